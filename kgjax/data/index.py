@@ -1,0 +1,82 @@
+"""Labels to ids: one sorted vocabulary for all splits, and each triple as one sortable key."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgjax.data import limits
+from kgjax.data.labelled import LabelledTriples
+
+
+@dataclasses.dataclass(frozen=True)
+class Vocabulary:
+    """Sorted labels. A triple's key sorts as its (head, relation, tail) ids do."""
+
+    entities: pa.Array
+    relations: pa.Array
+
+    def pack(self, heads: np.ndarray, relations: np.ndarray, tails: np.ndarray) -> np.ndarray:
+        """The int64 keys of triples of ids."""
+        pairs = heads.astype(np.int64) * len(self.relations) + relations
+        return pairs * len(self.entities) + tails
+
+    def unpack(self, keys: np.ndarray) -> np.ndarray:
+        """The (n, 3) int32 triples of keys."""
+        triples = np.empty((len(keys), 3), np.int32)
+        pairs, triples[:, 2] = np.divmod(keys, len(self.entities))
+        triples[:, 0], triples[:, 1] = np.divmod(pairs, len(self.relations))
+        return triples
+
+    def known_keys(self, part: LabelledTriples) -> np.ndarray:
+        """The keys of those triples whose three labels are in the vocabulary."""
+        heads, relations, tails = (
+            pc.index_in(column, labels).fill_null(-1).to_numpy()
+            for column, labels in (
+                (part.heads, self.entities),
+                (part.relations, self.relations),
+                (part.tails, self.entities),
+            )
+        )
+        return self.pack(heads, relations, tails)[(heads >= 0) & (relations >= 0) & (tails >= 0)]
+
+
+def index(parts: Mapping[str, LabelledTriples]) -> tuple[Vocabulary, dict[str, np.ndarray]]:
+    """The vocabulary of all parts, and each part's keys, in its own order."""
+    limits.check_count(sum(map(len, parts.values())), limits.MAX_TRIPLES, "triples")
+    entities, ends = _encode([end for part in parts.values() for end in (part.heads, part.tails)])
+    relations, middles = _encode([part.relations for part in parts.values()])
+    limits.check_vocabulary(len(entities), len(relations))
+    vocabulary = Vocabulary(entities, relations)
+    return vocabulary, dict(
+        zip(parts, map(vocabulary.pack, ends[::2], middles, ends[1::2]), strict=True)
+    )
+
+
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """Sorted, without repeats. Many times faster than `np.unique`, which hashes."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) != 0]
+
+
+def without(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The keys that are not among the sorted `others`."""
+    if not len(others):
+        return keys
+    absent: np.ndarray = keys[others.take(np.searchsorted(others, keys), mode="clip") != keys]
+    return absent
+
+
+def _encode(columns: Sequence[pa.ChunkedArray]) -> tuple[pa.Array, list[np.ndarray]]:
+    """The sorted distinct labels of all columns, and each column as positions among them."""
+    chunks = [chunk for column in columns for chunk in column.chunks]
+    # The chunks of the result share one dictionary.
+    encoded = pa.chunked_array(chunks, pa.large_string()).dictionary_encode()
+    labels = encoded.chunks[-1].dictionary
+    order = pc.sort_indices(labels).to_numpy()
+    rank = np.empty(len(order), np.int32)
+    rank[order] = np.arange(len(order), dtype=np.int32)
+    ids = np.concatenate([rank[chunk.indices.to_numpy()] for chunk in encoded.chunks])
+    return labels.take(order), np.split(ids, np.cumsum([len(c) for c in columns])[:-1])

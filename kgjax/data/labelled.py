@@ -1,0 +1,30 @@
+"""What every reader returns: triples as labels, in the order of their source."""
+
+import dataclasses
+
+import pyarrow as pa
+
+ROLES = ("head", "relation", "tail")
+
+
+@dataclasses.dataclass
+class LabelledTriples:
+    """Three equally long columns of labels, repeats included."""
+
+    heads: pa.ChunkedArray
+    relations: pa.ChunkedArray
+    tails: pa.ChunkedArray
+    # One sentence on what was read and how.
+    source: str
+    notes: list[str] = dataclasses.field(default_factory=list)
+    # Text found beside the triples, by label.
+    names: dict[str, str] = dataclasses.field(default_factory=dict)
+    descriptions: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.heads)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """`1 triple`, `2,000 triples`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -1,0 +1,41 @@
+"""Names of data sets. Nothing heavy is imported here, so help texts can use it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+_BUILT_IN = ("world", "fb15k-237", "fb15k", "wn18", "wn18rr", "umls", "nations", "codex-s")
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+
+
+def builtin_names() -> tuple[str, ...]:
+    """The data sets that `load_dataset` knows by name."""
+    return _BUILT_IN
+
+
+def builtin_name(source: object) -> str | None:
+    """The built-in data set that `source` names, in any letter case; a `Path` never names one."""
+    if isinstance(source, str):
+        for name in _BUILT_IN:
+            if source.lower().replace("-", "").replace("_", "") == name.replace("-", ""):
+                return name
+    return None
+
+
+def stem_and_extension(path: Path) -> tuple[str, str]:
+    """`Train.TSV.gz` gives ("Train", ".tsv")."""
+    if path.suffix.lower() in COMPRESSIONS:
+        path = path.with_suffix("")
+    return path.stem, path.suffix.lower()
+
+
+def dataset_name(source: object) -> str:
+    """A short name for anything `load_dataset` takes, found without reading it."""
+    if name := builtin_name(source):
+        return name
+    if isinstance(source, Mapping):
+        return dataset_name(source.get("train"))
+    if isinstance(source, str | os.PathLike):
+        path = Path(os.path.abspath(os.path.expanduser(source)))
+        return (path.name if os.path.isdir(path) else stem_and_extension(path)[0]) or "triples"
+    return "triples"
