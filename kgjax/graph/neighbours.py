@@ -1,0 +1,177 @@
+"""What NKGE's memory holds for each entity: its typical neighbours, or its description's words.
+
+Topological neighbours share a training triple. Semantic neighbours have the name of one in the
+description of the other. Both relations are symmetric, and no entity is its own neighbour.
+"""
+
+import dataclasses
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from kgjax.data.dataset import Dataset
+from kgjax.data.text import entity_names, tokenize
+from kgjax.errors import KgjaxError
+from kgjax.graph.mentions import Matching, Mentions, find_mentions, no_mentions
+from kgjax.graph.pairs import Pairs, blocks, places
+
+TOPOLOGICAL = 1
+SEMANTIC = 2
+WORD = 4
+
+Source = Literal["both", "topological", "semantic", "words"]
+
+
+class Memory(NamedTuple):
+    """K slots per entity, the most typical first and padding last."""
+
+    ids: np.ndarray  # (entities, K) int32: neighbour entity ids, or word ids; 0 in padding
+    kinds: np.ndarray  # (entities, K) int8: 0 in padding, else TOPOLOGICAL, SEMANTIC, WORD flags
+    # (entities, K) bool: one training triple is all that supports this neighbour, so training can
+    # hide it while that triple is scored.
+    sole: np.ndarray
+    size: int  # rows of the embedding table that `ids` index; at least 1
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Coverage:
+    """Each entity's number of neighbours before the top-K filter (NKGE's Figure 4)."""
+
+    topological_counts: np.ndarray  # (entities,)
+    semantic_counts: np.ndarray  # (entities,)
+    total_counts: np.ndarray  # (entities,): a neighbour of both kinds counts once
+
+    @property
+    def entities(self) -> int:
+        """How many entities there are."""
+        return len(self.total_counts)
+
+    @property
+    def topological(self) -> int:
+        """How many entities have a topological neighbour."""
+        return int(np.count_nonzero(self.topological_counts))
+
+    @property
+    def semantic(self) -> int:
+        """How many entities have a semantic neighbour."""
+        return int(np.count_nonzero(self.semantic_counts))
+
+    @property
+    def neither(self) -> int:
+        """How many entities have no neighbour."""
+        return self.entities - int(np.count_nonzero(self.total_counts))
+
+    def __str__(self) -> str:
+        return (
+            f"Of {self.entities:,} entities, {self.topological:,} have topological neighbours, "
+            f"{self.semantic:,} semantic ones and {self.neither:,} none."
+        )
+
+
+def build_memory(data: Dataset, *, source: Source, size: int, matching: Matching) -> Memory:
+    """Fills `size` slots per entity, from the training triples and the text alone.
+
+    NKGE's top-K filter takes the neighbours of both kinds first. Within each group it prefers
+    those that occur in the fewest neighbour sets of the kinds in use, then the lowest ids.
+    """
+    if source not in get_args(Source):
+        choices = ", ".join(get_args(Source))
+        raise KgjaxError(f"Unknown memory source {source!r}: choose from {choices}.")
+    if size < 1:
+        raise KgjaxError(f"A memory of {size} slots holds nothing: give it at least 1.")
+    if source == "words":
+        return _word_memory(data, size)
+
+    entities = len(data.entities)
+    links = _links(data.train[:0] if source == "semantic" else data.train, entities)
+    mentions = no_mentions(entities) if source == "topological" else find_mentions(data, matching)
+    names, mentioned, _ = mentions
+    # By symmetry, an entity occurs in as many sets as it has neighbours.
+    by_rank = np.argsort(links.lengths + _semantic_counts(mentions), kind="stable")
+    ranks = np.argsort(by_rank)
+
+    # Only the best few bearers and mentioners of a name can pass the filter, however many it has.
+    # One more than `size` allows for the entity itself.
+    few = size + 1
+    bearers = Pairs(names, ranks, (mentions.size, entities))
+    mentioners = Pairs(mentioned.columns, ranks[mentioned.rows], (mentions.size, entities))
+
+    memory = _blank_memory(entities, size, entities)
+    for block in blocks(links.lengths + few * (mentioned.lengths + 1)):
+        linking, linked = links.expand(block)
+        mentioning, mentioned_names = mentioned.expand(block)
+        mention, bearer_ranks = bearers.expand(mentioned_names, few)
+        named, mentioner_ranks = mentioners.expand(names[block], few)
+        candidates = Pairs(
+            np.concatenate([linking, mentioning[mention], named]),
+            np.concatenate([ranks[linked], bearer_ranks, mentioner_ranks]),
+            (len(block), entities),
+        )
+        owners, others = block[candidates.rows], by_rank[candidates.columns]
+        owners, others = owners[owners != others], others[owners != others]
+
+        support = links.count(owners, others)
+        semantic = _are_semantic(mentions, owners, others)
+        order = np.argsort(2 * owners + ~(semantic & (support > 0)), kind="stable")
+        slots = places(owners)
+        kept, slots = order[slots < size], slots[slots < size]
+        owners, support, semantic = owners[kept], support[kept], semantic[kept]
+        memory.ids[owners, slots] = others[kept]
+        memory.kinds[owners, slots] = TOPOLOGICAL * (support > 0) + SEMANTIC * semantic
+        memory.sole[owners, slots] = (support == 1) & ~semantic
+    return memory
+
+
+def coverage(data: Dataset, *, matching: Matching) -> Coverage:
+    """Counts every entity's neighbours of each kind."""
+    links = _links(data.train, len(data.entities))
+    mentions = find_mentions(data, matching)
+    semantic = _semantic_counts(mentions)
+    only_linked = links.rows[~_are_semantic(mentions, links.rows, links.columns)]
+    total = semantic + np.bincount(only_linked, minlength=len(semantic))
+    return Coverage(links.lengths, semantic, total)
+
+
+def _links(triples: np.ndarray, entities: int) -> Pairs:
+    """Topological neighbours, with the number of triples that join each pair."""
+    heads, _, tails = triples[triples[:, 0] != triples[:, 2]].T
+    return Pairs(np.append(heads, tails), np.append(tails, heads), (entities, entities))
+
+
+def _are_semantic(mentions: Mentions, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    names, mentioned, _ = mentions
+    return (mentioned.find(first, names[second]) >= 0) | (mentioned.find(second, names[first]) >= 0)
+
+
+def _semantic_counts(mentions: Mentions) -> np.ndarray:
+    """Each entity's number of semantic neighbours, by inclusion and exclusion, listing none."""
+    names, mentioned, size = mentions
+    own, other = names[mentioned.rows], mentioned.columns
+    bearers = np.bincount(names, minlength=size)[other]
+    # Bearers of the other name that mention this entity in return are among its mentioners.
+    mutual = Pairs(own, other, (size, size)).count(other, own)
+    outgoing = np.bincount(mentioned.rows, bearers - mutual - (own == other), len(names))
+    counts: np.ndarray = outgoing.astype(np.int64) + np.bincount(other, minlength=size)[names]
+    return counts
+
+
+def _word_memory(data: Dataset, size: int) -> Memory:
+    """The first distinct words of each description, or of the name where there is none."""
+    pairs = zip(data.entity_descriptions, entity_names(data), strict=True)
+    owners, words, vocabulary = tokenize([description or name for description, name in pairs])
+    _, firsts = np.unique(owners.astype(np.int64) * len(vocabulary) + words, return_index=True)
+    firsts.sort()
+    kept = firsts[places(owners[firsts]) < size]
+    used = np.bincount(words[kept], minlength=len(vocabulary)) > 0
+    memory = _blank_memory(len(data.entities), size, int(used.sum()))
+    slots = owners[kept], places(owners[kept])
+    memory.ids[slots] = (np.cumsum(used) - 1)[words[kept]]
+    memory.kinds[slots] = WORD
+    return memory
+
+
+def _blank_memory(entities: int, slots: int, rows: int) -> Memory:
+    shape = entities, slots
+    return Memory(
+        np.zeros(shape, np.int32), np.zeros(shape, np.int8), np.zeros(shape, bool), max(rows, 1)
+    )
