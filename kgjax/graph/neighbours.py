@@ -5,6 +5,7 @@ description of the other. Both relations are symmetric, and no entity is its own
 """
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -85,27 +86,16 @@ def build_memory(data: Dataset, *, source: Source, size: int, matching: Matching
     entities = len(data.entities)
     links = _links(data.train[:0] if source == "semantic" else data.train, entities)
     mentions = no_mentions(entities) if source == "topological" else find_mentions(data, matching)
-    names, mentioned, _ = mentions
     # By symmetry, an entity occurs in as many sets as it has neighbours.
     by_rank = np.argsort(links.lengths + _semantic_counts(mentions), kind="stable")
     ranks = np.argsort(by_rank)
 
-    # Only the best few bearers and mentioners of a name can pass the filter, however many it has.
-    # One more than `size` allows for the entity itself.
-    few = size + 1
-    bearers = Pairs(names, ranks, (mentions.size, entities))
-    mentioners = Pairs(mentioned.columns, ranks[mentioned.rows], (mentions.size, entities))
-
     memory = _blank_memory(entities, size, entities)
-    for block in blocks(links.lengths + few * (mentioned.lengths + 1)):
+    # One more than `size` allows for the entity itself.
+    for block, named, named_ranks in _semantic_shortlists(mentions, ranks, size + 1, links.lengths):
         linking, linked = links.expand(block)
-        mentioning, mentioned_names = mentioned.expand(block)
-        mention, bearer_ranks = bearers.expand(mentioned_names, few)
-        named, mentioner_ranks = mentioners.expand(names[block], few)
         candidates = Pairs(
-            np.concatenate([linking, mentioning[mention], named]),
-            np.concatenate([ranks[linked], bearer_ranks, mentioner_ranks]),
-            (len(block), entities),
+            np.append(linking, named), np.append(ranks[linked], named_ranks), (len(block), entities)
         )
         owners, others = block[candidates.rows], by_rank[candidates.columns]
         owners, others = owners[owners != others], others[owners != others]
@@ -153,6 +143,36 @@ def _semantic_counts(mentions: Mentions) -> np.ndarray:
     outgoing = np.bincount(mentioned.rows, bearers - mutual - (own == other), len(names))
     counts: np.ndarray = outgoing.astype(np.int64) + np.bincount(other, minlength=size)[names]
     return counts
+
+
+def _semantic_shortlists(
+    mentions: Mentions, ranks: np.ndarray, few: int, other_costs: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Each entity's `few` best-ranked semantic neighbours, itself possibly among them.
+
+    They are the best of several sorted lists: the bearers of each name that it mentions, and the
+    mentioners of its own. Yields (a block of entities, index into the block, neighbour's rank).
+    """
+    names, mentioned, size = mentions
+    entities = len(names)
+    lists = Pairs(
+        np.append(names, size + mentioned.columns),
+        np.append(ranks, ranks[mentioned.rows]),
+        (2 * size, entities),
+    )
+    cutoffs = np.full(2 * size, entities - 1)
+    full = lists.lengths >= few
+    cutoffs[full] = lists.columns[lists.starts[full] + few - 1]
+    for block in blocks(other_costs + few * (mentioned.lengths + 1)):
+        owners, chosen = mentioned.expand(block)
+        owners = np.append(owners, np.arange(len(block)))
+        chosen = np.append(chosen, size + names[block])
+        # Nothing ranked after one list's best few can be among the best few of all.
+        bounds = np.full(len(block), entities - 1)
+        np.minimum.at(bounds, owners, cutoffs[chosen])
+        sources, found = lists.expand(chosen, lists.count_up_to(chosen, bounds[owners]))
+        merged = Pairs(owners[sources], found, (len(block), entities))
+        yield block, *merged.expand(np.arange(len(block)), few)
 
 
 def _word_memory(data: Dataset, size: int) -> Memory:

@@ -26,7 +26,7 @@ class Pairs:
         if not len(self._keys):
             return np.full(len(rows), -1)
         keys = self._key(rows, columns)
-        positions = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
+        positions = np.minimum(self._search(keys), len(self._keys) - 1)
         return np.where(self._keys[positions] == keys, positions, -1)
 
     def count(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -36,6 +36,11 @@ class Pairs:
         positions = self.find(rows, columns)
         return np.where(positions >= 0, self.counts[positions], 0)
 
+    def count_up_to(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """How many of each row's columns are at most the given one."""
+        counts: np.ndarray = self._search(self._key(rows, columns) + 1) - self.starts[rows]
+        return counts
+
     def expand(
         self, rows: np.ndarray, limit: int | np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -43,6 +48,13 @@ class Pairs:
         lengths = self.lengths[rows] if limit is None else np.minimum(self.lengths[rows], limit)
         owners = np.repeat(np.arange(len(rows)), lengths)
         return owners, self.columns[self.starts[rows][owners] + places(owners)]
+
+    def _search(self, keys: np.ndarray) -> np.ndarray:
+        # Searching in order stays in the cache, which repays the sort.
+        order = np.argsort(keys)
+        positions = np.empty_like(order)
+        positions[order] = np.searchsorted(self._keys, keys[order])
+        return positions
 
     def _key(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         keys: np.ndarray = rows.astype(np.int64) * self._width + columns
