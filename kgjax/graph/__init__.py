@@ -1,0 +1,1 @@
+"""Triples as index arrays: known answers, edges, subgraphs and neighbours."""

@@ -1,0 +1,1 @@
+"""The variational latent. Only this package imports distrax."""

@@ -1,0 +1,1 @@
+"""The parts composed: the network, whole-graph encoding and scoring."""

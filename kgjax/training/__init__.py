@@ -1,0 +1,1 @@
+"""Batches, objectives, the step, the loop and its checkpoints."""

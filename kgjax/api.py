@@ -1,0 +1,138 @@
+"""train, evaluate and load_model."""
+
+import dataclasses
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from kgjax import compilation, events, storage
+from kgjax.config import Config
+from kgjax.data.dataset import SPLITS, Dataset
+from kgjax.errors import KgjaxError
+from kgjax.evaluation import metrics
+from kgjax.inference import stored
+from kgjax.inference.model import Model
+from kgjax.model.network import parts
+from kgjax.training import workdir as folders
+from kgjax.training.loop import Trainer
+from kgjax.training.outcome import Outcome
+from kgjax.training.warm_start import WarmStart
+
+
+def train(
+    data: Dataset,
+    config: Config | None = None,
+    *,
+    workdir: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: events.Progress = events.ignore,
+) -> Model:
+    """Trains one model per seed, and keeps each one's best weights on validation.
+
+    Args:
+      data: from `load_dataset`.
+      config: the settings.
+      workdir: a folder for checkpoints, and at the end the model, its history and its metrics.
+        The same call again resumes the run or, once that has finished, returns its model.
+      overwrite: discard whatever run `workdir` holds.
+      progress: called with each of `kgjax.events`.
+    """
+    if not isinstance(data, Dataset):
+        raise KgjaxError(
+            f"train needs the result of kgjax.load_dataset, not a {type(data).__name__}."
+        )
+    config = config or Config()
+    parts(config)
+    compilation.use_cache()
+    if workdir is None:
+        return _fit(data, config, None, progress)[0]
+    folder = Path(workdir)
+    with folders.claim(folder, config, data, overwrite):
+        if (folder / folders.METRICS).exists():
+            progress(events.Note(f"The run in {folder} has already finished."))
+            return load_model(folder)
+        model, outcomes = _fit(data, config, folder / folders.CHECKPOINT, progress)
+        stored.write(model.contents, folder)
+        history = (json.dumps(row) + "\n" for outcome in outcomes for row in outcome.history)
+        storage.write_text(folder / folders.HISTORY, "".join(history))
+        # The metrics mark the run as finished, so they come last.
+        storage.write_text(folder / folders.METRICS, json.dumps(run_metrics(model), indent=1))
+        (folder / folders.CHECKPOINT).unlink()
+    return model
+
+
+def _fit(
+    data: Dataset, config: Config, checkpoint: Path | None, progress: events.Progress
+) -> tuple[Model, list[Outcome]]:
+    warm_start = None
+    if config.init_from:
+        source = stored.read(config.init_from)
+        warm_start = WarmStart(source.members[0].vectors, source.data, data, config.dim)
+        progress(events.Note(warm_start.note))
+    trainer = Trainer(data, [config.replace(seeds=(seed,)) for seed in config.seeds], progress)
+    outcomes = trainer.fit(checkpoint, warm_start)
+    members = []
+    for seed, outcome in zip(config.seeds, outcomes, strict=True):
+        assert outcome.weights is not None
+        members.append(
+            stored.Member(seed, outcome.weights, trainer.validator.encoder(outcome.weights))
+        )
+    contents = stored.Contents(config, data, members, trainer.memory)
+    return Model(contents, trainer.validator.scorer), outcomes
+
+
+def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> dict[str, Any]:
+    """Ranks both ends of every triple of a split against all the model's entities.
+
+    Args:
+      model: a trained model.
+      data: by default the model's own. Another data set is matched to it by label.
+      split: `test`, `valid` or `train`.
+
+    Returns:
+      `filtered` and `raw`, each with `mrr`, `mr`, `hits@1`, `hits@3` and `hits@10`; the counts of
+      `queries` and of `unseen_triples`, which have an entity absent from training; and the same
+      metrics `by_direction`, `by_category` and `by_relation`.
+    """
+    data = model.data if data is None else _in_ids_of(model, data)
+    return metrics.summarise(metrics.rank_split(model.score_chunks, data, split), data, split)
+
+
+def run_metrics(model: Model, splits: tuple[str, ...] = ("valid", "test")) -> dict[str, Any]:
+    """`evaluate` for each split that has triples: the contents of `metrics.json`.
+
+    With several seeds these are means; `seeds` holds each one's own, and `ensemble` the model's.
+    """
+    whole = {
+        split: evaluate(model, split=split) for split in splits if len(model.data.split(split))
+    }
+    if len(model.seeds) == 1 or not whole:
+        return whole
+    seeds = {str(seed): run_metrics(model.member(seed), splits) for seed in model.seeds}
+    means = jax.tree.map(
+        lambda *x: x[0] if len(set(x)) == 1 else float(np.mean(x)), *seeds.values()
+    )
+    return {**means, "seeds": seeds, "ensemble": whole}
+
+
+def _in_ids_of(model: Model, data: Dataset) -> Dataset:
+    if data.entities == model.entities and data.relations == model.relations:
+        return data
+    entities = model.entity_vocabulary.ids(data.entities)
+    relations = model.relation_vocabulary.ids(data.relations)
+    splits: dict[str, Any] = {}
+    for name in SPLITS:
+        heads, kinds, tails = data.split(name).T
+        splits[name] = np.stack([entities[heads], relations[kinds], entities[tails]], 1)
+    return dataclasses.replace(model.data, name=data.name, **splits)
+
+
+def load_model(path: str | os.PathLike[str], seed: int | None = None) -> Model:
+    """Opens a saved model or a finished workdir: all its seeds as an ensemble, or just one."""
+    compilation.use_cache()
+    model = Model(stored.read(path))
+    return model if seed is None else model.member(seed)

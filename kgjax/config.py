@@ -1,0 +1,239 @@
+"""Every setting of a model and its training, declared once."""
+
+import dataclasses
+from typing import Any
+
+from kgjax.errors import KgjaxError
+from kgjax.presets import PRESETS
+from kgjax.settings import Setting, setting, unknown
+
+_OPTIMIZERS = ("adagrad", "adam", "sgd")
+_RATE = {"below": 1, "traced": True}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config:
+    """A setting that is not given comes from the `model` preset, or else from its default."""
+
+    model: str = setting("complex", "The preset to start from.", choices=tuple(PRESETS))
+    dim: int = setting(256, "Real numbers in each entity and relation vector.", minimum=1)
+    init_scale: float = setting(0.1, "Standard deviation of new embeddings.", positive=True)
+    init_from: str = setting("", "A stored model whose embeddings to start from, matched by label.")
+    unit_norm: bool = setting(False, "Scale each entity's embedding to length 1.")
+    dropout: float = setting(0.0, "Dropout on a query's entity and relation vectors.", **_RATE)
+
+    encoder: str = setting("lookup", "How entities become vectors: lookup, rgcn, memory or cbow.")
+    encoder_dropout: float = setting(
+        0.0, "Dropout on each R-GCN layer's output, or on the memory's read.", **_RATE
+    )
+    hide_targets: bool = setting(
+        True, "Keep the triples being scored out of the R-GCN's graph and the neighbour lists."
+    )
+
+    rgcn_layers: int = setting(2, "R-GCN layers.", minimum=1)
+    rgcn_weights: str = setting(
+        "diagonal",
+        "The form of each relation's R-GCN weight.",
+        choices=("diagonal", "block", "basis", "full"),
+    )
+    rgcn_blocks: int = setting(16, "Blocks in a block-diagonal weight; divides dim.", minimum=1)
+    rgcn_bases: int = setting(8, "Matrices that basis weights combine.", minimum=1)
+    normalisation: str = setting(
+        "in_degree",
+        "Divide messages by the receiver's degree, or symmetrically within each relation.",
+        choices=("in_degree", "symmetric"),
+    )
+    residual: bool = setting(True, "Add each R-GCN layer's input to its output.")
+    subgraph: str = setting(
+        "auto",
+        "How a step samples the R-GCN's graph: uniformly, breadth first, or from the edges around "
+        "the batch. auto is uniform, and local on graphs of over 4 x subgraph_edges triples.",
+        choices=("auto", "uniform", "bfs", "local"),
+    )
+    subgraph_edges: int = setting(131_072, "Most triples in a step's graph.", minimum=1)
+    subgraph_entities: int = setting(5000, "Entities that breadth-first search takes.", minimum=2)
+    edge_dropout: float = setting(
+        0.0, "Share of the sampled triples hidden from the R-GCN.", **_RATE
+    )
+
+    memory: str = setting(
+        "both",
+        "What the memory holds: neighbours of one kind or both, or description words.",
+        choices=("both", "topological", "semantic", "words"),
+    )
+    memory_size: int = setting(10, "Most neighbours or words per entity (K).", minimum=1)
+    matching: str = setting(
+        "phrase",
+        "A name occurs in a description as a whole phrase, or as words in any order.",
+        choices=("phrase", "words"),
+    )
+    hops: int = setting(1, "Attention hops over the memory (L).", minimum=1)
+    attention: str = setting(
+        "dot",
+        "Scaled dot-product attention, or NKGE's additive form, which barely sees the query.",
+        choices=("dot", "additive"),
+    )
+    fusion: str = setting(
+        "query",
+        "Fuse the memory into the query entity only, or into the candidates too.",
+        choices=("query", "both"),
+    )
+    gate: str = setting(
+        "context",
+        "The gate is the entity's own, or also sees the relation and the memory's read.",
+        choices=("context", "entity"),
+    )
+
+    latent: str = setting(
+        "none",
+        "Entities are points, or have a Gaussian posterior. A mixture, a flow or latent "
+        "relations imply gaussian.",
+        choices=("none", "gaussian"),
+    )
+    mixture_components: int = setting(1, "Learned Gaussians in the prior.", minimum=1)
+    flow_layers: int = setting(0, "Inverse autoregressive flow layers after the posterior.")
+    flow_hidden: int = setting(64, "Hidden units in each flow layer.", minimum=1)
+    latent_relations: bool = setting(False, "Relations are latent variables too.")
+    kl_weight: float = setting(
+        0.2, "Beta: the mean KL is weighted by beta x entities / training queries.", traced=True
+    )
+
+    decoder: str = setting("complex", "The score: distmult, complex, transe, rotate or conve.")
+    norm: int = setting(2, "TransE's and RotatE's distance: L1 or L2.", choices=(1, 2))
+    distance_scale: float = setting(8.0, "What distances are multiplied by.", positive=True)
+    filters: int = setting(8, "ConvE's 3 x 3 filters.", minimum=1)
+    feature_dropout: float = setting(0.1, "Dropout on ConvE's channels.", **_RATE)
+    hidden_dropout: float = setting(0.3, "Dropout on ConvE's projection.", **_RATE)
+
+    objective: str = setting(
+        "softmax", "The loss.", choices=("softmax", "bce", "margin", "self_adversarial")
+    )
+    negatives: int = setting(
+        1024, "Sampled negatives per query. 0 scores all entities (full softmax, or 1-N)."
+    )
+    shared_negatives: bool = setting(
+        True, "One set of negatives per batch. Otherwise each query draws its own non-facts."
+    )
+    negative_power: float = setting(
+        0.5, "Negatives are drawn in proportion to degree to this power; 0 is uniform.", below=4
+    )
+    bernoulli: bool = setting(
+        False, "Ask each triple in one direction, chosen by Bernoulli sampling, not in both."
+    )
+    margin: float = setting(
+        6.0, "The margin loss's margin, and a distance's offset under a sigmoid.", traced=True
+    )
+    temperature: float = setting(1.0, "Sharpness of the self-adversarial weights.", traced=True)
+    label_smoothing: float = setting(0.0, "Label smoothing of the bce objective.", **_RATE)
+    n3: float = setting(0.0, "N3 penalty on each query's three vectors.", traced=True)
+    l2: float = setting(0.0, "Penalty on the squares of the parameters a step reads.", traced=True)
+    relation_weight: float = setting(
+        0.0, "Weight of the loss for predicting the relation from head and tail.", traced=True
+    )
+
+    optimizer: str = setting("adagrad", "Optimiser of the embeddings.", choices=_OPTIMIZERS)
+    learning_rate: float = setting(
+        0.1, "The embeddings' learning rate.", positive=True, traced=True
+    )
+    network_optimizer: str = setting("adam", "Optimiser of all other weights.", choices=_OPTIMIZERS)
+    network_learning_rate: float = setting(
+        0.003, "Learning rate of all other weights.", positive=True, traced=True
+    )
+    schedule: str = setting(
+        "cosine",
+        "The learning rates fall to zero over the epochs, or stay constant.",
+        choices=("cosine", "constant"),
+    )
+    clip_norm: float = setting(0.0, "Clip gradients to this global norm; 0 does not clip.")
+    batch_size: int = setting(0, "Triples per step, over all devices; 0 chooses by graph size.")
+    epochs: int = setting(0, "Most passes over the training triples; 0 derives them from steps.")
+    steps: int = setting(
+        3000, "With epochs=0, train for about this many steps, within 3 to 200 epochs.", minimum=1
+    )
+    validate_every: int = setting(0, "Epochs between validations; 0 makes about ten in a run.")
+    patience: int = setting(5, "Stop after this many validations with no gain; 0 never stops.")
+    valid_triples: int = setting(
+        5000, "Early stopping ranks a fixed sample of at most this many triples.", minimum=1
+    )
+    seeds: tuple[int, ...] = setting((0,), "One model is trained per seed, in one program.")
+
+    parallel_seeds: int = setting(0, "Most seeds trained at once, to save memory; 0 is all.")
+    shard_table: bool = setting(False, "Split the entity tables by rows across the devices.")
+    precision: str = setting(
+        "float32",
+        "Precision of training's matrix products. Parameters, sums and ranking stay float32.",
+        choices=("float32", "bfloat16"),
+    )
+
+    def __post_init__(self) -> None:
+        given = {
+            name: declared.checked(name, getattr(self, name))
+            for name, declared in SETTINGS.items()
+            if not isinstance(getattr(self, name), Setting)
+        }
+        values = {name: declared.default for name, declared in SETTINGS.items()}
+        values |= PRESETS[given.get("model", values["model"])] | _implied(given) | given
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+        self._refuse_conflicts()
+
+    def _refuse_conflicts(self) -> None:
+        if self.latent == "none" and _needs_latent(self.to_dict()):
+            raise KgjaxError(
+                "latent=none leaves nothing for mixture_components, flow_layers or "
+                "latent_relations to act on: drop them, or set latent=gaussian."
+            )
+        if self.negatives == 0 and not self.shared_negatives:
+            raise KgjaxError(
+                "negatives=0 scores all entities, which every query shares: "
+                "set a number of negatives, or shared_negatives=true."
+            )
+        if self.fusion == "both" and self.shared_negatives:
+            raise KgjaxError(
+                "fusion=both makes candidates depend on the relation, so queries cannot share "
+                "them: set shared_negatives=false with a few negatives, or fusion=query."
+            )
+        if self.shard_table and self.negatives == 0:
+            raise KgjaxError(
+                "negatives=0 reads the whole entity table on every device, which defeats "
+                "shard_table: set a number of negatives."
+            )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every setting's value."""
+        return dataclasses.asdict(self)
+
+    def replace(self, **changes: Any) -> "Config":
+        """These settings with `changes`. To start from another preset, make a new `Config`."""
+        for name in changes:
+            if name not in SETTINGS:
+                raise unknown("setting", name, SETTINGS)
+        if changes.get("model", self.model) != self.model:
+            raise KgjaxError("replace() cannot change the preset: use Config(model=...).")
+        return Config(**self.to_dict() | _implied(changes) | changes)
+
+
+SETTINGS: dict[str, Setting] = {
+    field.name: field.default
+    for field in dataclasses.fields(Config)
+    if isinstance(field.default, Setting)
+}
+TRACED = tuple(name for name, declared in SETTINGS.items() if declared.traced)
+
+_NO_LATENT = {"mixture_components": 1, "flow_layers": 0, "latent_relations": False}
+
+
+def _needs_latent(values: dict[str, Any]) -> bool:
+    return any(values.get(name, off) != off for name, off in _NO_LATENT.items())
+
+
+def _implied(given: dict[str, Any]) -> dict[str, Any]:
+    """What the given settings mean for the others, above a preset's choices."""
+    implied: dict[str, Any] = {}
+    if given.get("latent") == "none":
+        implied |= _NO_LATENT
+    elif _needs_latent(given):
+        implied["latent"] = "gaussian"
+    if given.get("decoder") == "conve":
+        implied["relation_weight"] = 0.0
+    return implied

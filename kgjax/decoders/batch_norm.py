@@ -1,0 +1,45 @@
+"""Batch normalisation over all devices, with padding left out of the statistics."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from kgjax.step_context import StepContext
+
+_MOMENTUM = 0.9
+_EPSILON = 1e-5
+
+
+def moments(x: Array, channels: int, context: StepContext) -> tuple[Array, Array]:
+    """Each channel's mean and variance over the real rows of (n, width) `x` on all devices."""
+
+    def total(values: Array) -> Array:
+        return context.total((values * context.mask[:, None]).sum(0).reshape(-1, channels).sum(0))
+
+    count = jnp.maximum(context.total(context.mask.sum()), 1) * (x.shape[1] // channels)
+    mean = total(x) / count
+    return mean, jnp.maximum(total(x**2) / count - mean**2, 0)
+
+
+class BatchNorm(nn.Module):
+    """Normalises (n, width) arrays in which column j belongs to channel j mod `channels`."""
+
+    channels: int
+
+    @nn.compact
+    def __call__(self, x: Array, context: StepContext | None) -> Array:
+        shape = (self.channels,)
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
+        running_variance = self.variable("batch_stats", "variance", jnp.ones, shape)
+        mean, variance = running_mean.value, running_variance.value
+        if context is not None:
+            mean, variance = moments(x, self.channels, context)
+            running_mean.value += (1 - _MOMENTUM) * (mean - running_mean.value)
+            running_variance.value += (1 - _MOMENTUM) * (variance - running_variance.value)
+        scale = self.param("scale", nn.initializers.ones, shape) * jax.lax.rsqrt(
+            variance + _EPSILON
+        )
+        shift = self.param("bias", nn.initializers.zeros, shape) - mean * scale
+        repeats = (1, x.shape[1] // self.channels)
+        return x * jnp.tile(scale, repeats) + jnp.tile(shift, repeats)

@@ -1,0 +1,72 @@
+"""TransE (Bordes et al., 2013) and RotatE (Sun et al., 2019): scores are negated distances."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from kgjax.config import Config
+from kgjax.decoders import complex_numbers
+from kgjax.decoders.base import Decoder, dot, root
+from kgjax.step_context import StepContext
+
+_MOST_DIFFERENCES = 2**24
+
+
+def l2_distances(queries: Array, candidates: Array) -> Array:
+    """Euclidean distances, in the shapes of `Decoder.compare`; one product if candidates are shared."""
+    if candidates.ndim == 3:
+        return root(((queries[:, None] - candidates) ** 2).sum(-1))
+    lengths = (queries**2).sum(1)[:, None] + (candidates**2).sum(1)[None]
+    return root(lengths - dot(2 * queries, candidates))
+
+
+def l1_distances(queries: Array, candidates: Array, magnitudes: Callable[[Array], Array]) -> Array:
+    """Sums of the differences' magnitudes. Shared candidates meet a few queries at a time."""
+    if candidates.ndim == 3:
+        return magnitudes(queries[:, None] - candidates).sum(-1)
+    to_all = jax.checkpoint(lambda query: magnitudes(query[None] - candidates).sum(-1))
+    return jax.lax.map(to_all, queries, batch_size=max(1, _MOST_DIFFERENCES // candidates.size))
+
+
+class TransE(Decoder):
+    """NKGE Eq. 6 and 8: the distance from head + relation to tail."""
+
+    is_distance: ClassVar[bool] = True
+
+    def query(self, entities: Array, relations: Array, context: StepContext | None) -> Array:
+        return entities + relations
+
+    def compare(self, queries: Array, candidates: Array) -> Array:
+        if self.config.norm == 2:
+            return -self.config.distance_scale * l2_distances(queries, candidates)
+        return -self.config.distance_scale * l1_distances(queries, candidates, self.magnitudes)
+
+    def relation_scores(self, heads: Array, tails: Array, relations: Array) -> Array:
+        return self.compare(tails - heads, relations)
+
+
+def _rotations(relations: Array) -> Array:
+    return relations / jnp.tile(complex_numbers.moduli(relations), (1, 2))
+
+
+class RotatE(TransE):
+    """The distance from the head, turned by the relation's phases, to the tail."""
+
+    @classmethod
+    def check(cls, config: Config) -> None:
+        complex_numbers.require_even_dim(config)
+
+    def query(self, entities: Array, relations: Array, context: StepContext | None) -> Array:
+        return complex_numbers.multiply(entities, _rotations(relations))
+
+    def relation_scores(self, heads: Array, tails: Array, relations: Array) -> Array:
+        """By the L2 distance under either norm, since only that is one product."""
+        lengths = (heads**2 + tails**2).sum(1, keepdims=True)
+        turns = complex_numbers.multiply(heads, tails, conjugate_a=True)
+        return -self.config.distance_scale * root(lengths - 2 * dot(turns, _rotations(relations)))
+
+    def magnitudes(self, vectors: Array) -> Array:
+        return complex_numbers.moduli(vectors)

@@ -1,0 +1,109 @@
+"""The device mesh, and the only functions that know that a table may be sharded by rows."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+SEEDS = "seeds"
+BATCH = "batch"
+# Ids from here up are padding: beyond every table, and still so after subtracting an offset.
+NO_ROW = 2**30
+
+
+def make_mesh(seeds: int = 1, devices: Sequence[Any] | None = None) -> Mesh:
+    """Spread as many seeds as divide the devices evenly; the remaining factor splits the batch."""
+    grid = np.array(jax.devices() if devices is None else devices)
+    return Mesh(grid.reshape(math.gcd(seeds, grid.size), -1), (SEEDS, BATCH))
+
+
+def place(tree: Any, mesh: Mesh, specs: Any = None) -> Any:
+    """Put host arrays, equal in every process, on the mesh; replicated if there are no `specs`."""
+
+    def put(spec: PartitionSpec, subtree: Any) -> Any:
+        sharding = NamedSharding(mesh, spec)
+        return jax.tree.map(
+            lambda x: jax.make_array_from_callback(
+                np.shape(x), sharding, np.asarray(x).__getitem__
+            ),
+            subtree,
+        )
+
+    return jax.tree.map(put, PartitionSpec() if specs is None else specs, tree)
+
+
+def shardings(mesh: Mesh, specs: Any) -> Any:
+    """A tree of partition specs as shardings."""
+    return jax.tree.map(lambda spec: NamedSharding(mesh, spec), specs)
+
+
+def fetch(tree: Any) -> Any:
+    """Host copies of arrays on the mesh. Every process must call this together."""
+
+    def get(x: Array) -> np.ndarray:
+        if x.is_fully_addressable or x.is_fully_replicated:
+            return np.array(x)
+        return np.array(multihost_utils.process_allgather(x, tiled=True))
+
+    return jax.tree.map(get, tree)
+
+
+def largest(*values: int) -> list[int]:
+    """The maximum of each value over the processes, so that all take the same decision."""
+    if jax.process_count() == 1:
+        return list(values)
+    return list(multihost_utils.process_allgather(np.array(values)).max(0).tolist())
+
+
+def round_up(size: int, multiple: int) -> int:
+    """The least multiple that is at least `size`."""
+    return -(-size // multiple) * multiple
+
+
+def pad_rows(x: Any, size: int, axis: int = 0) -> Any:
+    """`x` with zeros appended along `axis` up to `size`."""
+    if x.shape[axis] == size:
+        return x
+    widths = [(0, size - x.shape[axis] if i == axis else 0) for i in range(x.ndim)]
+    return (np if isinstance(x, np.ndarray) else jnp).pad(x, widths)
+
+
+def own_part(x: Array, axis_name: str | None) -> Array:
+    """This device's equal slice of the rows of `x`, padded with zeros."""
+    count = 1 if axis_name is None else jax.lax.axis_size(axis_name)
+    if count == 1:
+        return x
+    size = round_up(len(x), count) // count
+    start = jax.lax.axis_index(axis_name) * size
+    return jax.lax.dynamic_slice_in_dim(pad_rows(x, size * count), start, size)
+
+
+def _local(table: Array, rows: Array, sharded_over: str | None) -> Array:
+    if sharded_over is None:
+        return rows
+    local = rows - jax.lax.axis_index(sharded_over) * len(table)
+    # A negative index would wrap round, so other devices' rows go past the end.
+    return jnp.where(local < 0, NO_ROW, local)
+
+
+def gather_rows(table: Array, rows: Array | None, sharded_over: str | None = None) -> Array:
+    """table[rows], with zeros for padding. No `rows` means all, of a table that is not sharded."""
+    if rows is None:
+        return table
+    values = table.at[_local(table, rows, sharded_over)].get(mode="fill", fill_value=0)
+    return values if sharded_over is None else jax.lax.psum(values, sharded_over)
+
+
+def update_rows(
+    table: Array, rows: Array | None, values: Array, sharded_over: str | None = None
+) -> Array:
+    """`table` with its distinct `rows` replaced by `values`; padding is dropped."""
+    if rows is None:
+        return values
+    return table.at[_local(table, rows, sharded_over)].set(values, mode="drop")

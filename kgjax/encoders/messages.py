@@ -1,0 +1,104 @@
+"""Relational message passing as a chunked segment sum, whose memory is bounded in both passes."""
+
+import functools
+import math
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from kgjax.devices import pad_rows, round_up
+from kgjax.graph.edges import Edges
+
+# (weights (t, ...), vectors (t, m, dim)) -> (t, m, dim): t tiles of m vectors, one weight each.
+Transform = Callable[[Array, Array], Array]
+
+
+def chunk_elements() -> int:
+    """Floats in one chunk of work: within a CPU's cache, or enough to fill an accelerator."""
+    return 2**16 if jax.default_backend() == "cpu" else 2**25
+
+
+def pass_messages(transform: Transform, weights: Array, x: Array, edges: Edges) -> Array:
+    """For each receiver, the sum over its edges of edge weight x transform(relation, sender).
+
+    Args:
+      transform: applies relations' weights to vectors.
+      weights: (relations, ...).
+      x: (n, dim) vectors.
+      edges: sorted by relation.
+    """
+    count, dim = len(edges.weights), x.shape[1]
+    if count == 0:
+        return jnp.zeros_like(x)
+    weight_size = math.prod(weights.shape[1:])
+    # A weight larger than a vector is never gathered per edge: a tile of edges shares it.
+    tile = 1 if weight_size <= dim else min(256, max(1, count // (2 * len(weights))))
+    tiles = _tiled(edges, len(weights), tile)
+    per_chunk = max(1, min(len(tiles.relations), chunk_elements() // max(tile * dim, weight_size)))
+    padded = round_up(len(tiles.relations), per_chunk)
+    chunks = jax.tree.map(lambda a: pad_rows(a, padded).reshape(-1, per_chunk, *a.shape[1:]), tiles)
+    return _sum_chunks(transform, weights, x, chunks)
+
+
+def _tiled(edges: Edges, num_relations: int, tile: int) -> Edges:
+    """Edges as (tiles, tile) arrays with one relation per tile, each relation's last padded."""
+    if tile == 1:
+        return Edges(*(a[:, None] for a in edges))._replace(relations=edges.relations)
+    bounds = jnp.searchsorted(edges.relations, jnp.arange(num_relations + 1))
+    tiles_each = -(-jnp.diff(bounds) // tile)
+    tile_ends = jnp.cumsum(tiles_each)
+    index = jnp.arange(len(edges.weights) // tile + num_relations)
+    relations = jnp.minimum(jnp.searchsorted(tile_ends, index, side="right"), num_relations - 1)
+    starts = bounds[relations] + (index - (tile_ends - tiles_each)[relations]) * tile
+    picks = starts[:, None] + jnp.arange(tile)[None]
+    real = picks < bounds[relations + 1][:, None]
+    picks = jnp.where(real, picks, 0)
+    return Edges(
+        edges.senders[picks], edges.receivers[picks], relations, edges.weights[picks] * real
+    )
+
+
+def _take(table: Array, rows: Array) -> Array:
+    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _add(table: Array, rows: Array, values: Array) -> Array:
+    return table.at[rows].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _sum_chunks(transform: Transform, weights: Array, x: Array, chunks: Edges) -> Array:
+    def add_chunk(total: Array, chunk: Edges) -> tuple[Array, None]:
+        messages = transform(_take(weights, chunk.relations), _take(x, chunk.senders))
+        return _add(total, chunk.receivers, messages * chunk.weights[..., None]), None
+
+    return jax.lax.scan(add_chunk, jnp.zeros_like(x), chunks)[0]
+
+
+def _forward(
+    transform: Transform, weights: Array, x: Array, chunks: Edges
+) -> tuple[Array, tuple[Array, Array, Edges]]:
+    return _sum_chunks(transform, weights, x, chunks), (weights, x, chunks)
+
+
+def _backward(
+    transform: Transform, saved: tuple[Array, Array, Edges], cotangent: Array
+) -> tuple[Array, Array, None]:
+    """Gathers each chunk again, where automatic differentiation would store every message."""
+    weights, x, chunks = saved
+
+    def add_chunk(totals: tuple[Array, Array], chunk: Edges) -> tuple[tuple[Array, Array], None]:
+        _, pull = jax.vjp(transform, _take(weights, chunk.relations), _take(x, chunk.senders))
+        d_weights, d_x = pull(_take(cotangent, chunk.receivers) * chunk.weights[..., None])
+        return (
+            _add(totals[0], chunk.relations, d_weights),
+            _add(totals[1], chunk.senders, d_x),
+        ), None
+
+    totals, _ = jax.lax.scan(add_chunk, (jnp.zeros_like(weights), jnp.zeros_like(x)), chunks)
+    return (*totals, None)
+
+
+_sum_chunks.defvjp(_forward, _backward)

@@ -1,0 +1,88 @@
+"""The relational graph convolutional network of GCN-VAE section 3.3.1."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from kgjax.config import Config
+from kgjax.encoders.base import Encoder
+from kgjax.encoders.messages import pass_messages
+from kgjax.errors import KgjaxError
+from kgjax.graph.edges import Edges
+from kgjax.products import product
+from kgjax.step_context import StepContext, dropout
+
+
+def apply_weights(weights: Array, x: Array) -> Array:
+    """x W for t tiles (t, m, dim), with W diagonal (t, dim), full (t, dim, dim) or
+    block-diagonal (t, blocks, size, size)."""
+    if weights.ndim == 2:
+        return x * weights[:, None]
+    if weights.ndim == 3:
+        return product("tmi,tio->tmo", x, weights)
+    blocks = x.reshape(*x.shape[:2], *weights.shape[1:3])
+    return product("tmbi,tbio->tmbo", blocks, weights).reshape(x.shape)
+
+
+def convolve(
+    x: Array,
+    edges: Edges,
+    weights: Array,
+    bias: Array,
+    total: Callable[[Array], Array] = lambda messages: messages,
+) -> Array:
+    """GCN-VAE Eq. 3 before its activation: B + the sum over relations r of A_r H W_r.
+
+    The last of `weights` belongs to the self-edges. Where each device holds a part of the edges,
+    `total` adds up their messages.
+    """
+    messages = total(pass_messages(apply_weights, weights[:-1], x, edges))
+    return bias[None] + apply_weights(weights[-1:], x[None])[0] + messages
+
+
+class RGCN(Encoder):
+    """Layers of `convolve`, with a ReLU after all but the last."""
+
+    uses_edges: ClassVar[bool] = True
+
+    @classmethod
+    def check(cls, config: Config) -> None:
+        if config.rgcn_weights == "block" and config.dim % config.rgcn_blocks:
+            raise KgjaxError(f"rgcn_blocks={config.rgcn_blocks} must divide dim={config.dim}.")
+
+    @nn.compact
+    def __call__(
+        self, embeddings: Array, edges: Edges | None, context: StepContext | None
+    ) -> Array:
+        assert edges is not None
+        x = embeddings
+        for layer in range(self.config.rgcn_layers):
+            bias = self.param(f"bias_{layer}", nn.initializers.zeros, (self.config.dim,))
+            parts = (x, edges, self._weights(layer), bias)
+            update = convolve(*parts) if context is None else convolve(*parts, context.total)
+            if layer < self.config.rgcn_layers - 1:
+                update = nn.relu(update)
+            update = dropout(update, context, "encoder_dropout", f"layer_{layer}")
+            x = x + update if self.config.residual else update
+        return x
+
+    def _weights(self, layer: int) -> Array:
+        config, count = self.config, self.num_relations + 1
+        dim, size = config.dim, config.dim // config.rgcn_blocks
+        # A residual layer starts near the identity; any other keeps its input's scale.
+        gain = 0.1 if config.residual else 1.0
+
+        def new(name: str, variance: float, *shape: int) -> Array:
+            return self.param(f"{name}_{layer}", nn.initializers.normal(variance**0.5), shape)
+
+        if config.rgcn_weights == "diagonal":
+            return new("diagonals", gain**2, count, dim)
+        if config.rgcn_weights == "block":
+            return new("blocks", gain**2 / size, count, config.rgcn_blocks, size, size)
+        if config.rgcn_weights == "full":
+            return new("matrices", gain**2 / dim, count, dim, dim)
+        coefficients = new("coefficients", gain**2 / config.rgcn_bases, count, config.rgcn_bases)
+        return jnp.tensordot(coefficients, new("bases", 1 / dim, config.rgcn_bases, dim, dim), 1)

@@ -1,0 +1,66 @@
+"""Link-prediction metrics of a split, overall and by direction, relation and category."""
+
+from typing import Any
+
+import numpy as np
+
+from kgjax.data.dataset import SPLITS, Dataset
+from kgjax.errors import KgjaxError
+from kgjax.evaluation.ranks import Ranks, rank
+from kgjax.graph.answers import KnownAnswers, answers_per_query, as_queries
+from kgjax.model.scoring import ScoreChunks
+
+CATEGORIES = ("1-1", "1-N", "N-1", "N-N")
+_MANY = 1.5
+
+
+def metrics(ranks: np.ndarray) -> dict[str, float]:
+    """MRR, mean rank, and Hits@1, 3 and 10 as fractions."""
+    hits = {f"hits@{k}": float(np.mean(ranks <= k)) for k in (1, 3, 10)}
+    return {"mrr": float(np.mean(1 / ranks)), "mr": float(np.mean(ranks)), **hits}
+
+
+def relation_categories(train: np.ndarray, num_relations: int) -> np.ndarray:
+    """Each relation's index in CATEGORIES. A side is N from 1.5 answers per training query."""
+    many_tails, many_heads = answers_per_query(train, num_relations).reshape(2, -1) >= _MANY
+    return np.asarray(2 * many_heads + many_tails)
+
+
+def known_answers(data: Dataset, split: str) -> KnownAnswers:
+    """What ranking `split` filters out: the splits up to it, so validation never sees test."""
+    triples = [data.split(name) for name in SPLITS[: SPLITS.index(split) + 1]]
+    return KnownAnswers(np.concatenate(triples), len(data.relations), data.split(split))
+
+
+def rank_split(score_chunks: ScoreChunks, data: Dataset, split: str) -> Ranks:
+    """Ranks of every tail of a split, then of every head."""
+    triples = data.split(split)
+    if not len(triples):
+        raise KgjaxError(f"{data.name} has no {split} triples to rank.")
+    queries = as_queries(triples, len(data.relations))
+    return rank(score_chunks, queries, known_answers(data, split), len(data.entities))
+
+
+def summarise(ranks: Ranks, data: Dataset, split: str) -> dict[str, Any]:
+    """The metrics of `rank_split`'s ranks, as plain data."""
+    triples = data.split(split)
+
+    def of(chosen: Any) -> dict[str, Any]:
+        raw, filtered = ranks.raw[chosen], ranks.filtered[chosen]
+        return {"filtered": metrics(filtered), "raw": metrics(raw), "queries": len(raw)}
+
+    def by(groups: np.ndarray, labels: Any) -> dict[str, Any]:
+        return {labels[group]: of(groups == group) for group in np.unique(groups)}
+
+    relations = np.tile(triples[:, 1], 2)
+    seen = np.zeros(len(data.entities), bool)
+    seen[data.train[:, ::2]] = True
+    return {
+        **of(slice(None)),
+        "unseen_triples": int((~seen[triples[:, ::2]].all(1)).sum()),
+        "by_direction": by(np.repeat([0, 1], len(triples)), ("tail", "head")),
+        "by_category": by(
+            relation_categories(data.train, len(data.relations))[relations], CATEGORIES
+        ),
+        "by_relation": by(relations, data.relations),
+    }

@@ -1,0 +1,57 @@
+"""What training tells its `progress` callback."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from kgjax.config import Config
+
+
+@dataclasses.dataclass(frozen=True)
+class Note:
+    """Something that the user should know."""
+
+    text: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Started:
+    """Some runs are about to train together. `config` has every automatic choice filled in."""
+
+    config: Config
+    seeds: tuple[int, ...]
+    parameters: int
+    devices: int
+    step: int
+    total_steps: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Stepped:
+    """A dispatch has ended. `loss` is its mean over steps and runs; the rate is per run."""
+
+    step: int
+    total_steps: int
+    epoch: int
+    loss: float
+    triples_per_second: float
+    seconds_left: float
+
+
+@dataclasses.dataclass(frozen=True)
+class EpochEnded:
+    """One row of a run's history.
+
+    It has `seed`, `epoch`, `step`, `seconds` and `loss`; `kl` with a latent; and on epochs that
+    validate, `valid_mrr` and a latent's `posterior_scale`, `components_used` and `flow_shift`.
+    """
+
+    row: dict[str, Any]
+
+
+Event = Note | Started | Stepped | EpochEnded
+Progress = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """The default callback."""

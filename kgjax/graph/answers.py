@@ -1,0 +1,74 @@
+"""Triples as queries, and the known answers to each query.
+
+The query for the tail of (head, relation, tail) is (head, relation). The query for its head is
+(tail, relation + R), where R is the number of relations. A query's entity is its source.
+"""
+
+import numpy as np
+
+
+def as_queries(triples: np.ndarray, num_relations: int) -> np.ndarray:
+    """(2n, 3) source, relation and answer: every tail query, then every head query."""
+    inverse = triples[:, ::-1] + np.array([0, num_relations, 0], triples.dtype)
+    return np.concatenate([triples, inverse])
+
+
+def expand_ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For every position in each range [start, end): the range's index, and the position."""
+    lengths = ends - starts
+    owners = np.repeat(np.arange(len(starts)), lengths)
+    return owners, np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners]
+
+
+class KnownAnswers:
+    """The answers that some triples give to each query. Sorted triples give sorted answers.
+
+    If only the queries of a few triples will be `asked`, saying so spares sorting the rest.
+    """
+
+    def __init__(
+        self, triples: np.ndarray, num_relations: int, asked: np.ndarray | None = None
+    ) -> None:
+        self._num_relations = num_relations
+        queries = as_queries(triples, num_relations)
+        if asked is not None:
+            queries = queries[np.isin(queries[:, 0], asked[:, ::2], kind="table")]
+        sources, relations, answers = queries.T
+        keys = self._key(sources, relations)
+        order = np.argsort(keys, kind="stable")
+        self._keys = keys[order]
+        self.answers = answers[order]
+
+    def _key(self, sources: np.ndarray, relations: np.ndarray) -> np.ndarray:
+        return sources.astype(np.int64) * (2 * self._num_relations) + relations
+
+    def ranges(self, sources: np.ndarray, relations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each query's answers start and end in `answers`."""
+        keys = self._key(sources, relations)
+        return np.searchsorted(self._keys, keys), np.searchsorted(self._keys, keys, side="right")
+
+    def of(self, sources: np.ndarray, relations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Flat pairs of a query's index and one of its answers, in the order of the queries."""
+        queries, positions = expand_ranges(*self.ranges(sources, relations))
+        return queries, self.answers[positions]
+
+
+def answer_ranges(
+    triples: np.ndarray, num_relations: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """All answers, and where those of each triple's two queries start and end, each (n, 2).
+
+    A start also serves as an id of its (source, relation) pair.
+    """
+    known = KnownAnswers(triples, num_relations)
+    starts, ends = known.ranges(*as_queries(triples, num_relations).T[:2])
+    return known.answers, *(x.reshape(2, -1).T.astype(np.int32) for x in (starts, ends))
+
+
+def answers_per_query(triples: np.ndarray, num_relations: int) -> np.ndarray:
+    """The mean number of answers to a query, for each relation and then each inverse."""
+    sources, relations, _ = as_queries(triples, num_relations).T
+    keys = np.sort(sources.astype(np.int64) * (2 * num_relations) + relations)
+    distinct = keys[np.diff(keys, prepend=-1) > 0] % (2 * num_relations)
+    answers, queries = (np.bincount(x, minlength=2 * num_relations) for x in (relations, distinct))
+    return np.asarray(answers / np.maximum(queries, 1))

@@ -1,0 +1,70 @@
+"""From the labels and names that users type to ids."""
+
+import difflib
+import functools
+from collections.abc import Iterable
+
+import numpy as np
+
+from kgjax.errors import KgjaxError
+
+_MOST_LISTED = 10
+_MOST_COMPARED = 50_000
+
+
+class Vocabulary:
+    """The entities or the relations of a model. A label always wins over a name."""
+
+    def __init__(self, kind: str, labels: list[str], names: list[str]) -> None:
+        self.kind, self.labels, self.names = kind, labels, names
+
+    @functools.cached_property
+    def _by_label(self) -> dict[str, int]:
+        return {label: i for i, label in enumerate(self.labels)}
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        by_name: dict[str, list[int]] = {}
+        for i, name in enumerate(self.names):
+            if name:
+                by_name.setdefault(name, []).append(i)
+        return by_name
+
+    def matches(self, text: str) -> list[int]:
+        """The id with this label, or else all those with this name."""
+        return [self._by_label[text]] if text in self._by_label else self._by_name.get(text, [])
+
+    def id(self, text: str) -> int:
+        """The one id that `text` stands for."""
+        if not isinstance(text, str):
+            raise KgjaxError(f"Labels are text: pass the {self.kind} {text!r} as a string.")
+        found = self.matches(text)
+        if len(found) > 1:
+            labels = ", ".join(self.labels[i] for i in found[:_MOST_LISTED])
+            more = ", ..." if len(found) > _MOST_LISTED else ""
+            raise KgjaxError(
+                f"The name {text!r} has {len(found)} bearers; give a label: {labels}{more}"
+            )
+        if not found:
+            close = " or ".join(map(repr, self._close_to(text)))
+            raise KgjaxError(
+                f"Unknown {self.kind} {text!r}." + (close and f" Did you mean {close}?")
+            )
+        return found[0]
+
+    def ids(self, texts: str | Iterable[str]) -> np.ndarray:
+        """The ids of one or many labels or names."""
+        many = isinstance(texts, Iterable) and not isinstance(texts, str)
+        return np.array([self.id(text) for text in (texts if many else [texts])], np.int32)
+
+    def _close_to(self, text: str) -> list[str]:
+        wanted = text.casefold()
+        spellings = {known.casefold(): known for known in (*self._by_name, *self.labels)}
+        if wanted in spellings:
+            return [spellings[wanted]]
+        pool = list(spellings)
+        if len(pool) > _MOST_COMPARED:
+            pool = [known for known in pool if known[:2] == wanted[:2]][:_MOST_COMPARED]
+        close = difflib.get_close_matches(wanted, pool, n=3, cutoff=0.7)
+        close = close or sorted((known for known in spellings if wanted in known), key=len)[:3]
+        return [spellings[known] for known in close]

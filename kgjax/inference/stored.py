@@ -1,0 +1,96 @@
+"""What a trained model consists of, and its file."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from kgjax import storage
+from kgjax.config import Config
+from kgjax.data.dataset import Dataset
+from kgjax.errors import KgjaxError
+from kgjax.graph.neighbours import Memory
+from kgjax.model.encoding import Vectors
+from kgjax.model.network import Sizes, Weights
+from kgjax.training.workdir import CHECKPOINT, MODEL
+
+
+class Member(NamedTuple):
+    """One seed's trained weights, and the vectors that they give on the training graph."""
+
+    seed: int
+    weights: Weights
+    vectors: Vectors
+
+
+@dataclasses.dataclass(frozen=True)
+class Contents:
+    """All that prediction needs. Only `data.train` reaches a score; the other splits are kept to
+    hide known facts and to evaluate."""
+
+    config: Config
+    data: Dataset
+    members: list[Member]
+    memory: Memory | None
+
+    @property
+    def sizes(self) -> Sizes:
+        memory_rows = self.memory.size if self.memory else 0
+        return Sizes(len(self.data.entities), len(self.data.relations), memory_rows)
+
+
+def write(contents: Contents, folder: Path) -> None:
+    """Writes the model's one file into `folder`, atomically."""
+    fields = vars(contents.data)
+    triples = {name: x for name, x in fields.items() if isinstance(x, np.ndarray)}
+    members = {}
+    for seed, weights, vectors in contents.members:
+        # A look-up model's vectors are its weights, and are stored once.
+        own = {
+            group: {name: x for name, x in tables.items() if x is not weights[group]["vector"]}
+            for group, tables in vectors.items()
+        }
+        members[str(seed)] = {"weights": weights, "vectors": own}
+    arrays = {
+        "data": triples,
+        "members": members,
+        "memory": contents.memory._asdict() if contents.memory else {},
+    }
+    document = {
+        "config": contents.config.to_dict(),
+        "data": {name: x for name, x in fields.items() if name not in triples},
+    }
+    storage.write_archive(folder / MODEL, "model", arrays, document)
+
+
+def read(path: str | os.PathLike[str]) -> Contents:
+    """The inverse of `write`, given the folder or the file in it."""
+    path = Path(path)
+    file = path if os.path.isfile(path) else path / MODEL
+    if not os.path.exists(file):
+        if os.path.exists(path / CHECKPOINT):
+            raise KgjaxError(
+                f"The run in {path} has not finished: run its command again to resume."
+            )
+        raise KgjaxError(f"There is no model in {path}: give the workdir of a finished run.")
+    arrays, document = storage.read_archive(file, "model")
+    config = Config(**document["config"])
+    text = document["data"] | {name: tuple(document["data"][name]) for name in ("sources", "notes")}
+    members = []
+    for seed in config.seeds:
+        member = arrays["members"][str(seed)]
+        weights, own = member["weights"], member.get("vectors", {})
+        vectors = {
+            group: {
+                name: own.get(group, {}).get(name, weights[group]["vector"])
+                for name in (("vector", "mean") if "spread" in weights[group] else ("vector",))
+            }
+            for group in ("entity", "relation")
+        }
+        members.append(Member(seed, weights, vectors))
+    memory = None
+    if "memory" in arrays:
+        memory = Memory(**arrays["memory"] | {"size": int(arrays["memory"]["size"])})
+    return Contents(config, Dataset(**text, **arrays["data"]), members, memory)

@@ -1,0 +1,121 @@
+"""The variational latent: a Gaussian posterior, an optional flow, and a learned prior."""
+
+import math
+from typing import NamedTuple
+
+import distrax
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from kgjax import randomness
+from kgjax.latent.flow import FlowWeights, InverseAutoregressive, ordering
+from kgjax.latent.prior import GaussianMixture
+
+_INITIAL_POSTERIOR_SCALE = 0.05
+_INITIAL_PRIOR_SCALE = 0.3
+# A component that holds one entity could otherwise shrink onto it without end.
+_LEAST_PRIOR_SCALE = 0.01
+
+
+class Draw(NamedTuple):
+    """(n, dim) latent vectors, and each one's (n,) estimate of KL(posterior || prior)."""
+
+    vectors: Array
+    kl: Array
+
+
+def draw(
+    means: Array,
+    log_scales: Array,
+    noise: Array,
+    flow: distrax.Bijector | None,
+    prior: distrax.Distribution,
+) -> Draw:
+    """GCN-VAE Eq. 5: z_K from standard normal `noise`, with log q(z_K) - log p(z_K)."""
+    z = means + jnp.exp(log_scales) * noise
+    log_q = -(0.5 * noise**2 + log_scales + 0.5 * math.log(2 * math.pi)).sum(-1)
+    if flow is not None:
+        z, log_det = flow.forward_and_log_det(z)
+        log_q = log_q - log_det
+    return Draw(z, log_q - prior.log_prob(z))
+
+
+class Latent(nn.Module):
+    """The encoder's vectors are the means. The log scales are linear in them, plus a `spread` that
+    each entity learns for itself."""
+
+    dim: int
+    components: int
+    flow_layers: int = 0
+    flow_hidden: int = 1
+
+    def setup(self) -> None:
+        zeros, shape = nn.initializers.zeros, (self.components, self.dim)
+        self.scale_layer = nn.Dense(self.dim, kernel_init=zeros)
+        self.prior_means = self.param("prior_means", nn.initializers.normal(0.02), shape)
+        self.prior_log_scales = self.param("prior_log_scales", zeros, shape)
+        dim, hidden = self.dim, self.flow_hidden
+        # A zero output layer makes each flow start as the identity.
+        self.flow_weights = [
+            FlowWeights(
+                self.param(f"flow_{i}_hidden", nn.initializers.lecun_normal(), (dim, hidden)),
+                self.param(f"flow_{i}_hidden_bias", zeros, (hidden,)),
+                self.param(f"flow_{i}_output", zeros, (hidden, 2 * dim)),
+                self.param(f"flow_{i}_output_bias", zeros, (2 * dim,)),
+            )
+            for i in range(self.flow_layers)
+        ]
+
+    def __call__(self, means: Array, spread: Array, noise: Array | None) -> Draw:
+        """A sample, or without `noise` the mean passed through the flow, which is repeatable."""
+        noise = jnp.zeros_like(means) if noise is None else noise
+        return draw(means, self.log_scales(means, spread), noise, self.flow(), self.prior())
+
+    def summary(self, means: Array, spread: Array, samples: int) -> dict[str, Array]:
+        """Describes each row's posterior, after the flow, from a fixed set of samples.
+
+        Returns:
+          variance: (n, dim).
+          component: (n,) the prior component most likely to have produced the row's vector.
+          relative_scale: (n,) the median ratio of its standard deviations to that component's.
+          flow_shift: (n,) how far the flow moves the mean, relative to the mean's length.
+        """
+        log_scales, flow, prior = self.log_scales(means, spread), self.flow(), self.prior()
+        centres = means if flow is None else flow.forward(means)
+        variance = jnp.exp(2 * log_scales)
+        if flow is not None:
+
+            def add_sample(index: Array, total: Array) -> Array:
+                bits = randomness.grid(randomness.fold(0, index), jnp.zeros(1, jnp.int32), self.dim)
+                z = flow.forward(means + jnp.exp(log_scales) * randomness.normal(bits))
+                return total + (z - centres) ** 2
+
+            variance = jax.lax.fori_loop(0, samples, add_sample, jnp.zeros_like(means)) / samples
+        component = prior.component_log_probs(centres).argmax(1)
+        return {
+            "variance": variance,
+            "component": component,
+            "relative_scale": jnp.median(jnp.sqrt(variance) / prior.scales[component], 1),
+            "flow_shift": jnp.linalg.norm(centres - means, axis=1)
+            / jnp.maximum(jnp.linalg.norm(means, axis=1), 1e-12),
+        }
+
+    def log_scales(self, means: Array, spread: Array) -> Array:
+        """(n, dim) log standard deviations before the flow, within a factor e^5 of their start."""
+        raw = self.scale_layer(means) + spread[:, None]
+        return math.log(_INITIAL_POSTERIOR_SCALE) + 5 * jnp.tanh(raw / 5)
+
+    def flow(self) -> distrax.Bijector | None:
+        """The layers, composed."""
+        layers = [
+            InverseAutoregressive(FlowWeights(*weights), ordering(i, self.dim))
+            for i, weights in enumerate(self.flow_weights)
+        ]
+        return distrax.Chain(layers[::-1]) if layers else None
+
+    def prior(self) -> GaussianMixture:
+        """The learned mixture."""
+        scales = _LEAST_PRIOR_SCALE + _INITIAL_PRIOR_SCALE * jnp.exp(self.prior_log_scales)
+        return GaussianMixture(self.prior_means, scales)

@@ -1,0 +1,183 @@
+"""The loss of a batch: the negative ELBO, of which a model with no latent has the first term."""
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from kgjax.devices import NO_ROW, gather_rows, own_part
+from kgjax.encoders.base import Cells
+from kgjax.model.network import Network, Weights
+from kgjax.step_context import StepContext
+from kgjax.training import objectives
+from kgjax.training.batches import Batch, Examples
+from kgjax.training.plan import Plan
+
+
+def batch_loss(
+    network: Network, plan: Plan, rows: Weights, batch: Batch, context: StepContext
+) -> dict[str, Array]:
+    """The whole batch's "loss" and mean entity "kl", from this device's part of the queries.
+
+    Args:
+      network: bound to its variables.
+      plan: the program.
+      rows: the parameters, with each table cut down to the rows that the batch names.
+      batch: the whole batch, equal on every device.
+      context: of the step, about no rows yet.
+    """
+    entities, entity_kl = _entities(network, rows["entity"], batch, context)
+    table = rows["relation"]
+    of_relations = _about(context, "relations", jnp.arange(len(table["vector"])))
+    relations, relation_kl = network.draw(
+        "relation", table["vector"], table.get("spread"), of_relations
+    )
+
+    examples = jax.tree.map(lambda x: own_part(x, context.axis_name), batch.examples)
+    places = own_part(jnp.arange(len(batch.examples.weights)), context.axis_name)
+    of_examples = context.about("examples", places, (examples.weights > 0).astype(jnp.float32))
+    memory = rows["memory"]["vector"] if "memory" in rows else None
+    losses = _query_losses(network, plan, entities, relations, memory, batch, examples, of_examples)
+    loss = context.total((losses * examples.weights).sum()) / jnp.maximum(
+        batch.examples.weights.sum(), 1e-9
+    )
+
+    traced = context.traced
+    if "kl_weight" in traced:
+        total_kl = plan.sizes.entities * entity_kl + relation_kl.sum()
+        loss += traced["kl_weight"] * total_kl / (2 * plan.num_triples)
+    if "l2" in traced:
+        loss += traced["l2"] * optax.tree.norm(rows, squared=True)
+    return {"loss": loss, "kl": entity_kl}
+
+
+def _about(context: StepContext, name: str, ids: Array) -> StepContext:
+    return context.about(name, ids, (ids < NO_ROW).astype(jnp.float32))
+
+
+def _entities(
+    network: Network, tables: dict[str, Array], batch: Batch, context: StepContext
+) -> tuple[dict[str, Array], Array]:
+    """The scored entities' rows, with their vectors encoded and drawn; and their mean KL."""
+    named = batch.rows["entity"]
+    of_rows = _about(context, "rows", jnp.arange(len(tables["vector"])) if named is None else named)
+    edges = batch.edges
+    if edges is not None:
+        # Padding repeats the last relation, since edges must stay sorted.
+        last = edges.relations[-1]
+        edges = edges._replace(relations=edges.relations - last)
+        edges = jax.tree.map(lambda x: own_part(x, context.axis_name), edges)
+        edges = edges._replace(relations=edges.relations + last)
+    tables = {**tables, "vector": network.encode(tables["vector"], edges, of_rows)}
+    tables = {name: gather_rows(table, batch.slots) for name, table in tables.items()}
+    of_entities = _about(context, "entities", batch.entities)
+    tables["vector"], kl = network.draw(
+        "entity", tables["vector"], tables.get("spread"), of_entities
+    )
+    return tables, (kl * of_entities.mask).sum() / of_entities.mask.sum()
+
+
+def _query_losses(
+    network: Network,
+    plan: Plan,
+    entities: dict[str, Array],
+    all_relations: Array,
+    memory: Array | None,
+    batch: Batch,
+    examples: Examples,
+    context: StepContext,
+) -> Array:
+    relations = all_relations[examples.relations]
+    sources, answers = entities["vector"][examples.sources], entities["vector"][examples.answers]
+    own = examples.answers[:, None]
+    if examples.negatives is not None:
+        own = jnp.concatenate([own, examples.negatives], 1)
+    fused, candidates = sources, entities["vector"][own]
+    if memory is not None:
+        ends = _fuse(network, entities, relations, memory, examples, own, context)
+        fused, candidates = ends[:, 0], ends[:, 1:] if ends.shape[1] > 1 else candidates
+    queries = network.query(fused, relations, context)
+
+    def bias(positions: Array | None) -> Array | None:
+        return gather_rows(entities["bias"], positions) if "bias" in entities else None
+
+    own_scores = network.scores(queries, candidates, bias(own))
+    if examples.negatives is not None:
+        assert examples.allowed is not None and batch.log_counts is not None
+        negative, allowed = own_scores[:, 1:], examples.allowed
+        log_counts = own_part(batch.log_counts, context.axis_name)
+    else:
+        shared = batch.negatives
+        negative = network.scores(queries, gather_rows(entities["vector"], shared), bias(shared))
+        allowed = (jnp.arange(negative.shape[1]) if shared is None else shared)[None] != own
+        log_counts = jnp.zeros(()) if batch.log_counts is None else batch.log_counts[None]
+        if examples.known is not None:
+            rows = jnp.arange(len(own))[:, None]
+            allowed = (
+                jnp.ones(negative.shape, bool).at[rows, examples.known].set(False, mode="drop")
+            )
+    losses = _objective(network, plan, own_scores[:, 0], negative, allowed, log_counts, context)
+
+    decoder, traced = network.decoder, context.traced
+    if "n3" in traced:
+        losses += traced["n3"] * objectives.n3(
+            *map(decoder.magnitudes, (fused, relations, answers))
+        )
+    if "relation_weight" in traced:
+        # The unfused source, since the fused one has seen the relation.
+        scores = decoder.relation_scores(sources, answers, all_relations)
+        true = jnp.arange(len(all_relations))[None] == examples.relations[:, None]
+        losses += traced["relation_weight"] * objectives.softmax(
+            (scores * true).sum(1), scores, ~true
+        )
+    return losses
+
+
+def _fuse(
+    network: Network,
+    entities: dict[str, Array],
+    relations: Array,
+    memory: Array,
+    examples: Examples,
+    candidates: Array,
+    context: StepContext,
+) -> Array:
+    """(n, ends, dim): each end that has a memory in `examples`, fused under its query's relation."""
+    assert examples.cells is not None and examples.filled is not None
+    _, count, size = examples.cells.shape
+    ends = jnp.concatenate([examples.sources[:, None], candidates], 1)[:, :count].ravel()
+    cells = Cells(
+        memory[examples.cells.reshape(-1, size)],
+        examples.filled.reshape(-1, size),
+        entities["gate"][ends],
+    )
+    places = (context.rows[:, None] * count + jnp.arange(count)[None]).ravel()
+    of_ends = context.about("ends", places, jnp.repeat(context.mask, count))
+    fused = network.fuse(entities["vector"][ends], jnp.repeat(relations, count, 0), cells, of_ends)
+    return fused.reshape(len(relations), count, -1)
+
+
+def _objective(
+    network: Network,
+    plan: Plan,
+    positive: Array,
+    negative: Array,
+    allowed: Array,
+    log_counts: Array,
+    context: StepContext,
+) -> Array:
+    name = plan.config.objective
+    margin, smoothing, temperature = (
+        context.traced.get(setting, 0.0) for setting in ("margin", "label_smoothing", "temperature")
+    )
+    if name == "softmax":
+        return objectives.softmax(positive, negative - log_counts, allowed)
+    if name == "margin":
+        return objectives.margin_ranking(positive, negative, allowed, margin)
+    if network.decoder.is_distance:
+        positive, negative = positive + margin, negative + margin
+    if name == "self_adversarial":
+        return objectives.self_adversarial(positive, negative, allowed, temperature)
+    if plan.scores_all:
+        return objectives.one_to_n_bce(negative, ~allowed, smoothing)
+    return objectives.sampled_bce(positive, negative, allowed, smoothing)

@@ -1,0 +1,74 @@
+"""Everything about a training program that is fixed before it is compiled."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from kgjax.config import TRACED, Config
+from kgjax.errors import KgjaxError
+from kgjax.model.network import Network, Sizes, parts
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """Attributes:
+    config: the settings, with nothing left to choose by graph size. Each traced setting is at
+      its largest over the runs, so zero means that no run uses it.
+    sizes: of the tables.
+    num_triples: in the training split.
+    """
+
+    config: Config
+    sizes: Sizes
+    num_triples: int
+
+    @property
+    def network(self) -> Network:
+        return Network(self.config, self.sizes.relations)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(self.num_triples / self.config.batch_size)
+
+    @property
+    def total_steps(self) -> int:
+        return self.steps_per_epoch * self.config.epochs
+
+    @property
+    def scores_all(self) -> bool:
+        """Whether every entity is a candidate: when asked, or when sampling would be no cheaper."""
+        config = self.config
+        return config.shared_negatives and not 0 < config.negatives < self.sizes.entities
+
+
+def program(config: Config) -> Config:
+    """What is compiled for `config`. Runs for which this is equal can be vmapped together."""
+    defaults = Config(model=config.model, decoder=config.decoder)
+    return config.replace(seeds=(0,), **{name: getattr(defaults, name) for name in TRACED})
+
+
+def make_plan(runs: Sequence[Config], sizes: Sizes, num_triples: int) -> Plan:
+    """The plan for runs that differ only in their seeds and traced settings."""
+    if len({program(run) for run in runs}) > 1:
+        raise KgjaxError("Runs trained together may differ only in seeds and traced settings.")
+    config = runs[0].replace(**{name: max(getattr(run, name) for run in runs) for name in TRACED})
+    # An R-GCN's cost is mostly per step, so it takes larger batches.
+    largest = 4096 if parts(config)[0].uses_edges else 1024
+    batch_size = config.batch_size or min(largest, 2 ** int(math.log2(max(1, num_triples / 12))))
+    batch_size = min(batch_size, num_triples)
+    steps_per_epoch = math.ceil(num_triples / batch_size)
+    epochs = config.epochs or int(np.clip(round(config.steps / steps_per_epoch), 3, 200))
+    if epochs * steps_per_epoch >= 2**31:
+        raise KgjaxError(f"epochs={epochs} makes over 2 billion steps: lower it.")
+    subgraph = config.subgraph
+    if subgraph == "auto":
+        subgraph = "local" if num_triples > 4 * config.subgraph_edges else "uniform"
+    config = config.replace(
+        batch_size=batch_size,
+        epochs=epochs,
+        validate_every=config.validate_every or max(1, round(epochs / 10)),
+        subgraph=subgraph,
+    )
+    return Plan(config, sizes, num_triples)

@@ -1,0 +1,112 @@
+"""The step, compiled for a mesh: `shard_map` over devices, `vmap` over runs, a loop over steps."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as P
+
+from kgjax import devices
+from kgjax.config import Config
+from kgjax.devices import BATCH, SEEDS, pad_rows
+from kgjax.model.network import Weights
+from kgjax.training.batches import sample_batch
+from kgjax.training.graph_index import GraphIndex
+from kgjax.training.plan import Plan
+from kgjax.training.step import ROW_GROUPS, State, init_state, traced_settings, train_step
+
+
+class Program:
+    """Trains `count` runs at once. Every array of its states has a leading axis of runs."""
+
+    def __init__(self, plan: Plan, index: GraphIndex, count: int, mesh: Mesh | None = None) -> None:
+        self.plan = plan
+        # A sharded table is spread over all the devices, and so over none for seeds.
+        self.mesh = mesh or devices.make_mesh(1 if plan.config.shard_table else count)
+        self.index = devices.place(index, self.mesh)
+        shards = self.mesh.shape[BATCH] if plan.config.shard_table else 1
+        init = jax.vmap(lambda seed, traced: init_state(plan, seed, traced, shards))
+        self.shapes = jax.eval_shape(init, *self._settings([plan.config] * count))
+        self._specs = jax.tree.map_with_path(self._spec, self.shapes)
+        self._init = jax.jit(init, out_shardings=devices.shardings(self.mesh, self._specs))
+        self.compiled_steps = jax.jit(
+            jax.shard_map(
+                jax.vmap(self._steps, in_axes=(0, None, None)),
+                mesh=self.mesh,
+                in_specs=(self._specs, P(), P()),
+                out_specs=(self._specs, P(SEEDS)),
+                check_vma=False,
+            ),
+            donate_argnums=0,
+        )
+
+    def init(self, runs: Sequence[Config]) -> State:
+        """The state before the first step, for runs of one seed each."""
+        return State(*self._init(*self._settings(runs)))
+
+    def advance(self, state: State, steps: int) -> tuple[State, dict[str, np.ndarray]]:
+        """Takes `steps` steps in one dispatch, using up `state`; returns each run's summed metrics.
+
+        The count is an argument, not a shape, so any number of steps shares one compilation.
+        """
+        state, totals = self.compiled_steps(state, self.index, np.int32(steps))
+        return state, devices.fetch(totals)
+
+    def to_host(self, state: State) -> State:
+        """A host copy without padding, which any number of devices can take up again."""
+
+        def unpadded(path: Any, x: np.ndarray) -> np.ndarray:
+            group = _row_group(path, x)
+            return x[:, : self._rows(group)] if group else x
+
+        return State(*jax.tree.map_with_path(unpadded, devices.fetch(state)))
+
+    def from_host(self, state: State) -> State:
+        """The inverse of `to_host`."""
+
+        def padded(x: np.ndarray, shape: Any) -> np.ndarray:
+            return np.asarray(pad_rows(x, shape.shape[1], axis=1) if x.ndim > 1 else x)
+
+        return State(
+            *devices.place(jax.tree.map(padded, state, self.shapes), self.mesh, self._specs)
+        )
+
+    def weights(self, state: State) -> list[Weights]:
+        """Each run's weights, on the host."""
+        host = self.to_host(state._replace(optimizer={}))
+        stacked = {**host.params, "batch_stats": host.batch_stats}
+        return [jax.tree.map(lambda x, i=i: x[i], stacked) for i in range(len(host.seed))]
+
+    def _rows(self, group: str) -> int:
+        return self.plan.sizes.entities if group == "entity" else self.plan.sizes.memory
+
+    def _settings(self, runs: Sequence[Config]) -> Any:
+        each = [(np.uint32(run.seeds[0]), traced_settings(self.plan, run)) for run in runs]
+        return jax.tree.map(lambda *values: np.stack(values), *each)
+
+    def _spec(self, path: Any, x: Any) -> P:
+        return P(SEEDS, BATCH) if self.plan.config.shard_table and _row_group(path, x) else P(SEEDS)
+
+    def _steps(
+        self, state: State, index: GraphIndex, count: Array
+    ) -> tuple[State, dict[str, Array]]:
+        def step(_: Array, carry: tuple[State, dict[str, Array]]) -> tuple[State, dict[str, Array]]:
+            state, totals = carry
+            batch = sample_batch(self.plan, index, state.seed, state.step, state.traced)
+            state, metrics = train_step(self.plan, state, batch, BATCH)
+            return state, jax.tree.map(jnp.add, totals, metrics)
+
+        return jax.lax.fori_loop(
+            0, count, step, (state, {"loss": jnp.zeros(()), "kl": jnp.zeros(())})
+        )
+
+
+def _row_group(path: Any, x: Any) -> str | None:
+    """The group, if a stacked state's leaf is a row table or one of its optimiser's moments."""
+    if path[0].name in ("params", "optimizer") and path[1].key in ROW_GROUPS and x.ndim > 1:
+        return str(path[1].key)
+    return None

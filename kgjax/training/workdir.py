@@ -1,0 +1,95 @@
+"""The folder of a run: claimed by one process at a time, and never overwritten unasked."""
+
+import contextlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from kgjax import storage
+from kgjax.config import Config
+from kgjax.data.dataset import Dataset
+from kgjax.errors import KgjaxError
+
+MODEL = "model.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+METRICS = "metrics.json"
+HISTORY = "history.jsonl"
+_RUN = "run.json"
+_LOCK = ".lock"
+_ELSEWHERE = "Choose another workdir, or set overwrite to start afresh."
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Makes `folder` and holds its lock, which the system frees if the process dies."""
+    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise KgjaxError(
+            f"Another run is using {folder}: wait, or choose another workdir."
+        ) from None
+    except OSError as error:
+        raise KgjaxError(f"Cannot use {folder} as a workdir: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextlib.contextmanager
+def claim(folder: Path, config: Config, data: Dataset, overwrite: bool) -> Iterator[None]:
+    """Holds `folder` for a new run, or for the same run as it already holds.
+
+    A folder made here is removed again if the run fails before it has stored anything.
+    """
+    made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
+    with locked(folder):
+        run = json.loads(json.dumps({"config": config.to_dict(), "data": data.fingerprint()}))
+        if _holds_work(folder) and not overwrite:
+            _refuse_another_run(folder, run)
+        else:
+            for name in (METRICS, MODEL, CHECKPOINT, HISTORY):
+                (folder / name).unlink(missing_ok=True)
+            storage.write_text(folder / _RUN, json.dumps(run, indent=1))
+        for leftover in folder.glob(storage.PARTIAL_PREFIX + "*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        try:
+            yield
+        except BaseException:
+            if made and not _holds_work(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+                with contextlib.suppress(OSError):
+                    for parent in made[1:]:
+                        parent.rmdir()
+            raise
+
+
+def _holds_work(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (MODEL, CHECKPOINT, METRICS))
+
+
+def _refuse_another_run(folder: Path, run: dict[str, Any]) -> None:
+    try:
+        stored = json.loads((folder / _RUN).read_text(encoding="utf-8"))
+        settings, digests = Config(**stored["config"]).to_dict(), stored["data"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise KgjaxError(
+            f"{folder} holds other work, with no readable {_RUN}. {_ELSEWHERE}"
+        ) from None
+    changes = [
+        f"{name} was {settings[name]!r} and is now {value!r}"
+        for name, value in Config(**run["config"]).to_dict().items()
+        if settings[name] != value
+    ]
+    if changed := [name for name, digest in digests.items() if run["data"].get(name) != digest]:
+        changes.append(f"the data differs in: {', '.join(changed)}")
+    if changes:
+        kind = "a finished" if (folder / METRICS).exists() else "an unfinished"
+        raise KgjaxError(f"{folder} holds {kind} run, in which {'; '.join(changes)}. {_ELSEWHERE}")
