@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from kgjax.evaluation.division import divide
 from kgjax.evaluation.metrics import metrics
 from kgjax.evaluation.ranks import rank
 from kgjax.graph.answers import KnownAnswers, as_queries
@@ -31,7 +32,8 @@ class Validator:
         self._plan = plan
         self.encoder = GraphEncoder(plan.config, plan.sizes, train)
         self.scorer = Scorer(plan.config, plan.sizes, memory)
-        sample = valid[fixed_sample(len(valid), plan.config.valid_triples)]
+        stopping = divide(valid).stopping
+        sample = stopping[fixed_sample(len(stopping), plan.config.valid_triples)]
         self._queries = as_queries(sample, plan.sizes.relations)
         self._known = KnownAnswers(np.concatenate([train, valid]), plan.sizes.relations, sample)
 
