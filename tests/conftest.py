@@ -1,0 +1,25 @@
+"""Settings for every test. They are environment variables, so that subprocesses inherit them."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+# The first process makes the folder; parallel workers find it. Set the variable to keep one.
+if "KGJAX_TEST_CACHE" not in os.environ:
+    os.environ["KGJAX_TEST_CACHE"] = tempfile.mkdtemp(prefix="kgjax-tests-")
+    atexit.register(shutil.rmtree, os.environ["KGJAX_TEST_CACHE"], ignore_errors=True)
+
+os.environ.update(
+    KGJAX_CACHE=os.environ["KGJAX_TEST_CACHE"],
+    JAX_COMPILATION_CACHE_DIR=os.path.join(os.environ["KGJAX_TEST_CACHE"], "compiled"),
+    JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
+    JAX_NUM_CPU_DEVICES="4",
+    JAX_NUMPY_RANK_PROMOTION="raise",
+)
+# The tests' arrays are tiny, so compiling well would cost far more than it saves.
+os.environ.setdefault(
+    "XLA_FLAGS",
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
+    "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1",
+)
