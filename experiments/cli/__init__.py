@@ -1,0 +1,1 @@
+"""What the commands share: flags, flagfiles, errors and output. Nothing here imports JAX."""

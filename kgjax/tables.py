@@ -1,0 +1,85 @@
+"""Rows as aligned text, CSV or Markdown, in which a user's text stays text."""
+
+import csv
+import io
+import numbers
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.cells import cell_len
+
+# Each row maps column names to text, numbers or None. Columns come in order of first appearance.
+Rows = Sequence[Mapping[str, Any]]
+
+# Control characters, line separators, overrides of the text direction, and lone surrogates.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_NUMERIC = re.compile(r"[-+]?\d[\d,.]*(e[-+]?\d+)?%?( ± .*)?")
+
+
+def printable(text: str, keep: str = "") -> str:
+    """`text` with an escape for whatever would steer a terminal, but for the characters `keep`."""
+    return _UNSAFE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+
+
+def aligned(rows: Rows) -> str:
+    """A plain table with numbers to the right. Nothing is cut short, whatever its width."""
+    columns = []
+    for name in _columns(rows):
+        heading, *cells = [_shown(name), *(_shown(row.get(name)) for row in rows)]
+        width = max(map(cell_len, [heading, *cells]))
+        right = all(_NUMERIC.fullmatch(cell) for cell in cells if cell)
+        padded = []
+        for cell in (heading, "-" * width, *cells):
+            gap = " " * (width - cell_len(cell))
+            padded.append(gap + cell if right else cell + gap)
+        columns.append(padded)
+    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+
+
+def markdown(rows: Rows) -> str:
+    """A Markdown table."""
+    names = _columns(rows)
+
+    def line(values: Sequence[Any]) -> str:
+        cells = (re.sub(r"([\\|`*<&\[~$]|\b_|_\b)", r"\\\1", _shown(value)) for value in values)
+        return f"| {' | '.join(cells)} |\n"
+
+    body = (line([row.get(name) for name in names]) for row in rows)
+    return line(names) + "|---" * len(names) + "|\n" + "".join(body)
+
+
+def csv_text(rows: Rows, columns: Sequence[str] = ()) -> str:
+    """CSV with numbers in full. Text that a spreadsheet would run as a formula gets an apostrophe.
+
+    `columns` gives the header even when there are no rows.
+    """
+    names = list(columns) or _columns(rows)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows([map(_csv_cell, names)] if names else [])
+    writer.writerows([_csv_cell(row.get(name)) for name in names] for row in rows)
+    return text.getvalue()
+
+
+def _csv_cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = printable(value, keep="\n\t")
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _columns(rows: Rows) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def _shown(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, numbers.Integral):
+        return f"{value:,}"
+    if isinstance(value, numbers.Real):
+        return f"{value:.4f}"
+    return printable(str(value))
