@@ -85,7 +85,7 @@ def sample_batch(
             fold(key, "shared", jnp.arange(config.negatives)), index.proposal[0]
         )
     drawn = examples.negatives if shared is None else shared
-    scored = [examples.sources, examples.answers, *([] if drawn is None else [drawn.ravel()])]
+    scored = [x.ravel() for x in (index.triples[targets][:, ::2], drawn) if x is not None]
     entities = RowSet(None) if plan.scores_all else name_rows(sizes.entities, *scored)
     listed = entities.listed(sizes.entities)
 
@@ -187,18 +187,16 @@ def _graph_triples(
 ) -> tuple[Array, Array]:
     """The sample in ascending order, without or with the targets, after edge dropout."""
     marks = jnp.zeros(plan.num_triples, bool).at[targets].max(real)
+    whole = plan.config.subgraph == "uniform" and plan.num_triples <= plan.config.subgraph_edges
     if plan.config.hide_targets:
         present &= ~marks[ids]
-    elif plan.config.subgraph != "bfs" and len(ids) != plan.num_triples:
+    elif plan.config.subgraph != "bfs" and not whole:
         others = max(0, len(ids) - len(targets))
         present = jnp.concatenate([real, (present & ~marks[ids])[:others]])
         ids = jnp.concatenate([targets, ids[:others]])
     if "edge_dropout" in traced:
         present &= randomness.uniform(fold(key, "edges", ids)) >= traced["edge_dropout"]
-    if (
-        plan.config.subgraph == "uniform"
-        and len(ids) == plan.num_triples <= plan.config.subgraph_edges
-    ):
+    if whole:
         return ids, present
     packed = jnp.sort(2 * ids + present)
     return packed // 2, packed % 2 == 1

@@ -35,7 +35,7 @@ class Program:
         self._init = jax.jit(init, out_shardings=devices.shardings(self.mesh, self._specs))
         self.compiled_steps = jax.jit(
             jax.shard_map(
-                jax.vmap(self._steps, in_axes=(0, None, None)),
+                self._each_run,
                 mesh=self.mesh,
                 in_specs=(self._specs, P(), P()),
                 out_specs=(self._specs, P(SEEDS)),
@@ -90,6 +90,13 @@ class Program:
 
     def _spec(self, path: Any, x: Any) -> P:
         return P(SEEDS, BATCH) if self.plan.config.shard_table and _row_group(path, x) else P(SEEDS)
+
+    def _each_run(self, states: State, index: GraphIndex, count: Array) -> Any:
+        if len(states.seed) > 1:
+            return jax.vmap(self._steps, in_axes=(0, None, None))(states, index, count)
+        # XLA's CPU kernels are about a tenth slower with a batch axis, even one of length 1.
+        results = self._steps(jax.tree.map(lambda x: x[0], states), index, count)
+        return jax.tree.map(lambda x: x[None], results)
 
     def _steps(
         self, state: State, index: GraphIndex, count: Array
