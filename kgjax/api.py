@@ -1,15 +1,18 @@
 """train, evaluate and load_model."""
 
+import contextlib
 import dataclasses
+import functools
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from kgjax import compilation, events, storage
+from kgjax import compilation, events, hosts, storage
 from kgjax.config import Config
 from kgjax.data.dataset import SPLITS, Dataset
 from kgjax.errors import KgjaxError
@@ -17,6 +20,7 @@ from kgjax.evaluation import metrics
 from kgjax.inference import stored
 from kgjax.inference.model import Model
 from kgjax.model.network import parts
+from kgjax.training import out_of_memory
 from kgjax.training import workdir as folders
 from kgjax.training.loop import Trainer
 from kgjax.training.outcome import Outcome
@@ -33,6 +37,8 @@ def train(
 ) -> Model:
     """Trains one model per seed, and keeps each one's best weights on validation.
 
+    After `kgjax.hosts.join`, every process makes this same call, and process 0 alone writes.
+
     Args:
       data: from `load_dataset`.
       config: the settings.
@@ -48,33 +54,66 @@ def train(
     config = config or Config()
     parts(config)
     compilation.use_cache()
-    if workdir is None:
-        return _fit(data, config, None, progress)[0]
-    folder = Path(workdir)
-    with folders.claim(folder, config, data, overwrite):
-        if (folder / folders.METRICS).exists():
+    if jax.process_count() > 1:
+        call = {"the data": data.fingerprint(), "workdir": workdir is None, "overwrite": overwrite}
+        hosts.require_same(config.to_dict() | call, "Give each the same command and files.")
+    warm_start = functools.cache(functools.partial(_warm_start, data, config, progress))
+    with out_of_memory.explained(config), contextlib.ExitStack() as claimed:
+        if workdir is None:
+            return _fit(data, config, None, warm_start, progress)[0]
+        folder = Path(workdir)
+        if overwrite:
+            warm_start()  # It may be refused, or start from the very model that is about to go.
+        with hosts.together():
+            if hosts.is_first():
+                claimed.enter_context(folders.claim(folder, config, data, overwrite))
+        held = {name: (folder / name).exists() for name in (folders.METRICS, folders.CHECKPOINT)}
+        hosts.require_same(held, "Put the workdir on a file system that they all share.")
+        if held[folders.METRICS]:
             progress(events.Note(f"The run in {folder} has already finished."))
-            return load_model(folder)
-        model, outcomes = _fit(data, config, folder / folders.CHECKPOINT, progress)
-        stored.write(model.contents, folder)
-        history = (json.dumps(row) + "\n" for outcome in outcomes for row in outcome.history)
-        storage.write_text(folder / folders.HISTORY, "".join(history))
-        # The metrics mark the run as finished, so they come last.
-        storage.write_text(folder / folders.METRICS, json.dumps(run_metrics(model), indent=1))
-        (folder / folders.CHECKPOINT).unlink()
+            with hosts.together():
+                return load_model(folder)
+        model, outcomes = _fit(data, config, folder / folders.CHECKPOINT, warm_start, progress)
+        _finish(model, outcomes, folder)
     return model
 
 
-def _fit(
-    data: Dataset, config: Config, checkpoint: Path | None, progress: events.Progress
-) -> tuple[Model, list[Outcome]]:
-    warm_start = None
-    if config.init_from:
+def _finish(model: Model, outcomes: list[Outcome], folder: Path) -> None:
+    with hosts.together():
+        if hosts.is_first():
+            stored.write(model.contents, folder)
+            history = (json.dumps(row) + "\n" for outcome in outcomes for row in outcome.history)
+            storage.write_text(folder / folders.HISTORY, "".join(history))
+    results = run_metrics(model)
+    with hosts.together():
+        if hosts.is_first():
+            # The metrics mark the run as finished, so they come last.
+            storage.write_text(folder / folders.METRICS, json.dumps(results, indent=1))
+            (folder / folders.CHECKPOINT).unlink()
+
+
+def _warm_start(data: Dataset, config: Config, progress: events.Progress) -> WarmStart | None:
+    if not config.init_from:
+        return None
+    with hosts.together():
         source = stored.read(config.init_from)
         warm_start = WarmStart(source.members[0].vectors, source.data, data, config.dim)
-        progress(events.Note(warm_start.note))
+    progress(events.Note(warm_start.note))
+    return warm_start
+
+
+def _fit(
+    data: Dataset,
+    config: Config,
+    checkpoint: Path | None,
+    warm_start: Callable[[], Any],
+    progress: events.Progress,
+) -> tuple[Model, list[Outcome]]:
+    # A resumed run reads the init_from model only if some seed has yet to start.
+    if checkpoint is None or not checkpoint.exists():
+        warm_start()
     trainer = Trainer(data, [config.replace(seeds=(seed,)) for seed in config.seeds], progress)
-    outcomes = trainer.fit(checkpoint, warm_start)
+    outcomes = trainer.fit(checkpoint, (lambda x: warm_start()(x)) if config.init_from else None)
     members = []
     for seed, outcome in zip(config.seeds, outcomes, strict=True):
         assert outcome.weights is not None

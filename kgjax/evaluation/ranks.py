@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from kgjax.devices import pad_rows
+from kgjax.devices import fetch, pad_rows
 from kgjax.errors import KgjaxError
 from kgjax.graph.answers import KnownAnswers
 from kgjax.model.scoring import ScoreChunks
@@ -35,7 +35,7 @@ class Ranks(NamedTuple):
 
 @functools.partial(jax.jit, static_argnums=2)
 def _balance(scores: Array, answers: Array, num_entities: int) -> tuple[Array, Array]:
-    """Each answer's score, and the candidates above it less those below: NaN if any is not finite."""
+    """Each answer's score, and the candidates above less those below: NaN if any is not finite."""
     scores = scores[:, :num_entities]
     own = jnp.take_along_axis(scores, answers[:, None], 1)
     sides = jnp.where(scores > own, 1.0, jnp.where(scores < own, -1.0, 0.0))
@@ -64,9 +64,9 @@ def rank(
         pairs = np.stack(known.of(sources[indices], relations[indices]), 1).astype(np.int32)
         pairs = pairs[pairs[:, 1] != answers[indices][pairs[:, 0]]]
         blocks = np.split(pairs, range(_PAIRS_AT_ONCE, len(pairs), _PAIRS_AT_ONCE))
-        sides = [_sides(scores, own, pad_rows(block, _PAIRS_AT_ONCE)) for block in blocks]
+        sides = fetch([_sides(scores, own, pad_rows(block, _PAIRS_AT_ONCE)) for block in blocks])
         removed = np.bincount(pairs[:, 0], np.concatenate(sides)[: len(pairs)] + 1, len(indices))
-        raw[indices] = (num_entities + 1 + np.asarray(balance, float)[: len(indices)]) / 2
+        raw[indices] = (num_entities + 1 + fetch(balance).astype(float)[: len(indices)]) / 2
         filtered[indices] = raw[indices] - removed / 2
     if np.isnan(raw).any():
         raise NonFiniteScores

@@ -9,14 +9,14 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from kgjax import devices, events
+from kgjax import devices, events, hosts
 from kgjax.config import Config
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.ranks import NonFiniteScores
 from kgjax.graph.neighbours import Memory, build_memory
 from kgjax.model.network import Sizes, Weights, parts
-from kgjax.training import interrupts
+from kgjax.training import interrupts, out_of_memory
 from kgjax.training.checkpoint import Checkpoint, flat_state, nested_state
 from kgjax.training.graph_index import index_graph
 from kgjax.training.outcome import Outcome
@@ -68,16 +68,29 @@ class Trainer:
         """
         self._path, self._survive_failures = path, survive_failures
         self._now = Checkpoint([Outcome() for _ in self._runs])
-        if path is not None and path.exists():
-            self._now = Checkpoint.load(path)
+        with hosts.together():
+            if path is not None and path.exists():
+                self._now = Checkpoint.load(path)
+        hosts.require_same(
+            {"the checkpoint": (self._now.first, self._now.step)},
+            "Put the workdir on a file system that they all share.",
+        )
         program = None
-        with interrupts.deferred(enabled=path is not None) as self._signals:
+        all_runs = self.plan.config.replace(seeds=range(len(self._runs)))
+        with (
+            out_of_memory.explained(all_runs),
+            interrupts.deferred(enabled=path is not None) as self._signals,
+        ):
             while runs := self._runs[self._now.first :][: self.plan.config.parallel_seeds or None]:
                 if program is None or len(program.shapes.seed) != len(runs):
                     program = Program(self.plan, self._index, len(runs))
                 self._train_together(program, runs, warm_start)
+                step = self._now.step
                 self._now = Checkpoint(self._now.outcomes, self._now.first + len(runs))
                 self._save(self._now)
+                (signal_number,) = devices.largest(max(self._signals, default=0))
+                if path is not None and signal_number:
+                    raise interrupts.Interrupted(signal_number, step, path)
         return self._now.outcomes
 
     def _train_together(
@@ -174,8 +187,8 @@ class Trainer:
             outcome.history.append(row)
             self._progress(events.EpochEnded(row))
             if outcome.stopped and not outcome.failure and epoch < config.epochs:
-                text = f"Seed {seed} stops early: validation MRR was best at epoch {outcome.best_epoch}."
-                self._progress(events.Note(text))
+                best = f"validation MRR was best at epoch {outcome.best_epoch}"
+                self._progress(events.Note(f"Seed {seed} stops early: {best}."))
         now.totals = {}
 
     def _validate(
@@ -201,5 +214,6 @@ class Trainer:
             raise KgjaxError(outcome.failure)
 
     def _save(self, checkpoint: Checkpoint) -> None:
-        if self._path is not None and jax.process_index() == 0:
-            checkpoint.save(self._path)
+        with hosts.together():
+            if self._path is not None and hosts.is_first():
+                checkpoint.save(self._path)

@@ -1,0 +1,47 @@
+"""What to tell a user whose run does not fit in memory."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+import jax
+
+from kgjax.config import Config
+from kgjax.errors import KgjaxError
+from kgjax.model.network import parts
+
+# A CPU back end can report a failed allocation under another status than an accelerator's.
+_EXHAUSTED = re.compile("RESOURCE_EXHAUSTED|Out of memory")
+
+
+def remedies(config: Config) -> list[str]:
+    """The flags that would make a run with these settings smaller."""
+    encoder = parts(config)[0]
+    helps = {
+        "--parallel_seeds=1": len(config.seeds) > 1 and config.parallel_seeds != 1,
+        "a lower --batch_size": True,
+        "--negatives=1024 in place of all entities": config.negatives == 0,
+        "fewer --negatives": config.negatives > 0,
+        "fewer --subgraph_edges": encoder.uses_edges,
+        "--rgcn_weights=diagonal": encoder.uses_edges and config.rgcn_weights != "diagonal",
+        "a lower --memory_size": encoder.uses_memory,
+        "--shard_table": jax.device_count() > 1 and not config.shard_table,
+        "a lower --dim": True,
+    }
+    return [remedy for remedy, applies in helps.items() if applies]
+
+
+@contextlib.contextmanager
+def explained(config: Config) -> Iterator[None]:
+    """Turns running out of memory into a KgjaxError that names the flags which would help."""
+    try:
+        yield
+    except KgjaxError:
+        raise
+    except (jax.errors.JaxRuntimeError, ValueError, MemoryError) as error:
+        if not isinstance(error, MemoryError) and not _EXHAUSTED.search(str(error)):
+            raise
+        where = "host" if isinstance(error, MemoryError) else "device"
+        raise KgjaxError(
+            f"The {where} ran out of memory. Try one of: {', '.join(remedies(config))}."
+        ) from error
