@@ -53,7 +53,7 @@ class CBOW(Encoder):
         if self.config.gate == "context":
             layer = nn.Dense(self.config.dim, kernel_init=nn.initializers.zeros, name="gate")
             logits = logits + layer(jnp.concatenate([relations, read], 1))
-        self.sow("intermediates", "gate", nn.sigmoid(logits))
+        self.sow("intermediates", "openness", nn.sigmoid(logits))
         return gated(entities, read, logits)
 
     def _read(self, relations: Array, cells: Cells) -> Array:

@@ -81,7 +81,7 @@ def build_memory(data: Dataset, *, source: Source, size: int, matching: Matching
     if size < 1:
         raise KgjaxError(f"A memory of {size} slots holds nothing: give it at least 1.")
     if source == "words":
-        return _word_memory(data, size)
+        return word_memory(data, size)[0]
 
     entities = len(data.entities)
     links = _links(data.train[:0] if source == "semantic" else data.train, entities)
@@ -175,8 +175,8 @@ def _semantic_shortlists(
         yield block, *merged.expand(np.arange(len(block)), few)
 
 
-def _word_memory(data: Dataset, size: int) -> Memory:
-    """The first distinct words of each description, or of the name where there is none."""
+def word_memory(data: Dataset, size: int) -> tuple[Memory, list[str]]:
+    """The first distinct words of each description, or else of the name; and each id's word."""
     pairs = zip(data.entity_descriptions, entity_names(data), strict=True)
     owners, words, vocabulary = tokenize([description or name for description, name in pairs])
     _, firsts = np.unique(owners.astype(np.int64) * len(vocabulary) + words, return_index=True)
@@ -187,7 +187,7 @@ def _word_memory(data: Dataset, size: int) -> Memory:
     slots = owners[kept], places(owners[kept])
     memory.ids[slots] = (np.cumsum(used) - 1)[words[kept]]
     memory.kinds[slots] = WORD
-    return memory
+    return memory, vocabulary.filter(used).to_pylist()
 
 
 def _blank_memory(entities: int, slots: int, rows: int) -> Memory:
