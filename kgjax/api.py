@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -57,10 +57,11 @@ def train(
     if jax.process_count() > 1:
         call = {"the data": data.fingerprint(), "workdir": workdir is None, "overwrite": overwrite}
         hosts.require_same(config.to_dict() | call, "Give each the same command and files.")
-    warm_start = functools.cache(functools.partial(_warm_start, data, config, progress))
+    warm_start = functools.cache(functools.partial(warm_start_for, data, config, progress))
     with out_of_memory.explained(config), contextlib.ExitStack() as claimed:
         if workdir is None:
-            return _fit(data, config, None, warm_start, progress)[0]
+            trainer, (outcomes,) = fit(data, [config], None, warm_start, progress)
+            return model_of(trainer, data, config, outcomes)
         folder = Path(workdir)
         if overwrite:
             warm_start()  # It may be refused, or start from the very model that is about to go.
@@ -73,12 +74,15 @@ def train(
             progress(events.Note(f"The run in {folder} has already finished."))
             with hosts.together():
                 return load_model(folder)
-        model, outcomes = _fit(data, config, folder / folders.CHECKPOINT, warm_start, progress)
-        _finish(model, outcomes, folder)
+        checkpoint = folder / folders.CHECKPOINT
+        trainer, (outcomes,) = fit(data, [config], checkpoint, warm_start, progress)
+        model = model_of(trainer, data, config, outcomes)
+        finish(model, outcomes, folder)
     return model
 
 
-def _finish(model: Model, outcomes: list[Outcome], folder: Path) -> None:
+def finish(model: Model, outcomes: list[Outcome], folder: Path) -> None:
+    """Stores a model, its history and its metrics in a claimed workdir."""
     with hosts.together():
         if hosts.is_first():
             stored.write(model.contents, folder)
@@ -89,10 +93,11 @@ def _finish(model: Model, outcomes: list[Outcome], folder: Path) -> None:
         if hosts.is_first():
             # The metrics mark the run as finished, so they come last.
             storage.write_text(folder / folders.METRICS, json.dumps(results, indent=1))
-            (folder / folders.CHECKPOINT).unlink()
+            (folder / folders.CHECKPOINT).unlink(missing_ok=True)
 
 
-def _warm_start(data: Dataset, config: Config, progress: events.Progress) -> WarmStart | None:
+def warm_start_for(data: Dataset, config: Config, progress: events.Progress) -> WarmStart | None:
+    """What `init_from` asks for, if anything."""
     if not config.init_from:
         return None
     with hosts.together():
@@ -102,18 +107,27 @@ def _warm_start(data: Dataset, config: Config, progress: events.Progress) -> War
     return warm_start
 
 
-def _fit(
+def fit(
     data: Dataset,
-    config: Config,
+    configs: Sequence[Config],
     checkpoint: Path | None,
     warm_start: Callable[[], Any],
     progress: events.Progress,
-) -> tuple[Model, list[Outcome]]:
+    survive_failures: bool = False,
+) -> tuple[Trainer, list[list[Outcome]]]:
+    """Trains all the seeds of `configs`, which share a program, and gives each one's outcomes."""
     # A resumed run reads the init_from model only if some seed has yet to start.
     if checkpoint is None or not checkpoint.exists():
         warm_start()
-    trainer = Trainer(data, [config.replace(seeds=(seed,)) for seed in config.seeds], progress)
-    outcomes = trainer.fit(checkpoint, (lambda x: warm_start()(x)) if config.init_from else None)
+    runs = [config.replace(seeds=(seed,)) for config in configs for seed in config.seeds]
+    trainer = Trainer(data, runs, progress)
+    start = (lambda state: warm_start()(state)) if configs[0].init_from else None
+    outcomes = iter(trainer.fit(checkpoint, start, survive_failures))
+    return trainer, [[next(outcomes) for _ in config.seeds] for config in configs]
+
+
+def model_of(trainer: Trainer, data: Dataset, config: Config, outcomes: list[Outcome]) -> Model:
+    """The model of the best weights of each of `config`'s seeds."""
     members = []
     for seed, outcome in zip(config.seeds, outcomes, strict=True):
         assert outcome.weights is not None
@@ -121,7 +135,7 @@ def _fit(
             stored.Member(seed, outcome.weights, trainer.validator.encoder(outcome.weights))
         )
     contents = stored.Contents(config, data, members, trainer.memory)
-    return Model(contents, trainer.validator.scorer), outcomes
+    return Model(contents, trainer.validator.scorer)
 
 
 def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> dict[str, Any]:
@@ -137,28 +151,30 @@ def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> 
       `queries` and of `unseen_triples`, which have an entity absent from training; and the same
       metrics `by_direction`, `by_category` and `by_relation`.
     """
-    data = model.data if data is None else _in_ids_of(model, data)
+    data = model.data if data is None else in_ids_of(model, data)
     return metrics.summarise(metrics.rank_split(model.score_chunks, data, split), data, split)
 
 
-def run_metrics(model: Model, splits: tuple[str, ...] = ("valid", "test")) -> dict[str, Any]:
+def run_metrics(
+    model: Model, splits: tuple[str, ...] = ("valid", "test"), data: Dataset | None = None
+) -> dict[str, Any]:
     """`evaluate` for each split that has triples: the contents of `metrics.json`.
 
     With several seeds these are means; `seeds` holds each one's own, and `ensemble` the model's.
     """
-    whole = {
-        split: evaluate(model, split=split) for split in splits if len(model.data.split(split))
-    }
+    data = data or model.data
+    whole = {split: evaluate(model, data, split) for split in splits if len(data.split(split))}
     if len(model.seeds) == 1 or not whole:
         return whole
-    seeds = {str(seed): run_metrics(model.member(seed), splits) for seed in model.seeds}
+    seeds = {str(seed): run_metrics(model.member(seed), splits, data) for seed in model.seeds}
     means = jax.tree.map(
         lambda *x: x[0] if len(set(x)) == 1 else float(np.mean(x)), *seeds.values()
     )
     return {**means, "seeds": seeds, "ensemble": whole}
 
 
-def _in_ids_of(model: Model, data: Dataset) -> Dataset:
+def in_ids_of(model: Model, data: Dataset) -> Dataset:
+    """`data`, matched to the model by label."""
     if data.entities == model.entities and data.relations == model.relations:
         return data
     entities = model.entity_vocabulary.ids(data.entities)

@@ -52,9 +52,14 @@ def _trained_on_held_out(
 ) -> int:
     heads, kinds, tails = np.concatenate([data.valid, data.test]).T
     held_out = np.stack([entities[heads], relations[kinds], entities[tails]], 1)
+    return count_shared(held_out, source.train)
+
+
+def count_shared(held_out: np.ndarray, train: np.ndarray) -> int:
+    """How many of the triples `held_out` are in `train`."""
 
     def as_items(triples: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(triples, np.int32).view("V12").ravel()
 
-    nearby = source.train[np.isin(source.train[:, 0], held_out[:, 0])]
+    nearby = train[np.isin(train[:, 0], held_out[:, 0])]
     return int(np.isin(as_items(held_out), as_items(nearby)).sum())
