@@ -37,12 +37,17 @@ def aligned(rows: Rows) -> str:
     return "".join("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
 
 
+def markdown_text(text: str) -> str:
+    """`text` with Markdown's and HTML's markup escaped."""
+    return re.sub(r"[\\|`*<&\[~$]|\b_|_\b", r"\\\g<0>", printable(text))
+
+
 def markdown(rows: Rows) -> str:
     """A Markdown table."""
     names = _columns(rows)
 
     def line(values: Sequence[Any]) -> str:
-        cells = (re.sub(r"([\\|`*<&\[~$]|\b_|_\b)", r"\\\1", _shown(value)) for value in values)
+        cells = (markdown_text(_shown(value)) for value in values)
         return f"| {' | '.join(cells)} |\n"
 
     body = (line([row.get(name) for name in names]) for row in rows)

@@ -47,6 +47,16 @@ def load(options: flags.FlagValues) -> "Dataset":
     return kgjax.load_dataset(options.dataset, **reading)
 
 
+def load_if_given(options: flags.FlagValues) -> "Dataset | None":
+    """As `load`, where --dataset has no default."""
+    if options.dataset is not None:
+        return load(options)
+    for name in _READING:
+        if options[name].present:
+            raise KgjaxError(f"--{name} says how to read a --dataset: give one, or drop the flag.")
+    return None
+
+
 def portable(options: flags.FlagValues) -> dict[str, Any]:
     """The flags' values, with paths that mean the same in any directory."""
     values = {name: options[name].value for name in ("dataset", *_READING)}

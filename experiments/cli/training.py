@@ -1,0 +1,57 @@
+"""What `train` and `ablate` share: their flags, and the flagfile of a run."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from absl import flags
+
+from experiments.cli import data_flags, flagfiles, host_flags, output, setting_flags
+from kgjax.config import Config
+from kgjax.data.names import dataset_name
+from kgjax.errors import KgjaxError
+
+if TYPE_CHECKING:
+    from kgjax.data.dataset import Dataset
+
+FLAGFILE = "config.flags"
+
+
+def define(options: flags.FlagValues, default_workdir: str) -> None:
+    """Adds the flags for the data, the workdir, the output, the settings and the hosts."""
+    data_flags.define(options)
+    flags.DEFINE_string(
+        "workdir", None, f"The folder for the results. Default: {default_workdir}.", options
+    )
+    flags.DEFINE_bool("overwrite", False, "Discard what the workdir holds.", options)
+    output.define_format(options)
+    setting_flags.define(options)
+    host_flags.define(options)
+
+
+def workdir(options: flags.FlagValues, suffix: str) -> Path:
+    """--workdir, or else runs/<dataset>-<suffix>."""
+    if options.workdir is None:
+        return Path("runs", f"{dataset_name(options.dataset)}-{suffix}")
+    if not options.workdir.strip():
+        raise KgjaxError("--workdir is empty: name a folder, or leave the flag out.")
+    return Path(os.path.expanduser(options.workdir))
+
+
+def introduce(data: "Dataset", configs: Iterable[Config]) -> None:
+    """Says what was read and, if an encoder reads neighbours, how many entities have them."""
+    from kgjax.graph import description, neighbours
+    from kgjax.model.network import parts
+
+    for line in description.summary(data):
+        output.note(line)
+    matchings: set[Any] = {config.matching for config in configs if parts(config)[0].uses_memory}
+    for matching in sorted(matchings):
+        output.note(str(neighbours.coverage(data, matching=matching)))
+
+
+def flagfile(options: flags.FlagValues, config: Config, comment: str) -> str:
+    """Trains `config` on the same data from any directory, even if its preset changes."""
+    usage = "python -m experiments.train --flagfile=THIS_FILE --workdir=FOLDER"
+    return flagfiles.text(data_flags.portable(options) | config.to_dict(), [comment, usage])

@@ -1,0 +1,59 @@
+"""Trains a model, keeps its best weights on validation, and prints its metrics.
+
+    kgjax train --dataset=facts.csv --model=rotate --seeds=0,1,2
+    kgjax train --flagfile=world/gcn_gmvae_iaf
+
+Ctrl-C saves a checkpoint, and the same command resumes from it. A setting comes from the command
+line, or else a flagfile, or else the --model preset, or else its default.
+"""
+
+import json
+import sys
+
+from absl import flags
+
+import kgjax
+from experiments.cli import data_flags, host_flags, output, setting_flags, training
+from experiments.cli.command import Command
+from kgjax import events
+from kgjax.config import Config
+
+
+def define(options: flags.FlagValues) -> None:
+    training.define(options, "runs/DATASET-MODEL")
+
+
+def run(options: flags.FlagValues) -> None:
+    config = Config(**setting_flags.given(options))
+    workdir = training.workdir(options, config.model)
+
+    from experiments.cli import progress, records, results
+    from kgjax.model.network import parts
+    from kgjax.training.workdir import METRICS
+
+    parts(config)
+    reports = host_flags.join(options)
+    data = data_flags.load(options)
+    if not reports:
+        kgjax.train(data, config, workdir=workdir, overwrite=options.overwrite)
+        return
+    training.introduce(data, [config])
+    flagfile = training.flagfile(options, config, "Reruns this run or, in its workdir, resumes it:")
+    with progress.Display() as show, records.Recorder(workdir, config.seeds, flagfile) as record:
+
+        def report(event: events.Event) -> None:
+            record(event)
+            show(event)
+
+        kgjax.train(data, config, workdir=workdir, overwrite=options.overwrite, progress=report)
+    metrics = json.loads((workdir / METRICS).read_text(encoding="utf-8"))
+    results.show(options.format, metrics, document=metrics)
+    if not len(data.valid) + len(data.test):
+        output.note("No triples were held out, so there are no metrics.")
+    output.note(f"The model is in {workdir}.")
+
+
+main = Command(__doc__, define, run)
+
+if __name__ == "__main__":
+    sys.exit(main())
