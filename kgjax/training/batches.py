@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from kgjax import randomness
-from kgjax.devices import NO_ROW
+from kgjax.devices import NO_ROW, gather_rows
 from kgjax.graph import subgraphs
 from kgjax.graph.edges import Edges, to_edges
 from kgjax.graph.rows import RowSet, name_rows
@@ -49,7 +49,7 @@ class Batch(NamedTuple):
     edges: the subgraph, between positions in rows["entity"].
     examples: the queries.
     negatives: (m,) shared negatives, as positions in `entities`.
-    log_counts: the log of each negative's expected number of draws.
+    log_chances: for each of `entities`, the log of its chance in a draw, if negatives are drawn.
     """
 
     rows: dict[str, Array | None]
@@ -58,7 +58,7 @@ class Batch(NamedTuple):
     edges: Edges | None
     examples: Examples
     negatives: Array | None
-    log_counts: Array | None
+    log_chances: Array | None
 
 
 def sample_batch(
@@ -114,7 +114,7 @@ def sample_batch(
         edges=edges,
         examples=examples,
         negatives=None if shared is None else entities.find(shared),
-        log_counts=None if drawn is None else index.proposal[1][drawn] + jnp.log(config.negatives),
+        log_chances=None if drawn is None else gather_rows(index.proposal[1], entities.ids),
     )
 
 

@@ -98,25 +98,28 @@ def _query_losses(
         fused, candidates = ends[:, 0], ends[:, 1:] if ends.shape[1] > 1 else candidates
     queries = network.query(fused, relations, context)
 
+    offsets = entities.get("bias")
+    if plan.config.objective == "softmax" and batch.log_chances is not None:
+        # The log q correction. Unless the answer gets it too, popular entities are underrated.
+        offsets = -batch.log_chances if offsets is None else offsets - batch.log_chances
+
     def bias(positions: Array | None) -> Array | None:
-        return gather_rows(entities["bias"], positions) if "bias" in entities else None
+        return None if offsets is None else gather_rows(offsets, positions)
 
     own_scores = network.scores(queries, candidates, bias(own))
     if examples.negatives is not None:
-        assert examples.allowed is not None and batch.log_counts is not None
+        assert examples.allowed is not None
         negative, allowed = own_scores[:, 1:], examples.allowed
-        log_counts = own_part(batch.log_counts, context.axis_name)
     else:
         shared = batch.negatives
         negative = network.scores(queries, gather_rows(entities["vector"], shared), bias(shared))
         allowed = (jnp.arange(negative.shape[1]) if shared is None else shared)[None] != own
-        log_counts = jnp.zeros(()) if batch.log_counts is None else batch.log_counts[None]
         if examples.known is not None:
             rows = jnp.arange(len(own))[:, None]
             allowed = (
                 jnp.ones(negative.shape, bool).at[rows, examples.known].set(False, mode="drop")
             )
-    losses = _objective(network, plan, own_scores[:, 0], negative, allowed, log_counts, context)
+    losses = _objective(network, plan, own_scores[:, 0], negative, allowed, context)
 
     decoder, traced = network.decoder, context.traced
     if "n3" in traced:
@@ -163,7 +166,6 @@ def _objective(
     positive: Array,
     negative: Array,
     allowed: Array,
-    log_counts: Array,
     context: StepContext,
 ) -> Array:
     name = plan.config.objective
@@ -171,7 +173,7 @@ def _objective(
         context.traced.get(setting, 0.0) for setting in ("margin", "label_smoothing", "temperature")
     )
     if name == "softmax":
-        return objectives.softmax(positive, negative - log_counts, allowed)
+        return objectives.softmax(positive, negative, allowed)
     if name == "margin":
         return objectives.margin_ranking(positive, negative, allowed, margin)
     if network.decoder.is_distance:

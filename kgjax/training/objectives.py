@@ -12,7 +12,7 @@ _NEVER = -1e30
 
 
 def softmax(positive: Array, negative: Array, allowed: Array) -> Array:
-    """Cross-entropy of the answer. Sampled scores must have their log expected counts subtracted."""
+    """Cross-entropy of the answer. With sampled rivals, subtract log q from every score first."""
     negative = jnp.where(allowed, negative, _NEVER)
     top = jax.lax.stop_gradient(jnp.maximum(positive, negative.max(1)))
     total = jnp.exp(positive - top) + jnp.exp(negative - top[:, None]).sum(1)
