@@ -16,7 +16,7 @@ from kgjax import compilation, events, hosts, storage
 from kgjax.config import Config
 from kgjax.data.dataset import SPLITS, Dataset
 from kgjax.errors import KgjaxError
-from kgjax.evaluation import metrics
+from kgjax.evaluation import calibration, metrics, reliability
 from kgjax.inference import stored
 from kgjax.inference.model import Model
 from kgjax.model.network import parts
@@ -116,6 +116,8 @@ def fit(
     survive_failures: bool = False,
 ) -> tuple[Trainer, list[list[Outcome]]]:
     """Trains all the seeds of `configs`, which share a program, and gives each one's outcomes."""
+    if obstacle := calibration.obstacle(data):
+        progress(events.Note(obstacle))
     # A resumed run reads the init_from model only if some seed has yet to start.
     if checkpoint is None or not checkpoint.exists():
         warm_start()
@@ -127,7 +129,7 @@ def fit(
 
 
 def model_of(trainer: Trainer, data: Dataset, config: Config, outcomes: list[Outcome]) -> Model:
-    """The model of the best weights of each of `config`'s seeds."""
+    """The calibrated model of the best weights of each of `config`'s seeds."""
     members = []
     for seed, outcome in zip(config.seeds, outcomes, strict=True):
         assert outcome.weights is not None
@@ -135,7 +137,9 @@ def model_of(trainer: Trainer, data: Dataset, config: Config, outcomes: list[Out
             stored.Member(seed, outcome.weights, trainer.validator.encoder(outcome.weights))
         )
     contents = stored.Contents(config, data, members, trainer.memory)
-    return Model(contents, trainer.validator.scorer)
+    model = Model(contents, trainer.validator.scorer)
+    model.calibrate()
+    return model
 
 
 def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> dict[str, Any]:
@@ -149,10 +153,17 @@ def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> 
     Returns:
       `filtered` and `raw`, each with `mrr`, `mr`, `hits@1`, `hits@3` and `hits@10`; the counts of
       `queries` and of `unseen_triples`, which have an entity absent from training; and the same
-      metrics `by_direction`, `by_category` and `by_relation`.
+      metrics `by_direction`, `by_category` and `by_relation`. If the split has verified false
+      triples, `classification` holds `accuracy`, `f1`, `brier` and `ece`.
     """
     data = model.data if data is None else in_ids_of(model, data)
-    return metrics.summarise(metrics.rank_split(model.score_chunks, data, split), data, split)
+    chunks = model.score_chunks
+    found = metrics.summarise(metrics.rank_split(chunks, data, split), data, split)
+    if model.calibration is not None:
+        judged = reliability.classify_split(chunks, model.calibration, model.roles, data, split)
+        if judged is not None:
+            found["classification"] = {name: x for name, x in judged.items() if name != "bins"}
+    return found
 
 
 def run_metrics(
@@ -180,8 +191,8 @@ def in_ids_of(model: Model, data: Dataset) -> Dataset:
     entities = model.entity_vocabulary.ids(data.entities)
     relations = model.relation_vocabulary.ids(data.relations)
     splits: dict[str, Any] = {}
-    for name in SPLITS:
-        heads, kinds, tails = data.split(name).T
+    for name in (*SPLITS, "valid_negatives", "test_negatives"):
+        heads, kinds, tails = getattr(data, name).T
         splits[name] = np.stack([entities[heads], relations[kinds], entities[tails]], 1)
     return dataclasses.replace(model.data, name=data.name, **splits)
 

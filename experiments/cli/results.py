@@ -55,3 +55,10 @@ def _footnotes(metrics: dict[str, Any]) -> Iterator[str]:
                 f"{'has' if unseen == 1 else 'have'} an entity absent from training"
                 + (", which is ranked like any other." if unseen else ".")
             )
+            if judged := metrics[split].get("classification"):
+                yield (
+                    f"On {judged['true_triples']:,} true and {judged['false_triples']:,} verified "
+                    f"false {split} triples{', which calibration used' * (split == 'valid')}: "
+                    f"accuracy {judged['accuracy']:.4f}, F1 {judged['f1']:.4f}, "
+                    f"Brier score {judged['brier']:.4f}, calibration error {judged['ece']:.4f}."
+                )

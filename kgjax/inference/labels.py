@@ -8,6 +8,8 @@ import numpy as np
 
 from kgjax.errors import KgjaxError
 
+Labels = str | Iterable[str]
+
 _MOST_LISTED = 10
 _MOST_COMPARED = 50_000
 
@@ -52,7 +54,7 @@ class Vocabulary:
             )
         return found[0]
 
-    def ids(self, texts: str | Iterable[str]) -> np.ndarray:
+    def ids(self, texts: Labels) -> np.ndarray:
         """The ids of one or many labels or names."""
         many = isinstance(texts, Iterable) and not isinstance(texts, str)
         return np.array([self.id(text) for text in (texts if many else [texts])], np.int32)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,17 @@ from jax import Array
 from kgjax import devices
 from kgjax.data.dataset import SPLITS
 from kgjax.errors import KgjaxError
+from kgjax.evaluation.calibration import Calibration, Calibrator, obstacle
 from kgjax.evaluation.ranks import NonFiniteScores
 from kgjax.graph.answers import KnownAnswers
-from kgjax.inference import stored
-from kgjax.inference.labels import Vocabulary
+from kgjax.graph.roles import Roles
+from kgjax.inference import attention, latents, prediction, stored, suggestion, vectors
+from kgjax.inference.answers import Choice
+from kgjax.inference.labels import Labels, Vocabulary
+from kgjax.inference.rows import Rows
 from kgjax.model.scoring import Scorer
 from kgjax.settings import unknown
 from kgjax.training import workdir
-
-Labels = str | Iterable[str]
 
 
 class Model:
@@ -50,8 +52,11 @@ class Model:
         """The model of one seed."""
         if seed not in self.seeds:
             raise unknown("seed", seed, self.seeds)
-        members = [self.contents.members[self.seeds.index(seed)]]
-        config = self.config.replace(seeds=(seed,))
+        return self.with_members([self.contents.members[self.seeds.index(seed)]])
+
+    def with_members(self, members: list[stored.Member]) -> "Model":
+        """This model with other weights or vectors of the same shapes. Nothing is recompiled."""
+        config = self.config.replace(seeds=[member.seed for member in members])
         return Model(
             dataclasses.replace(self.contents, config=config, members=members), self.scorer
         )
@@ -70,37 +75,113 @@ class Model:
 
     def score_tails(self, heads: Labels, relations: Labels) -> np.ndarray:
         """(queries, entities) scores; higher is likelier. A single label serves every query."""
-        return self.score_ids(*self._query_ids(heads, relations))
+        return self.score_ids(*self.query_ids(heads, relations))
 
     def score_heads(self, relations: Labels, tails: Labels) -> np.ndarray:
         """As `score_tails`, for the heads."""
-        sources, kinds = self._query_ids(tails, relations)
+        sources, kinds = self.query_ids(tails, relations)
         return self.score_ids(sources, kinds + len(self.relations))
 
     def predict(
-        self, *, head: str | None = None, relation: str, tail: str | None = None, top: int = 10
-    ) -> list[dict[str, Any]]:
-        """The best new tails for a `head`, or heads for a `tail`."""
-        if (head is None) == (tail is None):
-            raise KgjaxError("Give either a head or a tail.")
-        sources, kinds = self._query_ids(head or tail or "", relation)
-        directed = kinds + len(self.relations) * (head is None)
-        scores = self.score_ids(sources, directed)[0]
-        new = np.setdiff1d(np.arange(len(scores)), self.known.of(sources, directed)[1])
-        rows = []
-        for answer in new[np.argsort(-scores[new], kind="stable")[:top]]:
-            ends = (answer, sources[0]) if head is None else (sources[0], answer)
-            head_label, tail_label = (self.entities[end] for end in ends)
-            label = self.relations[kinds[0]]
-            rows.append(
-                {
-                    "head": head_label,
-                    "relation": label,
-                    "tail": tail_label,
-                    "score": float(scores[answer]),
-                }
-            )
-        return rows
+        self,
+        *,
+        head: Labels | None = None,
+        relation: Labels | None = None,
+        tail: Labels | None = None,
+        top: int | None = None,
+        coverage: float | None = None,
+        include_known: bool = False,
+        candidates: Labels | None = None,
+        seen_only: bool = False,
+        interval: str | None = None,
+        base_rate: float | None = None,
+    ) -> Rows:
+        """The best new triples that have the given parts, as labels or names.
+
+        Args:
+          head, relation, tail: one or two parts; all three score that triple. A relation with
+            a head or a tail is a query, and lists of them are a batch of queries.
+          top: how many, of each query; 10 by default.
+          coverage: in place of `top`, a set that holds this share of queries' missing answers.
+          include_known: list the facts of every split too, and say which split has each.
+          candidates: the only answers to consider; relations, if head and tail are given.
+          seen_only: consider only entities that training shows in that role of the relation.
+          interval: `posterior` or `seeds`, the source of a `score_low` and a `score_high`.
+          base_rate: the share of true triples that a stand-alone triple's probability assumes.
+        """
+        choice = Choice(top, coverage, include_known, candidates, seen_only)
+        return prediction.predict(self, head, relation, tail, choice, interval, base_rate)
+
+    def score_triples(
+        self,
+        triples: Iterable[Sequence[str]],
+        *,
+        interval: str | None = None,
+        base_rate: float | None = None,
+    ) -> Rows:
+        """A row for each (head, relation, tail), in order. One with an unknown label is marked."""
+        return prediction.score_triples(self, triples, interval, base_rate)
+
+    def suggest(
+        self,
+        entity: str | None = None,
+        *,
+        hops: int = 1,
+        top: int = 10,
+        sample_seed: int = 0,
+        base_rate: float | None = None,
+    ) -> suggestion.Suggestions:
+        """GCN-VAE section 4.3: new links around an entity, or the whole graph's best new facts."""
+        if entity is None:
+            return suggestion.over_graph(self, top, base_rate)
+        return suggestion.around(self, entity, hops, top, sample_seed, base_rate)
+
+    def sample_entity(self, *, top: int = 10, sample_seed: int = 0) -> suggestion.Suggestions:
+        """The likeliest links of a new entity drawn from the learned prior."""
+        return suggestion.for_new_entity(self, top, sample_seed)
+
+    def explain(self, *, head: str | None = None, relation: str, tail: str | None = None) -> Rows:
+        """What NKGE's memory attends to at each hop of a query, and the gate."""
+        return attention.explain(self, head, relation, tail)
+
+    def posterior(self, kind: str = "entity") -> Rows:
+        """Each entity's or relation's posterior `spread` and mixture `component`."""
+        return latents.posterior_rows(self, kind)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes the labelled vectors, and any variances, as `.parquet` or `.npz`."""
+        vectors.export(self, Path(path))
+
+    def calibrate(self) -> None:
+        """Fits the probabilities of this model and of each member, if validation is large enough.
+
+        Training does this. Call it after anything that changes the scores, and then `save`.
+        """
+        if obstacle(self.data) is None:
+            calibrator = Calibrator(self.data)
+            models = {x.seeds: x for x in (*map(self.member, self.seeds), self)}
+            fitted = {seeds: calibrator(model.score_chunks) for seeds, model in models.items()}
+            self.contents = dataclasses.replace(self.contents, calibrations=fitted)
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """What turns this model's scores into probabilities."""
+        return self.contents.calibrations.get(self.seeds)
+
+    @property
+    def uncalibrated(self) -> str | None:
+        """Why there are no probabilities, if there are none."""
+        if self.calibration is not None:
+            return None
+        return obstacle(self.data) or (
+            "No probabilities: this model was stored without calibration. "
+            "Call its calibrate() and save it, or train again."
+        )
+
+    @functools.cached_property
+    def roles(self) -> Roles:
+        """Which entities training shows in each role."""
+        return Roles(self.data.train, len(self.entities), len(self.relations))
 
     @functools.cached_property
     def known(self) -> KnownAnswers:
@@ -130,7 +211,8 @@ class Model:
             self.scorer.load(member.weights, member.vectors) for member in self.contents.members
         ]
 
-    def _query_ids(self, entities: Labels, relations: Labels) -> tuple[np.ndarray, np.ndarray]:
+    def query_ids(self, entities: Labels, relations: Labels) -> tuple[np.ndarray, np.ndarray]:
+        """Equally many entity and relation ids. A single label serves every query."""
         sources, kinds = (
             self.entity_vocabulary.ids(entities),
             self.relation_vocabulary.ids(relations),

@@ -11,6 +11,7 @@ from kgjax import storage
 from kgjax.config import Config
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
+from kgjax.evaluation.calibration import Calibration
 from kgjax.graph.neighbours import Memory
 from kgjax.model.encoding import Vectors
 from kgjax.model.network import Sizes, Weights
@@ -34,6 +35,8 @@ class Contents:
     data: Dataset
     members: list[Member]
     memory: Memory | None
+    # By the seeds of the ensemble, or the one seed of a member.
+    calibrations: dict[tuple[int, ...], Calibration] = dataclasses.field(default_factory=dict)
 
     @property
     def sizes(self) -> Sizes:
@@ -57,6 +60,11 @@ def write(contents: Contents, folder: Path) -> None:
         "data": triples,
         "members": members,
         "memory": contents.memory._asdict() if contents.memory else {},
+        "calibrations": {
+            ",".join(map(str, seeds)): calibration.to_arrays()
+            for seeds, calibration in contents.calibrations.items()
+            if set(seeds) <= set(contents.config.seeds)
+        },
     }
     document = {
         "config": contents.config.to_dict(),
@@ -93,4 +101,8 @@ def read(path: str | os.PathLike[str]) -> Contents:
     memory = None
     if "memory" in arrays:
         memory = Memory(**arrays["memory"] | {"size": int(arrays["memory"]["size"])})
-    return Contents(config, Dataset(**text, **arrays["data"]), members, memory)
+    calibrations = {
+        tuple(map(int, seeds.split(","))): Calibration.from_arrays(parts)
+        for seeds, parts in arrays.get("calibrations", {}).items()
+    }
+    return Contents(config, Dataset(**text, **arrays["data"]), members, memory, calibrations)

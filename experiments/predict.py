@@ -1,0 +1,115 @@
+"""Completes a triple with its likeliest new answers, or scores a file of triples.
+
+Give entities and relations by label or by name.
+
+  kgjax predict --workdir=W --head=Lyon --relation=in_country    tails; --tail asks for heads
+  kgjax predict --workdir=W --head=Lyon --tail=France            relations
+  kgjax predict --workdir=W --head=Lyon                          new facts, by any relation
+  kgjax predict --workdir=W --triples=claims.csv                 a score for each row
+"""
+
+import sys
+from typing import TYPE_CHECKING
+
+from absl import flags
+
+from experiments.cli import answering, output
+from experiments.cli.command import Command
+from kgjax.errors import KgjaxError
+
+if TYPE_CHECKING:
+    from kgjax.inference.rows import Rows
+
+_PARTS = ("head", "relation", "tail")
+_CHOICES = ("top", "coverage", "include_known", "seen_only")
+_LISTS = ("candidates", "candidates_file")
+
+
+def define(options: flags.FlagValues) -> None:
+    own = {"flag_values": options}
+    answering.define_model(options)
+    for part in _PARTS:
+        flags.DEFINE_string(part, None, f"The {part}'s label or name.", options)
+    flags.DEFINE_integer("top", None, "How many answers; 10 by default.", 1, **own)
+    flags.DEFINE_float(
+        "coverage",
+        None,
+        "In place of --top, a set that holds the missing answer for this share of queries.",
+        **own,
+    )
+    flags.DEFINE_bool("include_known", False, "List known facts too, with their split.", options)
+    flags.DEFINE_list("candidates", None, "The only answers to consider: A,B,C.", options)
+    flags.DEFINE_string("candidates_file", None, "The same, from a file of one a line.", options)
+    flags.DEFINE_bool(
+        "seen_only", False, "Consider only entities that training shows in that role.", options
+    )
+    flags.DEFINE_enum(
+        "interval", None, ["posterior", "seeds"], "Add an interval to each score.", options
+    )
+    flags.DEFINE_bool(
+        "explain", False, "Show what an NKGE model's memory attends to, and its gate.", options
+    )
+    flags.DEFINE_string("triples", None, "A file of triples to score.", options)
+    flags.DEFINE_list(
+        "columns", None, "Its HEAD,RELATION,TAIL columns: names, or positions from 1.", options
+    )
+    flags.DEFINE_string("encoding", "utf-8", "The encoding of text files.", options)
+    answering.define_base_rate(options)
+    output.define_format(options)
+
+
+def run(options: flags.FlagValues) -> None:
+    numbers = {"interval": options.interval, "base_rate": options.base_rate}
+    if options.triples is not None:
+        answering.refuse(options, "with --triples", *_PARTS, *_CHOICES, *_LISTS, "explain")
+        triples = _read_triples(options)
+        answering.show(options.format, answering.load(options).score_triples(triples, **numbers))
+        return
+    parts = {part: options[part].value for part in _PARTS}
+    if all(value is None for value in parts.values()):
+        raise KgjaxError("Say what to predict: give --head, --relation, --tail or --triples.")
+    if options.columns is not None:
+        raise KgjaxError("--columns says how to read --triples: give a file, or drop the flag.")
+    choices = {name: options[name].value for name in _CHOICES}
+    candidates = _candidates(options)
+    model = answering.load(options)
+    explanation = model.explain(**parts) if options.explain else None
+    rows = model.predict(**parts, **choices, **numbers, candidates=candidates)
+    if explanation is None:
+        answering.show(options.format, rows)
+    else:
+        _show_explained(options.format, rows, explanation)
+
+
+def _show_explained(format: str, rows: "Rows", explanation: "Rows") -> None:
+    if format == "json":
+        document = [row | {"explanation": explanation} for row in rows]
+        output.results(format, rows, document=document, footnotes=rows.notes + explanation.notes)
+        return
+    # A CSV file holds one table.
+    if format == "table":
+        answering.show(format, rows)
+        output.line()
+    answering.show(format, explanation)
+
+
+def _read_triples(options: flags.FlagValues) -> list[tuple[str, str, str]]:
+    from kgjax.data.load import _read
+
+    read = _read(answering.path(options.triples))
+    return list(
+        zip(*(x.to_pylist() for x in (read.heads, read.relations, read.tails)), strict=True)
+    )
+
+
+def _candidates(options: flags.FlagValues) -> list[str] | None:
+    if options.candidates_file is None:
+        return options.candidates
+    text = answering.path(options.candidates_file).read_text(options.encoding)
+    return [*(options.candidates or []), *filter(None, map(str.strip, text.split("\n")))]
+
+
+main = Command(__doc__, define, run, required=("workdir",))
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,135 @@
+"""Each query's candidates in order of score, a few queries at a time, on the host.
+
+One vectorised sort serves the best answers, any candidate's rank and any normaliser, and
+compiles nothing.
+"""
+
+import concurrent.futures
+import functools
+import math
+import os
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from kgjax import devices
+from kgjax.evaluation.ranks import NonFiniteScores
+from kgjax.graph.answers import KnownAnswers
+from kgjax.model.scoring import ScoreChunks
+
+_BLOCK_SCORES = 2**20
+_MOST_THREADS = 8
+_EXACT_RANKS = 32
+_BIN_GROWTH = 1.2
+
+T = TypeVar("T")
+
+
+@functools.cache
+def bin_edges(num_entities: int) -> np.ndarray:
+    """Places, from 0, at which a `Profile`'s bins start; and the end of the last."""
+    edges = [0]
+    while (last := edges[-1]) < num_entities:
+        edges.append(last + 1 if last < _EXACT_RANKS else math.ceil(last * _BIN_GROWTH))
+    return np.array(edges)
+
+
+class Profile(NamedTuple):
+    """A sketch of each query's open candidates, best first: (n, bins) middle scores and counts."""
+
+    scores: np.ndarray
+    counts: np.ndarray
+
+
+class Block:
+    """A few queries' scores against all entities. A candidate that is not hidden is open.
+
+    Attributes:
+      indices: (n,) of the queries among all that were asked.
+      scores: (n, entities).
+      open_scores: the same, with -inf for hidden candidates.
+      counts: (n,) open candidates.
+    """
+
+    def __init__(
+        self, indices: np.ndarray, scores: np.ndarray, hidden: tuple[np.ndarray, np.ndarray]
+    ) -> None:
+        self.indices, self.scores = indices, scores
+        self.rows = np.arange(len(indices))
+        self.open_scores = np.array(scores, np.float32)
+        self.open_scores[hidden] = -np.inf
+        self.counts = scores.shape[1] - np.bincount(hidden[0], minlength=len(indices))
+        self._descending = np.sort(self.open_scores)[:, ::-1]
+        extremes = self.score_at(self.rows[:, None], np.array([[0, scores.shape[1]]]))
+        if not (np.isfinite(extremes).all() and np.isfinite(scores[hidden]).all()):
+            raise NonFiniteScores
+
+    def score_at(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """Scores by place among the open candidates: the last beyond them, and 0 if none is open."""
+        counts = self.counts[rows]
+        return np.where(counts > 0, self._descending[rows, np.minimum(places, counts - 1)], 0)
+
+    def leading(self, rows: np.ndarray, holds: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """For each of `rows`, how many open candidates pass a test that higher scores pass first."""
+        passed = np.zeros(len(rows), int)
+        for bit in reversed(range(self.scores.shape[1].bit_length())):
+            more = passed + 2**bit
+            passes = (more <= self.counts[rows]) & holds(self.score_at(rows, more - 1))
+            passed = np.where(passes, more, passed)
+        return passed
+
+    @functools.cached_property
+    def profile(self) -> Profile:
+        """The sketch of these queries."""
+        edges = np.minimum(bin_edges(self.scores.shape[1]), np.maximum(self.counts, 1)[:, None])
+        middles = (edges[:, :-1] + edges[:, 1:] - 1) // 2
+        return Profile(self.score_at(self.rows[:, None], middles), np.diff(edges).astype("f4"))
+
+
+def on_host(chunk: jax.Array) -> np.ndarray:
+    """A chunk of scores, read-only, and on a CPU not copied."""
+    return np.asarray(chunk if jax.process_count() == 1 else devices.fetch(chunk))
+
+
+def sweep(
+    score_chunks: ScoreChunks,
+    queries: np.ndarray,
+    known: KnownAnswers,
+    num_entities: int,
+    visit: Callable[[Block], T],
+) -> list[T]:
+    """Calls `visit` on blocks that cover the queries, in any order and on several threads.
+
+    Args:
+      score_chunks: the model.
+      queries: (n, 2) sources and relations; or (n, 3), with an answer that is never hidden.
+      known: the answers to hide.
+      num_entities: candidates of each query.
+      visit: reduces a block to something small.
+    """
+
+    def visit_block(indices: np.ndarray, scores: np.ndarray) -> T:
+        rows, answers = known.of(queries[indices, 0], queries[indices, 1])
+        if queries.shape[1] == 3:
+            others = answers != queries[indices[rows], 2]
+            rows, answers = rows[others], answers[others]
+        return visit(Block(indices, scores, (rows, answers)))
+
+    results: list[T] = []
+    size = max(_BLOCK_SCORES // num_entities, 1)
+    with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        for indices, chunk in score_chunks(queries[:, 0], queries[:, 1]):
+            cuts = range(size, len(indices), size)
+            scores = on_host(chunk)[: len(indices), :num_entities]
+            blocks = np.split(indices, cuts), np.split(scores, cuts)
+            results += (pool.map if cuts else map)(visit_block, *blocks)
+    return results
+
+
+def in_query_order(parts: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+    """Joins the blocks' columns, and sorts them stably by the first: the queries' indices."""
+    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    order = np.argsort(columns[0], kind="stable")
+    return [column[order] for column in columns]

@@ -1,0 +1,88 @@
+"""The chance that a stand-alone triple is true: a logistic regression on its evidence."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kgjax.evaluation.fitting import minimise
+from kgjax.graph.answers import as_queries
+from kgjax.graph.roles import Roles
+
+# Standard deviations of the priors on the shared weights, and on each relation's departure.
+_SHARED_PRIOR = 1.0
+_RELATION_PRIOR = 0.4
+_MOST_DEVIATIONS = 6.0
+
+
+class TripleCalibration(NamedTuple):
+    """(features,) `centre` and `scale` of the evidence, and (relations, features + 1) `weights`."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    weights: np.ndarray
+
+    def log_odds(self, evidence: np.ndarray, relations: np.ndarray) -> np.ndarray:
+        """The log odds of truth among triples of which half are true."""
+        inputs = _inputs(evidence, self.centre, self.scale)
+        return np.asarray((inputs * self.weights[relations]).sum(1))
+
+
+def probabilities(log_odds: np.ndarray, base_rate: float) -> np.ndarray:
+    """Bayes' rule: the chance of truth among triples of which `base_rate` are true."""
+    return sigmoid(log_odds + np.log(base_rate / (1 - base_rate)))
+
+
+def sigmoid(x: np.ndarray) -> np.ndarray:
+    """1 / (1 + exp(-x)), without overflow."""
+    return np.asarray(np.exp(-np.logaddexp(0, -x)))
+
+
+def _inputs(evidence: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    standard = np.clip((evidence - centre) / scale, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    return np.column_stack([standard, np.ones(len(evidence))])
+
+
+def fit(
+    evidence: np.ndarray, relations: np.ndarray, truth: np.ndarray, num_relations: int
+) -> TripleCalibration:
+    """Fits weights that all relations share, from which each departs as far as its triples show."""
+    centre, scale = evidence.mean(0), evidence.std(0)
+    scale = np.where(scale > 1e-9, scale, np.inf)
+    inputs = _inputs(evidence, centre, scale)
+    present, groups = np.unique(relations, return_inverse=True)
+    offset = np.log(truth.sum() / (~truth).sum())
+    priors = np.r_[_SHARED_PRIOR, np.full(len(present), _RELATION_PRIOR)][:, None]
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(len(priors), -1) * priors
+        logits = np.einsum("nf,nf->n", inputs, (weights[0] + weights[1:])[groups]) + offset
+        errors = inputs.T * (sigmoid(logits) - truth)
+        by_relation = np.stack([np.bincount(groups, column) for column in errors], 1)
+        gradient = np.vstack([by_relation.sum(0), by_relation]) * priors
+        value = np.logaddexp(0, np.where(truth, -logits, logits)).sum() + flat @ flat / 2
+        return value, gradient.ravel() + flat
+
+    fitted = minimise(loss, np.zeros(len(priors) * inputs.shape[1]))
+    fitted = fitted.reshape(len(priors), -1) * priors
+    weights = np.tile(fitted[0], (num_relations, 1))
+    weights[present] += fitted[1:]
+    return TripleCalibration(centre, scale, weights)
+
+
+def corrupt(triples: np.ndarray, roles: Roles, copies: int, seed: int = 0) -> np.ndarray:
+    """Copies of `triples` with one end replaced, some of which may be facts.
+
+    Half the new ends are drawn from all entities, and half from those seen in that role.
+    """
+    num_entities, num_relations = roles.num_entities, roles.num_relations
+    random = np.random.RandomState(seed)
+    repeated = np.repeat(triples, copies, 0)
+    count = len(repeated)
+    at_head = random.randint(2, size=count)
+    directed = as_queries(repeated, num_relations)[np.arange(count) + count * at_head, 1]
+    repeated[np.arange(count), 2 - 2 * at_head] = np.where(
+        random.randint(2, size=count),
+        roles.sample(directed, random),
+        random.randint(num_entities, size=count),
+    )
+    return repeated

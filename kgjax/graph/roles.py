@@ -1,0 +1,64 @@
+"""Which entities fill each role. A role is the answer to a relation, or to its inverse."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from kgjax.graph.answers import as_queries, expand_ranges
+
+
+class Roles:
+    """What some triples show of their entities. Each part is worked out when first needed."""
+
+    def __init__(self, triples: np.ndarray, num_entities: int, num_relations: int) -> None:
+        self.triples, self.num_entities, self.num_relations = triples, num_entities, num_relations
+
+    @functools.cached_property
+    def degrees(self) -> np.ndarray:
+        """How many ends of triples each entity is."""
+        return np.bincount(self.triples[:, ::2].ravel(), minlength=self.num_entities)
+
+    @functools.cached_property
+    def _counts(self) -> Any:
+        """Sparse (roles, entities): how often each entity fills each role."""
+        from scipy import sparse  # Slow to import, and a plain query never needs it.
+
+        _, roles, entities = as_queries(self.triples, self.num_relations).T
+        shape = 2 * self.num_relations, self.num_entities
+        return sparse.csr_array((np.ones(len(roles), np.int32), (roles, entities)), shape)
+
+    @functools.cached_property
+    def _overlaps(self) -> tuple[Any, Any]:
+        """Sparse (entities, roles) of who fills what, and (roles, roles) counts of who fills both."""
+        filled = self._counts.sign()
+        by_entity = filled.T.tocsr()
+        return by_entity, (filled @ by_entity).sorted_indices()
+
+    def mask(self, roles: np.ndarray) -> np.ndarray:
+        """(n, entities): whether each entity has filled each role."""
+        return np.asarray(self._counts[roles].toarray() > 0)
+
+    def sample(self, roles: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+        """An entity for each role, by how often it fills it; any entity, if none does."""
+        counts = self._counts
+        totals = np.r_[0, counts.data.cumsum(dtype=np.int64)]
+        starts, ends = totals[counts.indptr[roles]], totals[counts.indptr[roles + 1]]
+        empty = starts == ends
+        draws = random.randint(np.where(empty, 0, starts), np.where(empty, totals[-1], ends))
+        return np.asarray(counts.indices[np.searchsorted(totals, draws, side="right") - 1])
+
+    def affinities(self, entities: np.ndarray, roles: np.ndarray) -> np.ndarray:
+        """Whether each entity is of the kind that fills each role, from 0 to 1.
+
+        For each role that it fills, this takes the share of that role's entities that also fill
+        the role in question; and averages. It is 0 for an entity in no triple.
+        """
+        filled, overlaps = self._overlaps
+        owners, positions = expand_ranges(filled.indptr[entities], filled.indptr[entities + 1])
+        if not len(owners):
+            return np.zeros(len(entities))
+        own = filled.indices[positions]
+        shares = overlaps[own, roles[owners]] / overlaps.diagonal()[own]
+        counts = np.bincount(owners, minlength=len(entities))
+        return np.asarray(np.bincount(owners, shares, len(entities)) / np.maximum(counts, 1))

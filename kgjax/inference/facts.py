@@ -1,0 +1,117 @@
+"""Stand-alone triples, whose scores and probabilities can be compared across queries."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kgjax.data.dataset import SPLITS
+from kgjax.data.index import distinct
+from kgjax.evaluation.calibration import contains
+from kgjax.evaluation.triple_calibration import probabilities
+from kgjax.evaluation.triple_scores import gather_evidence, triple_scores
+from kgjax.graph.answers import as_queries
+from kgjax.inference.answers import Choice, as_triples, best_answers, check_share
+from kgjax.inference.rows import labelled
+
+if TYPE_CHECKING:
+    from kgjax.inference.model import Model
+
+# Judging a triple scores a second query, so a search shortlists this many scores' worth.
+_SHORTLIST_SCORES = 2**26
+_LONGEST_SHORTLIST = 20_000
+_SEARCH_SCORES = 2**32
+
+
+class Facts(NamedTuple):
+    """(n, 3) triples, their scores, and their `merits`: the log odds, or else the scores again."""
+
+    triples: np.ndarray
+    scores: np.ndarray
+    merits: np.ndarray
+
+    def take(self, chosen: Any) -> "Facts":
+        """Some of the facts."""
+        return Facts(*(column[chosen] for column in self))
+
+    def best(self, count: int | None = None) -> "Facts":
+        """The likeliest, in order."""
+        return self.take(np.argsort(-self.merits, kind="stable")[:count])
+
+    def columns(self, model: "Model", base_rate: float | None) -> dict[str, Any]:
+        """Labels, names, the score and, if the model is calibrated, the probability."""
+        columns: dict[str, Any] = {**labelled(model.data, self.triples), "score": self.scores}
+        if model.calibration is not None:
+            rate = base_rate or model.calibration.base_rate
+            columns["probability"] = probabilities(self.merits, rate)
+        return columns
+
+
+def meaning(model: "Model", base_rate: float | None) -> str:
+    """What the probability of a stand-alone triple means, or why there is none."""
+    check_share("base_rate", base_rate)
+    if model.calibration is None:
+        return str(model.uncalibrated)
+    rate = base_rate or model.calibration.base_rate
+    false = "the verified false triples" if model.calibration.verified else "corrupted facts"
+    return (
+        f"probability: the chance that a triple is true, among triples of which {100 * rate:.3g}% "
+        f"are true and the rest are like {false}."
+    )
+
+
+def judge(model: "Model", triples: np.ndarray) -> Facts:
+    """Scores (n, 3) triples."""
+    calibration = model.calibration
+    if not len(triples):
+        return Facts(triples, np.zeros(0), np.zeros(0))
+    if calibration is None:
+        scores = triple_scores(model.score_chunks, triples, len(model.relations))
+        return Facts(triples, scores, scores)
+    evidence = gather_evidence(model.score_chunks, triples, model.roles, calibration.queries)
+    return Facts(triples, evidence[:, 0], calibration.triples.log_odds(evidence, triples[:, 1]))
+
+
+def splits_of(model: "Model", triples: np.ndarray) -> np.ndarray:
+    """The split that holds each triple, or ""."""
+    held = [contains(model.data.split(x), triples, model.contents.sizes[:2]) for x in SPLITS]
+    return np.select(held, SPLITS, "")
+
+
+def propose(model: "Model", queries: np.ndarray, choice: Choice, wanted: int = 0) -> np.ndarray:
+    """A shortlist of distinct triples from the best answers to each of (n, 2) queries, long
+    enough to pick the `wanted` number from.
+
+    An entity is linked to itself only by a relation that does so in training.
+    """
+    train = model.data.train
+    answers = best_answers(model, queries, dataclasses.replace(choice, top=choice.count + 1))
+    triples = as_triples(queries, answers, len(model.relations))
+    reflexive = np.isin(triples[:, 1], train[train[:, 0] == train[:, 2], 1])
+    promise = np.nan_to_num(answers.chances, nan=1) if model.calibration else answers.scores
+    order = np.argsort(-promise, kind="stable")
+    order = order[(reflexive | (triples[:, 0] != triples[:, 2]))[order]]
+    length = min(_SHORTLIST_SCORES // len(model.entities), _LONGEST_SHORTLIST)
+    return np.unique(triples[order[: max(length, 20 * choice.count, 20 * wanted)]], axis=0)
+
+
+def search(model: "Model", queries: np.ndarray, choice: Choice) -> Facts:
+    """The likeliest facts that answer any of (n, 2) queries."""
+    return judge(model, propose(model, queries, choice)).best(choice.count)
+
+
+def pairs(firsts: Any, seconds: Any) -> np.ndarray:
+    """(n, 2) queries, from sources and relations that broadcast."""
+    return np.stack(np.broadcast_arrays(firsts, seconds), -1).reshape(-1, 2)
+
+
+def training_queries(model: "Model", relation: int | None = None) -> tuple[np.ndarray, str]:
+    """The distinct queries that training answers, and a note if there are too many to ask."""
+    train, count = model.data.train, len(model.relations)
+    asked = as_queries(train if relation is None else train[train[:, 1] == relation], count)
+    keys = distinct(asked[:, 0].astype(np.int64) * 2 * count + asked[:, 1])
+    most, note = max(_SEARCH_SCORES // len(model.entities), 1), ""
+    if len(keys) > most:
+        note = f"This searched a random {most:,} of the graph's {len(keys):,} queries."
+        keys = np.random.default_rng(0).choice(keys, most, replace=False)
+    return np.stack(np.divmod(keys, 2 * count), 1), note

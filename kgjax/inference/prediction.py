@@ -1,0 +1,175 @@
+"""From the parts of a triple that a user gives, to rows of results."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kgjax.errors import KgjaxError
+from kgjax.evaluation.triple_scores import answer_scores, triple_scores
+from kgjax.graph.pairs import places
+from kgjax.inference import facts, intervals
+from kgjax.inference.answers import Choice, as_triples, best_answers
+from kgjax.inference.labels import Labels, Vocabulary
+from kgjax.inference.rows import Rows, labelled
+
+if TYPE_CHECKING:
+    from kgjax.inference.model import Model
+
+_QUERY_MEANING = (
+    "probability: the chance that this is the missing answer, given that the query has one."
+)
+
+
+def predict(
+    model: "Model",
+    head: Any,
+    relation: Any,
+    tail: Any,
+    choice: Choice,
+    interval: str | None,
+    base_rate: float | None,
+) -> Rows:
+    """`Model.predict`."""
+    intervals.check(model, interval)
+    if relation is not None and (head is None) != (tail is None):
+        if base_rate is not None:
+            raise KgjaxError("A query's probabilities share out one answer: drop base_rate.")
+        return _answer(
+            model, tail if head is None else head, relation, head is None, choice, interval
+        )
+    if choice.coverage is not None:
+        raise KgjaxError("coverage needs a query: a relation, with either a head or a tail.")
+    notes = [facts.meaning(model, base_rate)]
+    if relation is None and head is None and tail is None:
+        raise KgjaxError("Give a head, a relation or a tail. suggest searches the whole graph.")
+    entity, count = model.entity_vocabulary.id, len(model.relations)
+    if head is not None and tail is not None:
+        found = _link(model, entity(head), relation, entity(tail), choice)
+    elif relation is not None:
+        queries, note = facts.training_queries(model, model.relation_vocabulary.id(relation))
+        if choice.candidates is not None:
+            queries = queries[queries[:, 1] < count]
+        found, notes = facts.search(model, queries, choice), [*notes, note]
+    else:
+        source, first = (entity(tail), count) if head is None else (entity(head), 0)
+        found = facts.search(model, facts.pairs(source, first + np.arange(count)), choice)
+    columns = found.columns(model, base_rate) | _triple_intervals(model, found.triples, interval)
+    if choice.include_known or all(part is not None for part in (head, relation, tail)):
+        columns["known"] = facts.splits_of(model, found.triples)
+    return Rows(columns, [*notes, intervals.meaning(interval)])
+
+
+def _answer(
+    model: "Model",
+    entities: Labels,
+    relations: Labels,
+    inverse: bool,
+    choice: Choice,
+    interval: str | None,
+) -> Rows:
+    sources, kinds = model.query_ids(entities, relations)
+    queries = facts.pairs(sources, kinds + inverse * len(model.relations))
+    answers = best_answers(model, queries, choice)
+    triples = as_triples(queries, answers, len(model.relations))
+    is_batch = not (isinstance(entities, str) and isinstance(relations, str))
+    columns: dict[str, Any] = {"query": answers.queries} if is_batch else {}
+    columns |= {"rank": places(answers.queries) + 1, **labelled(model.data, triples)}
+    columns["score"] = answers.scores
+    if model.calibration is not None:
+        columns["probability"] = answers.chances
+    if interval is not None:
+        asked = np.column_stack([queries[answers.queries], answers.entities])
+        columns |= intervals.columns(
+            model, interval, triples, lambda chunks: answer_scores(chunks, asked)
+        )
+    if choice.include_known:
+        columns["known"] = facts.splits_of(model, triples)
+    notes = [model.uncalibrated or _QUERY_MEANING, intervals.meaning(interval)]
+    if choice.coverage is not None:
+        limited = choice.seen_only or choice.candidates is not None
+        notes.append(
+            f"Sets like this hold the missing answer for {100 * choice.coverage:.4g}% of queries "
+            f"like the held-out ones{', before the limit on candidates' * limited}."
+        )
+    return Rows(columns, notes)
+
+
+def _link(model: "Model", head: int, relation: Any, tail: int, choice: Choice) -> facts.Facts:
+    """The given relation between two entities, or else the likeliest."""
+    if relation is not None:
+        return facts.judge(model, np.array([[head, model.relation_vocabulary.id(relation), tail]]))
+    count, listed = len(model.relations), choice.listed(model.relation_vocabulary)
+    triples = np.stack(np.broadcast_arrays(head, np.arange(count), tail), 1)
+    allowed = np.ones(count, bool) if listed is None else listed
+    if not choice.include_known:
+        allowed &= facts.splits_of(model, triples) == ""
+    if choice.seen_only:
+        train = model.data.train
+        for column, end in ((0, head), (2, tail)):
+            allowed &= np.isin(triples[:, 1], train[train[:, column] == end, 1])
+    return facts.judge(model, triples[allowed]).best(choice.count)
+
+
+def _triple_intervals(model: "Model", triples: np.ndarray, source: str | None) -> dict[str, Any]:
+    if source is None:
+        return {}
+    count = len(model.relations)
+    return intervals.columns(
+        model, source, triples, lambda chunks: triple_scores(chunks, triples, count)
+    )
+
+
+def score_triples(
+    model: "Model", triples: Any, interval: str | None, base_rate: float | None
+) -> Rows:
+    """`Model.score_triples`."""
+    intervals.check(model, interval)
+    notes = [facts.meaning(model, base_rate), intervals.meaning(interval)]
+    given = _three_columns(triples)
+    vocabularies = model.entity_vocabulary, model.relation_vocabulary, model.entity_vocabulary
+    ids, problems = zip(*map(_resolve, vocabularies, given), strict=True)
+    resolved = np.stack(ids, 1)
+    usable = (resolved >= 0).all(1)
+    found = facts.judge(model, resolved[usable])
+    measured = found.columns(model, base_rate) | _triple_intervals(model, found.triples, interval)
+    measured["known"] = facts.splits_of(model, found.triples)
+
+    columns: dict[str, Any] = {}
+    for role, vocabulary, texts, own in zip(
+        ("head", "relation", "tail"), vocabularies, given, ids, strict=True
+    ):
+        pairs = list(zip(own.tolist(), texts, strict=True))
+        columns[role] = [text if i < 0 else vocabulary.labels[i] for i, text in pairs]
+        columns[f"{role}_name"] = ["" if i < 0 else vocabulary.names[i] for i, _ in pairs]
+    for name in [name for name in measured if name not in columns]:
+        columns[name] = np.full(len(usable), "" if name == "known" else None, object)
+        columns[name][usable] = measured[name]
+    columns["problem"] = ["; ".join(filter(None, row)) for row in zip(*problems, strict=True)]
+    if not usable.all():
+        notes.append(f"Not scored: {(~usable).sum():,} of {len(usable):,} rows. See `problem`.")
+    return Rows(columns, notes)
+
+
+def _three_columns(triples: Any) -> list[Sequence[str]]:
+    if hasattr(triples, "itertuples"):
+        roles = ["head", "relation", "tail"]
+        frame = triples[roles] if set(roles) <= set(triples.columns) else triples
+        triples = frame.itertuples(index=False, name=None)
+    rows = list(triples) if isinstance(triples, Iterable) else [triples]
+    for number, row in enumerate(rows, 1):
+        is_triple = isinstance(row, tuple | list | np.ndarray) and len(row) == 3
+        if not is_triple or not all(isinstance(part, str) for part in row):
+            raise KgjaxError(f"Row {number} is {row!r}: give (head, relation, tail), as text.")
+    return [[row[i] for row in rows] for i in range(3)]
+
+
+def _resolve(vocabulary: Vocabulary, texts: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+    """Each text's id or -1, and its problem or ""."""
+    ids, problems = {}, {}
+    for text in set(texts):
+        found = vocabulary.matches(text)
+        ids[text] = found[0] if len(found) == 1 else -1
+        if len(found) != 1:
+            problems[text] = f"{'ambiguous' if found else 'unknown'} {vocabulary.kind} {text!r}"
+    return np.array([ids[x] for x in texts], np.int32), [problems.get(x, "") for x in texts]

@@ -1,0 +1,55 @@
+"""Results: a list of dicts, with the sentences that say how to read them."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kgjax.data.dataset import Dataset
+from kgjax.errors import KgjaxError
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Rows(list[dict[str, Any]]):
+    """One dict of text, numbers and None for each result.
+
+    Attributes:
+      columns: the keys of every row.
+      notes: what the numbers mean, and why any are missing.
+    """
+
+    def __init__(self, columns: Mapping[str, Any], notes: Iterable[str | None] = ()) -> None:
+        """From equally long columns. NaN becomes None."""
+        self.columns = list(columns)
+        self.notes = [note for note in notes if note]
+        cells = zip(*map(_plain, columns.values()), strict=True)
+        super().__init__([dict(zip(self.columns, row, strict=True)) for row in cells])
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The rows as a DataFrame."""
+        try:
+            import pandas
+        except ImportError:
+            raise KgjaxError("A DataFrame needs pandas: pip install pandas") from None
+        return pandas.DataFrame(self, columns=self.columns)
+
+
+def _plain(column: Any) -> Any:
+    if not isinstance(column, np.ndarray):
+        return column
+    if column.dtype.kind == "f" and np.isnan(column).any():
+        column = np.where(np.isnan(column), None, column.astype(object))  # type: ignore[call-overload]
+    return column.tolist()
+
+
+def labelled(data: Dataset, triples: np.ndarray) -> dict[str, list[str]]:
+    """The columns that spell out (n, 3) triples: each part's label and name."""
+    columns = {}
+    for role, ids in zip(("head", "relation", "tail"), triples.T.tolist(), strict=True):
+        labels = data.relations if role == "relation" else data.entities
+        names = data.relation_names if role == "relation" else data.entity_names
+        columns[role] = [labels[i] for i in ids]
+        columns[f"{role}_name"] = [names[i] for i in ids]
+    return columns
