@@ -26,6 +26,8 @@ def define(options: flags.FlagValues) -> None:
 def run(options: flags.FlagValues) -> None:
     config = Config(**setting_flags.given(options))
     workdir = training.workdir(options, config.model)
+    if options["model"].present > 1:
+        _warn_if_preset_is_overridden(config)
 
     from experiments.cli import progress, records, results
     from kgjax.model.network import parts
@@ -51,6 +53,18 @@ def run(options: flags.FlagValues) -> None:
     if not len(data.valid) + len(data.test):
         output.note("No triples were held out, so there are no metrics.")
     output.note(f"The model is in {workdir}.")
+
+
+def _warn_if_preset_is_overridden(config: Config) -> None:
+    """A run's flagfile gives every setting, which leaves another --model nothing to change."""
+    preset = Config(model=config.model)
+    kept = [
+        f"{name}={getattr(config, name)}"
+        for name in ("encoder", "latent", "mixture_components", "flow_layers", "decoder")
+        if getattr(config, name) != getattr(preset, name)
+    ]
+    if kept:
+        output.note(f"Warning: other flags override --model={config.model}: {', '.join(kept)}.")
 
 
 main = Command(__doc__, define, run)

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kgjax.ablation.run import ablate
     from kgjax.api import evaluate, load_model, train
     from kgjax.config import Config
     from kgjax.data.dataset import Dataset
@@ -19,6 +20,7 @@ _HOMES = {
     "Dataset": "data.dataset",
     "KgjaxError": "errors",
     "Model": "inference.model",
+    "ablate": "ablation.run",
     "evaluate": "api",
     "load_dataset": "data.load",
     "load_model": "api",
@@ -29,6 +31,7 @@ __all__ = [
     "Dataset",
     "KgjaxError",
     "Model",
+    "ablate",
     "evaluate",
     "load_dataset",
     "load_model",

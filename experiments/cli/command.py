@@ -86,7 +86,15 @@ class Command:
         lines = [inspect.cleandoc(self.doc or ""), "", "Flags:"]
         for name, text in {"flagfile": _FLAGFILE_HELP, **entries}.items():
             first = f"  --{name} ".ljust(26)
-            lines.append(textwrap.fill(text, 100, initial_indent=first, subsequent_indent=" " * 26))
+            lines.append(
+                textwrap.fill(
+                    text,
+                    100,
+                    initial_indent=first,
+                    subsequent_indent=" " * 26,
+                    break_on_hyphens=False,
+                )
+            )
         return "\n".join(lines)
 
 

@@ -1,6 +1,8 @@
 """Reading and writing flagfiles. absl's own reader takes several common slips in silence."""
 
+import csv
 import difflib
+import io
 import json
 import os
 import re
@@ -105,5 +107,7 @@ def text(values: Mapping[str, Any], comments: Iterable[str] = ()) -> str:
 def spelled(value: Any) -> str:
     """A value as it is written after `--name=`."""
     if isinstance(value, tuple | list):
-        return ",".join(map(spelled, value))
+        row = io.StringIO()
+        csv.writer(row, lineterminator="").writerow(value)  # As absl reads a list.
+        return row.getvalue()
     return str(value).lower() if isinstance(value, bool) else str(value)

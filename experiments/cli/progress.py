@@ -9,10 +9,10 @@ from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
-from rich.table import Column
 
 from experiments.cli import output
 from kgjax import events
+from kgjax.data.labelled import counted
 
 _SECONDS_BETWEEN_LINES = 10.0
 _LATENT = {
@@ -53,19 +53,20 @@ class Display(contextlib.AbstractContextManager):
                 self._measured, self._unshown = [*same_epoch, row], True
 
     def _start(self, event: events.Started) -> None:
-        config, seeds = event.config, ", ".join(map(str, dict.fromkeys(event.seeds)))
+        config, seeds = event.config, list(dict.fromkeys(event.seeds))
+        runs = f"{len(event.seeds)} runs of " if len(event.seeds) > len(seeds) else ""
         output.note(
-            f"Training {config.model} ({event.parameters:,} parameters) on {event.devices} "
-            f"device{'s' * (event.devices > 1)}, seed{'s' * (',' in seeds)} {seeds}: up to "
-            f"{config.epochs:,} epoch{'s' * (config.epochs > 1)} in batches of "
-            f"{config.batch_size:,}."
+            f"Training {runs}{config.model} ({event.parameters:,} parameters) on "
+            f"{counted(event.devices, 'device')}, seed{'s' * (len(seeds) > 1)} "
+            f"{', '.join(map(str, seeds))}: up to {counted(config.epochs, 'epoch')} "
+            f"in batches of {config.batch_size:,}."
         )
         if event.step:
             output.note(f"Resuming at step {event.step:,} of {event.total_steps:,}.")
         self._epochs, self._measured, self._stepped = config.epochs, [], None
         self._last_line = time.monotonic()
         if self._console.is_terminal and not self._console.is_dumb_terminal:
-            status = TextColumn("{task.description}", markup=False, table_column=Column())
+            status = TextColumn("{task.description}", markup=False)
             self._bar = Progress(
                 BarColumn(bar_width=12),
                 status,

@@ -1,0 +1,1 @@
+"""A grid of settings, trained with the same seeds and compared."""

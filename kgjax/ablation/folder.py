@@ -1,0 +1,139 @@
+"""An ablation's workdir: a record of what it compares, checkpoints, and a workdir for each arm."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from kgjax import storage
+from kgjax.ablation.grid import Arm, label
+from kgjax.config import SETTINGS, Config
+from kgjax.data.dataset import Dataset
+from kgjax.errors import KgjaxError
+from kgjax.training import workdir
+
+RECORD = "ablation.json"
+ARMS = "arms"
+BEST = "best.flags"
+CSV, MARKDOWN, PLOT = RESULTS = ("results.csv", "results.md", "results.png")
+_CHECKPOINTS = "checkpoint-*.safetensors"
+_ELSEWHERE = "Choose another workdir, or set overwrite to start afresh."
+
+
+@dataclasses.dataclass
+class Record:
+    """Attributes:
+    settings: those given and not varied.
+    data: the data set's fingerprint.
+    groups: the keys of the arms that train together, by their checkpoint's name.
+    diverged: what went wrong, by the arm's key.
+    """
+
+    settings: dict[str, Any]
+    data: dict[str, str]
+    groups: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    diverged: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    def save(self, folder: Path) -> None:
+        """Replaces the folder's record atomically."""
+        storage.write_text(folder / RECORD, json.dumps(vars(self), indent=1))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Record":
+        """The inverse of `save`."""
+        try:
+            return cls(**json.loads((folder / RECORD).read_text(encoding="utf-8")))
+        except (OSError, ValueError, TypeError):
+            raise KgjaxError(
+                f"{folder} holds other work, with no readable {RECORD}. {_ELSEWHERE}"
+            ) from None
+
+
+def key(*arms: Arm) -> str:
+    """A digest of everything that the arms train with."""
+    text = json.dumps([arm.config.to_dict() for arm in arms], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def arm_folder(folder: Path, arm: Arm) -> Path:
+    """Where an arm's model, history and metrics go."""
+    name = label(dict(sorted(arm.values.items()))).replace(", ", ",")
+    safe = re.sub(r"[^\w.,=+-]", "_", name, flags=re.ASCII)[:150]
+    return folder / ARMS / (name if name == safe else f"{safe}-{key(arm)}")
+
+
+def checkpoint_name(arms: Sequence[Arm]) -> str:
+    """The file of arms that train together."""
+    return _CHECKPOINTS.replace("*", key(*arms))
+
+
+@contextlib.contextmanager
+def claim(
+    folder: Path, settings: Mapping[str, Any], arms: Sequence[Arm], data: Dataset, overwrite: bool
+) -> Iterator[None]:
+    """Holds `folder` for a new ablation, or for more of the one that it holds.
+
+    A folder made here is removed again if the ablation fails before it has stored anything.
+    """
+    base = {
+        name: SETTINGS[name].checked(name, value)
+        for name, value in settings.items()
+        if name not in arms[0].values
+    }
+    record = Record(base, data.fingerprint())
+    made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
+    with workdir.locked(folder):
+        if _holds_work(folder) and not overwrite:
+            _refuse_changes(folder, record, arms)
+            for arm in arms:
+                if (arm_folder(folder, arm) / workdir.MODEL).exists():
+                    with workdir.claim(arm_folder(folder, arm), arm.config, data, overwrite=False):
+                        pass  # It refuses an arm whose preset has changed since.
+        else:
+            _discard(folder)
+            record.save(folder)
+        try:
+            yield
+        except BaseException:
+            if made and not _holds_work(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+                with contextlib.suppress(OSError):
+                    for parent in made[1:]:
+                        parent.rmdir()
+            raise
+
+
+def _holds_work(folder: Path) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in (f"{ARMS}/*", _CHECKPOINTS, BEST, *RESULTS))
+
+
+def _discard(folder: Path) -> None:
+    for run in folder.glob(f"{ARMS}/*=*/{workdir.MODEL}"):
+        with workdir.locked(run.parent):
+            shutil.rmtree(run.parent)
+    for pattern in (_CHECKPOINTS, BEST, *RESULTS):
+        for path in folder.glob(pattern):
+            path.unlink()
+
+
+def _refuse_changes(folder: Path, record: Record, arms: Sequence[Arm]) -> None:
+    stored = Record.load(folder)
+    # A setting that is varied now has no base value, and one left to a preset has the preset's.
+    preset = Config(model=arms[0].config.model).to_dict()
+    was = preset | {"model": SETTINGS["model"].default} | stored.settings
+    was["seeds"], now = tuple(was["seeds"]), preset | record.settings
+    changes = [
+        f"{name} was {was[name]!r} and is now {now[name]!r}"
+        for name in SETTINGS
+        if name not in arms[0].values and was[name] != now[name]
+    ]
+    if changed := [name for name, digest in stored.data.items() if record.data.get(name) != digest]:
+        changes.append(f"the data differs in: {', '.join(changed)}")
+    if changes:
+        raise KgjaxError(f"{folder} holds an ablation in which {'; '.join(changes)}. {_ELSEWHERE}")

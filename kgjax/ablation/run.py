@@ -1,0 +1,169 @@
+"""`ablate`: trains the arms that have not finished, as few programs as their shapes allow."""
+
+import contextlib
+import functools
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from kgjax import api, compilation, events, hosts, storage, tables
+from kgjax.ablation import folder as layout
+from kgjax.ablation.comparison import Comparison, Result
+from kgjax.ablation.folder import Record, arm_folder, key
+from kgjax.ablation.grid import Arm, differing, make_arms
+from kgjax.ablation.plot import draw
+from kgjax.config import Config
+from kgjax.data.dataset import Dataset
+from kgjax.errors import KgjaxError
+from kgjax.model.network import Sizes
+from kgjax.settings import unknown
+from kgjax.training import out_of_memory, plan
+from kgjax.training import workdir as runs
+
+
+def ablate(
+    data: Dataset,
+    vary: Mapping[str, Iterable[Any]],
+    *,
+    workdir: str | os.PathLike[str],
+    overwrite: bool = False,
+    split: str = "valid",
+    progress: events.Progress = events.ignore,
+    **settings: Any,
+) -> Comparison:
+    """Trains every combination of the varied values with the same seeds, and compares them.
+
+    Args:
+      data: from `load_dataset`.
+      vary: the values of each setting to vary, such as `{"flow_layers": [0, 3]}`.
+      workdir: a folder for each arm's run, and for the results as CSV, Markdown and a plot. The
+        same call again skips the finished arms and resumes the others; it may list more values.
+      overwrite: discard whatever ablation `workdir` holds.
+      split: compare on `valid` or `test`. The best arm is always chosen on validation.
+      progress: called with each of `kgjax.events`.
+      **settings: those of `Config`, `seeds` among them, for every arm.
+    """
+    arms, folder = make_arms(settings, vary), Path(workdir)
+    _check(data, split)
+    compilation.use_cache()
+    call = {"the arms": key(*arms), "the data": data.fingerprint(), "overwrite": overwrite}
+    hosts.require_same(call, "Give each the same command and files.")
+
+    starts: dict[tuple[str, int], Any] = {}
+
+    def warm_start(config: Config) -> Any:
+        if (source := (config.init_from, config.dim)) not in starts:
+            starts[source] = api.warm_start_for(data, config, progress)
+        return starts[source]
+
+    if overwrite or not (folder / layout.RECORD).exists():
+        for arm in arms:
+            warm_start(arm.config)  # Refused now, and not after the arms before it have trained.
+    with contextlib.ExitStack() as claimed:
+        _write(lambda: claimed.enter_context(layout.claim(folder, settings, arms, data, overwrite)))
+        with hosts.together():
+            record = Record.load(folder)
+            groups = _groups(folder, record, arms)
+        if done := len(arms) - sum(map(len, groups)):
+            progress(events.Note(f"{done} of {len(arms)} arms have already ended."))
+        for group in groups:
+            for arm in group:
+                progress(events.Note(f"Arm {arms.index(arm) + 1} of {len(arms)}: {arm}"))
+            start = functools.partial(warm_start, group[0].config)
+            _train(folder, record, group, data, start, progress)
+        results = [_result(folder, record, arm) for arm in arms]
+        comparison = Comparison(results, split, _also_differing(arms, data))
+        _write(lambda: _save(folder, comparison))
+    return comparison
+
+
+def _check(data: Dataset, split: str) -> None:
+    if not isinstance(data, Dataset):
+        raise KgjaxError(
+            f"ablate needs the result of kgjax.load_dataset, not a {type(data).__name__}."
+        )
+    if split not in ("valid", "test"):
+        raise unknown("split", split, ("valid", "test"))
+    for name in ("valid", split):
+        if not len(data.split(name)):
+            raise KgjaxError(
+                f"{data.name} has no {name} triples to compare the arms on: hold some out."
+            )
+
+
+def _write(action: Callable[[], object]) -> None:
+    with hosts.together():
+        if hosts.is_first():
+            action()
+
+
+def _has_ended(folder: Path, record: Record, arm: Arm) -> bool:
+    return key(arm) in record.diverged or (arm_folder(folder, arm) / runs.METRICS).exists()
+
+
+def _groups(folder: Path, record: Record, arms: list[Arm]) -> list[list[Arm]]:
+    """The arms still to train, by program. Those that share a checkpoint stay together."""
+    by_key = {key(arm): arm for arm in arms}
+    resumed = []
+    for checkpoint, keys in record.groups.items():
+        if (folder / checkpoint).exists() and by_key.keys() >= set(keys):
+            resumed.append([by_key.pop(x) for x in keys])
+    programs: dict[Config, list[Arm]] = {}
+    for arm in by_key.values():
+        if not _has_ended(folder, record, arm):
+            programs.setdefault(plan.program(arm.config), []).append(arm)
+    return [*resumed, *programs.values()]
+
+
+def _train(
+    folder: Path,
+    record: Record,
+    group: list[Arm],
+    data: Dataset,
+    warm_start: Callable[[], Any],
+    progress: events.Progress,
+) -> None:
+    checkpoint = folder / layout.checkpoint_name(group)
+    record.groups[checkpoint.name] = [key(arm) for arm in group]
+    _write(lambda: record.save(folder))
+    configs = [arm.config for arm in group]
+    trainer, outcomes = api.fit(data, configs, checkpoint, warm_start, progress, True)
+    for arm, own in zip(group, outcomes, strict=True):
+        if failure := next((outcome.failure for outcome in own if outcome.failure), ""):
+            record.diverged[key(arm)] = failure
+            progress(events.Note(f"{arm}: {failure}"))
+            continue
+        run = arm_folder(folder, arm)
+        with out_of_memory.explained(arm.config), contextlib.ExitStack() as claimed:
+            _write(
+                functools.partial(claimed.enter_context, runs.claim(run, arm.config, data, False))
+            )
+            api.finish(api.model_of(trainer, data, arm.config, own), own, run)
+    del record.groups[checkpoint.name]
+    _write(lambda: record.save(folder))
+    _write(checkpoint.unlink)
+
+
+def _result(folder: Path, record: Record, arm: Arm) -> Result:
+    if failure := record.diverged.get(key(arm)):
+        return Result(arm, failure=failure)
+    run = arm_folder(folder, arm)
+    return Result(arm, run, json.loads((run / runs.METRICS).read_text(encoding="utf-8")))
+
+
+def _also_differing(arms: list[Arm], data: Dataset) -> list[str]:
+    """What the presets, or the choices made by graph size, leave unequal between the arms."""
+    sizes = Sizes(len(data.entities), len(data.relations))
+    planned = [plan.make_plan([arm.config], sizes, len(data.train)).config for arm in arms]
+    return [name for name in differing(planned) if name not in (*arms[0].values, "validate_every")]
+
+
+def _save(folder: Path, comparison: Comparison) -> None:
+    storage.write_text(folder / layout.CSV, tables.csv_text(comparison.rows()))
+    notes = "".join(f"\n{tables.markdown_text(note)}\n" for note in comparison.notes())
+    page = f"{tables.markdown(comparison.table())}{notes}\n![The arms' MRR]({layout.PLOT})\n"
+    storage.write_text(folder / layout.MARKDOWN, page)
+    with storage.replacing(folder / layout.PLOT) as temporary:
+        draw(comparison).savefig(temporary)
