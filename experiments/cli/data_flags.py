@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 import kgjax
+from experiments.cli import downloads
 from kgjax.data import names
 from kgjax.errors import KgjaxError
 
@@ -44,7 +45,8 @@ def load(options: flags.FlagValues) -> "Dataset":
     if not options.dataset:
         raise KgjaxError("--dataset is empty: give a file, a folder or a built-in name.")
     reading = {name: options[name].value for name in _READING}
-    return kgjax.load_dataset(options.dataset, **reading)
+    with downloads.shown() as progress:
+        return kgjax.load_dataset(options.dataset, **reading, progress=progress)
 
 
 def load_if_given(options: flags.FlagValues) -> "Dataset | None":

@@ -1,0 +1,90 @@
+import dataclasses
+import shutil
+import signal
+
+import pytest
+
+import kgjax
+from kgjax import events
+from kgjax.errors import KgjaxError
+from kgjax.training.interrupts import Interrupted
+from tests.experiments.support import contents
+from tests.support import PLAIN, assert_close, graph, model_scores, settings
+
+RATES = [0.1, 1e9]
+
+
+def ablate(workdir, rates=RATES, data=None, progress=None, **changes):
+    """The comparison, and the Started events."""
+    seen = []
+    comparison = kgjax.ablate(
+        data or graph(),
+        {"learning_rate": rates},
+        workdir=workdir,
+        progress=progress or seen.append,
+        **PLAIN | {"seeds": (0, 1), "optimizer": "sgd"} | changes,
+    )
+    return comparison, [event for event in seen if isinstance(event, events.Started)]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("ablation")
+    return workdir, *ablate(workdir)
+
+
+def test_arms_train_in_one_program_and_survive_one_that_diverges(finished):
+    workdir, comparison, started = finished
+    assert [event.seeds for event in started] == [(0, 1, 0, 1)]
+    assert [row["status"] for row in comparison.rows()] == ["finished", "diverged"]
+    assert "diverged" in (workdir / "results.md").read_text()
+    assert (workdir / "results.png").read_bytes().startswith(b"\x89PNG")
+    assert not list(workdir.glob("checkpoint*"))
+
+
+def test_more_values_train_only_new_arms_and_an_arm_equals_its_own_run(finished, tmp_path):
+    workdir = shutil.copytree(finished[0], tmp_path / "copy")
+    comparison, started = ablate(workdir, [*RATES, 3.0])
+    assert [event.seeds for event in started] == [(0, 1)]
+    assert comparison.rows()[2]["mrr_diff_low"] < comparison.rows()[2]["mrr_diff_high"]
+    alone = kgjax.train(graph(), settings(seeds=(0, 1), optimizer="sgd"))
+    assert_close(model_scores(kgjax.load_model(comparison.results[0].workdir)), model_scores(alone))
+
+
+def test_a_rerun_trains_nothing_and_refuses_changes(finished):
+    workdir, first, _ = finished
+    again, started = ablate(workdir)
+    assert (again.rows(), started) == (first.rows(), [])
+    before = contents(workdir)
+    with pytest.raises(KgjaxError, match="dim was 8 and is now 4"):
+        ablate(workdir, [0.2, 0.3], dim=4)
+    with pytest.raises(KgjaxError, match="the data differs in: train"):
+        ablate(workdir, [0.2, 0.3], dataclasses.replace(graph(), train=graph().train[1:]))
+    with pytest.raises(KgjaxError, match="no model"):
+        ablate(workdir, init_from=str(workdir / "absent"), overwrite=True)
+    assert contents(workdir) == before
+
+
+def test_overwritten_interrupted_and_resumed_equals_unbroken(finished, tmp_path):
+    workdir = shutil.copytree(finished[0], tmp_path / "copy")
+
+    def stop_in_second_epoch(event):
+        if isinstance(event, events.EpochEnded) and event.row["epoch"] == 2:
+            signal.raise_signal(signal.SIGTERM)
+
+    with pytest.raises(Interrupted):
+        ablate(workdir, progress=stop_in_second_epoch, overwrite=True)
+    assert not list(workdir.glob("arms/*")) and not list(workdir.glob("results.*"))
+    comparison, started = ablate(workdir)
+    assert [event.step for event in started] == [6]
+    assert comparison.rows() == finished[1].rows()
+
+
+def test_it_needs_validation_and_keeps_other_work(tmp_path):
+    with pytest.raises(KgjaxError, match="no valid triples"):
+        ablate(tmp_path / "new", data=dataclasses.replace(graph(), valid=graph().valid[:0]))
+    (tmp_path / "results.csv").write_text("mine")
+    with pytest.raises(KgjaxError, match="holds other work"):
+        ablate(tmp_path)
+    assert (tmp_path / "results.csv").read_text() == "mine"
+    assert not (tmp_path / "new").exists()

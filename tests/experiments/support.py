@@ -1,0 +1,23 @@
+"""A tiny data set on disk, and settings under which the commands share compiled programs."""
+
+from experiments.cli import flagfiles
+from tests.support import PLAIN, graph
+
+FLAGS = [f"--{name}={flagfiles.spelled(value)}" for name, value in PLAIN.items()]
+
+
+def write_graph(folder, splits=None):
+    """Writes `graph()`; `splits` maps each file's name to the split that it gets."""
+    data = graph()
+    folder.mkdir()
+    for name, split in (splits or {x: x for x in ("train", "valid", "test")}).items():
+        rows = (
+            f"{data.entities[head]}\t{data.relations[relation]}\t{data.entities[tail]}\n"
+            for head, relation, tail in data.split(split)
+        )
+        (folder / f"{name}.tsv").write_text("".join(rows))
+    return folder
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

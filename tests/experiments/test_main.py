@@ -1,0 +1,30 @@
+import subprocess
+import sys
+
+from experiments import flag_reference
+from experiments.main import main
+
+
+def test_help_imports_nothing_heavy(pytestconfig):
+    script = (
+        "import sys; from experiments.main import COMMANDS, main\n"
+        "assert [main([name, '--help']) for name in COMMANDS] == [0] * len(COMMANDS)\n"
+        "assert not {'jax', 'matplotlib', 'pyarrow', 'scipy'} & set(sys.modules)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, cwd=pytestconfig.rootpath
+    )
+    assert done.returncode == 0, done.stderr
+    assert "--learning_rate" in done.stdout
+
+
+def test_commands_are_listed_and_guessed(capsys):
+    assert main([]) == 0
+    assert "ablate" in capsys.readouterr().out
+    assert main(["trian"]) == 1
+    assert "Did you mean 'train'?" in capsys.readouterr().err
+
+
+def test_the_flag_reference_is_current(pytestconfig):
+    page = (pytestconfig.rootpath / "docs" / "flags.md").read_text(encoding="utf-8")
+    assert page == flag_reference.page(), "Run `make docs`."
