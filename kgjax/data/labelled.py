@@ -17,6 +17,9 @@ class LabelledTriples:
     # One sentence on what was read and how.
     source: str
     notes: list[str] = dataclasses.field(default_factory=list)
+    # The columns of a table that they came from, and whether nothing but custom said so.
+    order: tuple[int, ...] = (0, 1, 2)
+    order_assumed: bool = False
     # Text found beside the triples, by label.
     names: dict[str, str] = dataclasses.field(default_factory=dict)
     descriptions: dict[str, str] = dataclasses.field(default_factory=dict)

@@ -1,5 +1,8 @@
 """The largest inputs accepted."""
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from kgjax.errors import KgjaxError
 
 MAX_LABEL_LENGTH = 10_000
@@ -20,3 +23,19 @@ def check_vocabulary(entities: int, relations: int) -> None:
     check_count(relations, MAX_RELATIONS, "relations")
     packable = (2**63 - 1) // max(entities, 1) ** 2
     check_count(relations, packable, f"relations beside its {entities:,} entities")
+
+
+def first_long_label(labels: pa.ChunkedArray) -> int | None:
+    """The position of the first label that is past the limit."""
+    if (pc.max(pc.binary_length(labels)).as_py() or 0) <= MAX_LABEL_LENGTH:
+        return None
+    at: int = pc.index(pc.greater(pc.utf8_length(labels), MAX_LABEL_LENGTH), True).as_py()
+    return at if at >= 0 else None
+
+
+def long_label(place: str) -> KgjaxError:
+    """The refusal of a label at `place`."""
+    return KgjaxError(
+        f"{place}: a label is longer than the limit of {MAX_LABEL_LENGTH:,} characters. Shorten "
+        "it, and put long text in an entities file."
+    )

@@ -1,0 +1,64 @@
+"""Which file of a folder is which part of a data set."""
+
+import re
+from pathlib import Path
+
+from kgjax.data.names import stem_and_extension
+from kgjax.data.table import shown
+from kgjax.errors import KgjaxError
+
+_SPLIT_NAMES = {
+    "train": ("train", "training"),
+    "valid": ("valid", "dev", "validation", "val"),
+    "test": ("test", "testing"),
+}
+# The part that each file name, or key of a mapping, stands for.
+PARTS = {
+    **{name: split for split, names in _SPLIT_NAMES.items() for name in names},
+    **{f"{n}_negatives": f"{s}_negatives" for s in ("valid", "test") for n in _SPLIT_NAMES[s]},
+    "entities": "entities",
+    "relations": "relations",
+}
+_OPENKE_PARTS = {f"{split}2id": split for split in _SPLIT_NAMES}
+_USUAL_EXTENSIONS = (".tsv", ".txt", ".csv", ".parquet", ".nt", ".ttl")
+# Scripts, logs and other tools' indexes often share a split's name.
+_NEVER = re.compile(r"\.(py|sh|ipynb|md|log|flags|dict|ids|del|np[yz]|pkl|pickle|pt|bak)|.*~")
+
+
+def find_parts(folder: Path) -> tuple[dict[str, Path], list[str]]:
+    """The file of each part that the folder has, and notes."""
+    try:
+        paths = sorted(p for p in folder.iterdir() if not p.name.startswith(".") and not p.is_dir())
+    except OSError as error:
+        raise KgjaxError(f"Cannot read {folder}: {error.strerror}.") from None
+    names = {path: stem_and_extension(path) for path in paths}
+    names = {path: name for path, name in names.items() if not _NEVER.fullmatch(name[1])}
+    known = PARTS
+    if any(stem.lower() == "train2id" for stem, _ in names.values()):
+        known = {name: part for name, part in PARTS.items() if part not in _SPLIT_NAMES}
+        known |= _OPENKE_PARTS
+
+    parts = {}
+    for part in dict.fromkeys(known.values()):
+        found = [path for path, (stem, _) in names.items() if known.get(stem.lower()) == part]
+        found = [path for path in found if names[path][1] in _USUAL_EXTENSIONS] or found
+        if len(found) > 1:
+            raise KgjaxError(
+                f"{folder} has more than one {part} file: {shown(path.name for path in found)}. "
+                "Keep one, and move the others out."
+            )
+        if found:
+            parts[part] = found[0]
+    if "train" not in parts:
+        holds = shown(path.name for path in paths) or "no files"
+        raise KgjaxError(
+            f"{folder} has no train file, such as train.tsv; it holds {holds}. Name the splits "
+            "train, valid and test, or pass one file to have it split."
+        )
+    unread = [
+        path.name
+        for path, (stem, _) in names.items()
+        if path not in parts.values()
+        and any(PARTS.get(word) in _SPLIT_NAMES for word in re.findall("[a-z]+", stem.lower()))
+    ]
+    return parts, [f"Not read in {folder}: {shown(unread)}."] * bool(unread)
