@@ -41,11 +41,15 @@ class Display(contextlib.AbstractContextManager):
     def __call__(self, event: events.Event) -> None:
         match event:
             case events.Note():
+                if self._stepped and self._stepped.step == self._stepped.total_steps:
+                    self._finish()
                 output.note(event.text)
             case events.Started():
                 self._finish()
                 self._start(event)
             case events.Stepped():
+                if self._stepped is None:  # The first step's time is mostly compilation.
+                    self._last_line = time.monotonic()
                 self._stepped, self._unshown = event, True
                 self._show()
             case events.EpochEnded(row) if "valid_mrr" in row or "posterior_scale" in row:
@@ -64,7 +68,6 @@ class Display(contextlib.AbstractContextManager):
         if event.step:
             output.note(f"Resuming at step {event.step:,} of {event.total_steps:,}.")
         self._epochs, self._measured, self._stepped = config.epochs, [], None
-        self._last_line = time.monotonic()
         if self._console.is_terminal and not self._console.is_dumb_terminal:
             status = TextColumn("{task.description}", markup=False)
             self._bar = Progress(
