@@ -9,7 +9,7 @@ Give entities and relations by label or by name.
 """
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
@@ -26,16 +26,15 @@ _LISTS = ("candidates", "candidates_file")
 
 
 def define(options: flags.FlagValues) -> None:
-    own = {"flag_values": options}
     answering.define_model(options)
     for part in _PARTS:
         flags.DEFINE_string(part, None, f"The {part}'s label or name.", options)
-    flags.DEFINE_integer("top", None, "How many answers; 10 by default.", 1, **own)
+    flags.DEFINE_integer("top", None, "How many answers; 10 by default.", 1, flag_values=options)
     flags.DEFINE_float(
         "coverage",
         None,
         "In place of --top, a set that holds the missing answer for this share of queries.",
-        **own,
+        flag_values=options,
     )
     flags.DEFINE_bool("include_known", False, "List known facts too, with their split.", options)
     flags.DEFINE_list("candidates", None, "The only answers to consider: A,B,C.", options)
@@ -59,18 +58,19 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(options: flags.FlagValues) -> None:
-    numbers = {"interval": options.interval, "base_rate": options.base_rate}
+    numbers: dict[str, Any] = {"interval": options.interval, "base_rate": options.base_rate}
     if options.triples is not None:
         answering.refuse(options, "with --triples", *_PARTS, *_CHOICES, *_LISTS, "explain")
-        triples = _read_triples(options)
-        answering.show(options.format, answering.load(options).score_triples(triples, **numbers))
+        reading: dict[str, Any] = {"columns": options.columns, "encoding": options.encoding}
+        rows = answering.load(options).score_triples(options.triples, **reading, **numbers)
+        answering.show(options.format, rows)
         return
-    parts = {part: options[part].value for part in _PARTS}
+    parts: dict[str, Any] = {part: options[part].value for part in _PARTS}
     if all(value is None for value in parts.values()):
         raise KgjaxError("Say what to predict: give --head, --relation, --tail or --triples.")
     if options.columns is not None:
         raise KgjaxError("--columns says how to read --triples: give a file, or drop the flag.")
-    choices = {name: options[name].value for name in _CHOICES}
+    choices: dict[str, Any] = {name: options[name].value for name in _CHOICES}
     candidates = _candidates(options)
     model = answering.load(options)
     explanation = model.explain(**parts) if options.explain else None
@@ -93,19 +93,13 @@ def _show_explained(format: str, rows: "Rows", explanation: "Rows") -> None:
     answering.show(format, explanation)
 
 
-def _read_triples(options: flags.FlagValues) -> list[tuple[str, str, str]]:
-    from kgjax.data.load import _read
-
-    read = _read(answering.path(options.triples))
-    return list(
-        zip(*(x.to_pylist() for x in (read.heads, read.relations, read.tails)), strict=True)
-    )
-
-
 def _candidates(options: flags.FlagValues) -> list[str] | None:
     if options.candidates_file is None:
         return options.candidates
-    text = answering.path(options.candidates_file).read_text(options.encoding)
+    from kgjax.data import files
+
+    path = answering.path(options.candidates_file)
+    text = files.to_utf8(files.read_bytes(path), options.encoding, str(path)).decode()
     return [*(options.candidates or []), *filter(None, map(str.strip, text.split("\n")))]
 
 

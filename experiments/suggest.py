@@ -15,14 +15,17 @@ from kgjax.errors import KgjaxError
 
 
 def define(options: flags.FlagValues) -> None:
-    own = {"flag_values": options}
     answering.define_model(options)
     flags.DEFINE_string("entity", None, "Its label or name. Without one, the whole graph.", options)
-    flags.DEFINE_integer("hops", 1, "2 goes on to a few of its known neighbours.", 1, 2, **own)
-    flags.DEFINE_integer("top", 10, "How many new facts.", 1, **own)
+    flags.DEFINE_integer(
+        "hops", 1, "2 goes on to a few of its known neighbours.", 1, 2, flag_values=options
+    )
+    flags.DEFINE_integer("top", 10, "How many new facts.", 1, flag_values=options)
     flags.DEFINE_string("picture", None, "Draw the links in this .svg or .png file.", options)
     flags.DEFINE_bool("new_entity", False, "Draw an entity from the learned prior.", options)
-    flags.DEFINE_integer("sample_seed", 0, "The seed of the sampled latents.", 0, **own)
+    flags.DEFINE_integer(
+        "sample_seed", 0, "The seed of the sampled latents.", 0, flag_values=options
+    )
     answering.define_base_rate(options)
     output.define_format(options)
 

@@ -18,7 +18,8 @@ SAMPLED_BASE_RATE = 0.1
 # Triples x entities bounds the time, between these numbers of triples.
 _MOST_SCORES = 2**28
 _FEWEST_TRIPLES, _MOST_TRIPLES = 100, 5000
-_MOST_TRUE_TRIPLES = 2000
+# With its corruptions, a triple costs five queries in place of two.
+_TRUE_SHARE = 0.4
 _CORRUPTIONS = 3
 
 
@@ -85,7 +86,7 @@ class Calibrator:
         self._queries = as_queries(held_out, relations)
         self._known = KnownAnswers(facts, relations, held_out)
 
-        true = _some(held_out, _MOST_TRUE_TRIPLES)
+        true = _some(held_out, max(int(most * _TRUE_SHARE), _FEWEST_TRIPLES))
         self._verified = len(data.valid_negatives) >= LEAST_CALIBRATING
         if self._verified:
             false = _some(data.valid_negatives, _CORRUPTIONS * len(true))

@@ -67,12 +67,12 @@ class Block:
             raise NonFiniteScores
 
     def score_at(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """Scores by place among the open candidates: the last beyond them, and 0 if none is open."""
+        """Open candidates' scores by place: the last one's beyond them, and 0 if there is none."""
         counts = self.counts[rows]
         return np.where(counts > 0, self._descending[rows, np.minimum(places, counts - 1)], 0)
 
     def leading(self, rows: np.ndarray, holds: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """For each of `rows`, how many open candidates pass a test that higher scores pass first."""
+        """How many open candidates of each of `rows` pass a test that favours higher scores."""
         passed = np.zeros(len(rows), int)
         for bit in reversed(range(self.scores.shape[1].bit_length())):
             more = passed + 2**bit

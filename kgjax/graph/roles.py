@@ -30,7 +30,7 @@ class Roles:
 
     @functools.cached_property
     def _overlaps(self) -> tuple[Any, Any]:
-        """Sparse (entities, roles) of who fills what, and (roles, roles) counts of who fills both."""
+        """Sparse (entities, roles): who fills what. And (roles, roles): how many fill both."""
         filled = self._counts.sign()
         by_entity = filled.T.tocsr()
         return by_entity, (filled @ by_entity).sorted_indices()

@@ -1,5 +1,6 @@
 """The report's charts. Make and save them inside `figures.style`."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -57,7 +58,7 @@ def reliability_diagrams(checks: Mapping[str, Mapping[str, Any]]) -> Figure:
 def neighbour_coverage(coverage: Coverage) -> Figure:
     """NKGE's Figure 4: how many entities have how many neighbours of each kind."""
     edges = _NEIGHBOUR_EDGES
-    ranges = zip(edges, edges[1:], strict=False)
+    ranges = itertools.pairwise(edges)
     labels = [str(a) if b == a + 1 else f"{a}-{b - 1}" for a, b in ranges] + [f"{edges[-1]}+"]
     kinds = {
         "topological": (coverage.topological_counts, BLUE),

@@ -56,8 +56,8 @@ class Vocabulary:
 
     def ids(self, texts: Labels) -> np.ndarray:
         """The ids of one or many labels or names."""
-        many = isinstance(texts, Iterable) and not isinstance(texts, str)
-        return np.array([self.id(text) for text in (texts if many else [texts])], np.int32)
+        many = texts if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
+        return np.array([self.id(text) for text in many], np.int32)
 
     def _close_to(self, text: str) -> list[str]:
         wanted = text.casefold()

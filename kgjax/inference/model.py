@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,9 @@ import numpy as np
 from jax import Array
 
 from kgjax import devices
+from kgjax.data.columns import Columns, parse_columns
 from kgjax.data.dataset import SPLITS
+from kgjax.data.read import read_triples
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.calibration import Calibration, Calibrator, obstacle
 from kgjax.evaluation.ranks import NonFiniteScores
@@ -114,13 +116,22 @@ class Model:
 
     def score_triples(
         self,
-        triples: Iterable[Sequence[str]],
+        triples: Any,
         *,
+        columns: Columns = None,
+        encoding: str = "utf-8",
         interval: str | None = None,
         base_rate: float | None = None,
     ) -> Rows:
-        """A row for each (head, relation, tail), in order. One with an unknown label is marked."""
-        return prediction.score_triples(self, triples, interval, base_rate)
+        """A row for each triple, in order. One with an unknown label is marked, not scored.
+
+        Args:
+          triples: a file, a DataFrame or a list, read as by `kgjax.load_dataset`.
+          columns, encoding: as for `kgjax.load_dataset`.
+          interval, base_rate: as for `predict`.
+        """
+        read = read_triples(triples, parse_columns(columns), encoding)
+        return prediction.score_triples(self, read, interval, base_rate)
 
     def suggest(
         self,

@@ -154,7 +154,7 @@ def _columns(nodes: list[_Node]) -> Iterator[tuple[float, float]]:
 def _place(
     axes: Axes, nodes: list[_Node], x: float, y: float, fork: float, side: int, columns: list[Any]
 ) -> float:
-    """Draws subtrees that leave (x, y) and part at `fork`, and returns how far sideways they reach."""
+    """Draws subtrees that leave (x, y) and part at `fork`, and returns their furthest x."""
     reach, top = x, y + _ROW * sum(node.rows for node in nodes) / 2
     for node in nodes:
         row, top = top - _ROW * node.rows / 2, top - _ROW * node.rows

@@ -1,6 +1,6 @@
 """From the parts of a triple that a user gives, to rows of results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from kgjax.inference.labels import Labels, Vocabulary
 from kgjax.inference.rows import Rows, labelled
 
 if TYPE_CHECKING:
+    from kgjax.data.labelled import LabelledTriples
     from kgjax.inference.model import Model
 
 _QUERY_MEANING = (
@@ -121,16 +122,17 @@ def _triple_intervals(model: "Model", triples: np.ndarray, source: str | None) -
 
 
 def score_triples(
-    model: "Model", triples: Any, interval: str | None, base_rate: float | None
+    model: "Model", triples: "LabelledTriples", interval: str | None, base_rate: float | None
 ) -> Rows:
     """`Model.score_triples`."""
     intervals.check(model, interval)
     notes = [facts.meaning(model, base_rate), intervals.meaning(interval)]
-    given = _three_columns(triples)
+    notes += triples.notes
+    given = [column.to_pylist() for column in (triples.heads, triples.relations, triples.tails)]
     vocabularies = model.entity_vocabulary, model.relation_vocabulary, model.entity_vocabulary
     ids, problems = zip(*map(_resolve, vocabularies, given), strict=True)
     resolved = np.stack(ids, 1)
-    usable = (resolved >= 0).all(1)
+    usable = resolved.min(1) >= 0
     found = facts.judge(model, resolved[usable])
     measured = found.columns(model, base_rate) | _triple_intervals(model, found.triples, interval)
     measured["known"] = facts.splits_of(model, found.triples)
@@ -149,19 +151,6 @@ def score_triples(
     if not usable.all():
         notes.append(f"Not scored: {(~usable).sum():,} of {len(usable):,} rows. See `problem`.")
     return Rows(columns, notes)
-
-
-def _three_columns(triples: Any) -> list[Sequence[str]]:
-    if hasattr(triples, "itertuples"):
-        roles = ["head", "relation", "tail"]
-        frame = triples[roles] if set(roles) <= set(triples.columns) else triples
-        triples = frame.itertuples(index=False, name=None)
-    rows = list(triples) if isinstance(triples, Iterable) else [triples]
-    for number, row in enumerate(rows, 1):
-        is_triple = isinstance(row, tuple | list | np.ndarray) and len(row) == 3
-        if not is_triple or not all(isinstance(part, str) for part in row):
-            raise KgjaxError(f"Row {number} is {row!r}: give (head, relation, tail), as text.")
-    return [[row[i] for row in rows] for i in range(3)]
 
 
 def _resolve(vocabulary: Vocabulary, texts: Sequence[str]) -> tuple[np.ndarray, list[str]]:

@@ -1,0 +1,141 @@
+"""Calibration on scores whose true probabilities are known. No model is involved."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from kgjax.evaluation import candidates, reliability, triple_calibration
+from kgjax.evaluation.calibration import Calibrator, obstacle
+from kgjax.evaluation.division import divide
+from kgjax.evaluation.ranks import NonFiniteScores
+from kgjax.evaluation.triple_scores import gather_evidence
+from kgjax.graph.answers import KnownAnswers
+from kgjax.graph.roles import Roles
+from tests import support
+
+ENTITIES, RELATIONS = 400, 60
+HEADS, TAILS, KINDS = support.normals((ENTITIES, 6), (ENTITIES, 6), (RELATIONS, 6))
+
+
+def true_logits(sources, relations):
+    inverse = (relations >= RELATIONS)[:, None]
+    kinds = KINDS[relations % RELATIONS]
+    return np.where(inverse, TAILS[sources] * kinds @ HEADS.T, HEADS[sources] * kinds @ TAILS.T)
+
+
+def chunks_of(score):
+    def chunks(sources, relations):
+        for indices in np.array_split(np.arange(len(sources))[::-1], 3):
+            if len(indices):
+                yield indices, np.pad(score(sources[indices], relations[indices]), (0, 2))
+
+    return chunks
+
+
+@pytest.fixture(scope="module")
+def data():
+    random = np.random.RandomState(0)
+    heads, relations = random.randint(ENTITIES, size=7000), random.randint(RELATIONS, size=7000)
+    tails = (true_logits(heads, relations) + random.gumbel(size=(7000, ENTITIES))).argmax(1)
+    triples = random.permutation(np.unique(np.stack([heads, relations, tails], 1), axis=0))
+    return support.dataset(ENTITIES, RELATIONS, triples[:1000], triples[1000:4500], triples[4500:])
+
+
+def test_validation_is_divided_once_by_triple(data):
+    stopping, calibrating = divide(data.valid)
+    assert len(stopping) == len(calibrating)
+    np.testing.assert_array_equal(np.unique(np.r_[stopping, calibrating], axis=0), data.valid)
+    np.testing.assert_array_equal(divide(data.valid.copy()).calibrating, calibrating)
+
+
+def test_a_small_validation_split_all_goes_to_stopping_and_the_reason_is_given(data):
+    small = dataclasses.replace(data, valid=data.valid[:99])
+    assert len(divide(small.valid).stopping) == 99
+    assert "needs 100 validation triples, and tiny has 99" in obstacle(small)
+    assert obstacle(dataclasses.replace(data, valid=data.valid[:100])) is None
+
+
+def shortlisted(scores):
+    return np.where(scores >= np.sort(scores)[:, [-20]], scores, scores - 1000)
+
+
+@pytest.mark.parametrize(
+    "distort",
+    [lambda x: x / 50 - 7, lambda x: 30 * x, shortlisted],
+    ids=["timid", "overconfident", "shortlisted"],
+)
+def test_scores_of_any_scale_become_calibrated_and_sets_cover(data, distort):
+    chunks = chunks_of(lambda *query: distort(true_logits(*query)))
+    calibration = Calibrator(data)(chunks)
+    for coverage in (0.7, 0.9):
+        check = reliability.check_queries(chunks, calibration, data, coverage=coverage)
+        assert check["covered"] == pytest.approx(coverage, abs=0.025)
+        assert check["mean_size"] < ENTITIES / 2
+    assert check["ece"] < 0.035
+
+
+def test_triple_probabilities_hold_at_the_base_rate(data):
+    chunks, roles = chunks_of(true_logits), Roles(data.train, ENTITIES, RELATIONS)
+    calibration = Calibrator(data)(chunks)
+    true = data.test[::2]
+    triples = np.r_[true, triple_calibration.corrupt(true, roles, 9, seed=5)]
+    evidence = gather_evidence(chunks, triples, roles, calibration.queries)
+    log_odds = calibration.triples.log_odds(evidence, triples[:, 1])
+    chances = triple_calibration.probabilities(log_odds, calibration.base_rate)
+    found = reliability.classification_metrics(chances, np.arange(len(triples)) < len(true))
+    assert (calibration.verified, calibration.base_rate) == (False, 0.1)
+    assert found["ece"] < 0.02
+    assert found["brier"] < 0.075  # Knowing the base rate alone gives 0.09.
+
+
+def test_test_triples_never_reach_calibration(data):
+    data = dataclasses.replace(data, valid=data.valid[::20])
+    other = dataclasses.replace(support.with_other_test_triples(data), test_negatives=data.test)
+    fitted = [Calibrator(x)(chunks_of(true_logits)).to_arrays() for x in (data, other)]
+    support.assert_close(*fitted, tolerance=0)
+
+
+def test_equal_scores_share_the_probability_equally(data):
+    chunks = chunks_of(lambda sources, _: np.zeros((len(sources), ENTITIES), "f4"))
+    calibration = Calibrator(dataclasses.replace(data, valid=data.valid[:100]))(chunks)
+    block = candidates.Block(np.arange(1), np.zeros((1, ENTITIES)), (np.zeros(2, int), [3, 4]))
+    log = calibration.queries.chances(block.profile).log(block.rows, np.zeros(1))
+    assert np.exp(log) == pytest.approx(1 / (ENTITIES - 2))
+    assert np.isfinite(calibration.triples.weights).all()
+
+
+def test_blocks_on_threads_give_what_a_plain_sort_gives(data, monkeypatch):
+    monkeypatch.setattr(candidates, "_BLOCK_SCORES", 3 * ENTITIES)
+    queries, known = data.train[:40], KnownAnswers(data.train, RELATIONS)
+
+    def visit(block):
+        own = block.scores[block.rows, queries[block.indices, 2]]
+        return block.indices, block.leading(block.rows, lambda x: x > own), block.profile.counts
+
+    parts = candidates.sweep(chunks_of(true_logits), queries, known, ENTITIES, visit)
+    _, above, counts = candidates.in_query_order(parts)
+    for i, scores in enumerate(true_logits(*queries.T[:2])):
+        hidden = set(known.of(*queries[[i], :2].T)[1]) - {queries[i, 2]}
+        assert above[i] + 1 == support.naive_rank(scores, queries[i, 2], hidden)
+        assert counts[i].sum() == ENTITIES - len(hidden)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("column", [0, 1])
+def test_a_non_finite_score_is_an_error_even_if_hidden(bad, column):
+    scores = np.zeros((1, 4))
+    scores[0, column] = bad
+    with pytest.raises(NonFiniteScores):
+        candidates.Block(np.arange(1), scores, (np.zeros(1, int), np.zeros(1, int)))
+
+
+def test_classification_metrics_by_hand():
+    chances = np.repeat([0.2, 0.9], 10)
+    truth = np.repeat([False, True], 10)
+    truth[0] = True
+    found = reliability.classification_metrics(chances, truth)
+    assert (found["accuracy"], found["f1"]) == (0.95, pytest.approx(20 / 21))
+    assert found["brier"] == pytest.approx((0.64 + 9 * 0.04 + 10 * 0.01) / 20)
+    # Bins of two: one holds the surprise, four hold two false triples, and five two true ones.
+    assert found["ece"] == pytest.approx((0.3 + 4 * 0.2 + 5 * 0.1) / 10)
