@@ -36,7 +36,8 @@ def to_utf8(raw: bytes, encoding: str, origin: str) -> bytes:
     """Text in `encoding` as UTF-8, without byte-order marks."""
     remedy = "Pass --encoding with its encoding (such as cp1252 or utf-16), or save it as UTF-8."
     try:
-        text = raw.decode(encoding).encode()
+        is_plain = codecs.lookup(encoding).name == "utf-8" and raw.isascii()  # Spares two copies.
+        text = raw if is_plain else raw.decode(encoding).encode()
     except LookupError:
         raise KgjaxError(f"Unknown --encoding {encoding!r}: try cp1252 or utf-16.") from None
     except UnicodeError as error:

@@ -55,8 +55,12 @@ class _Row(NamedTuple):
 
 def csv_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row's last line number and fields. Between tabs, a quote is an ordinary character."""
-    quoting: csv._QuotingType = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
-    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True)
+    reader = csv.reader(
+        lines,
+        delimiter=separator,
+        quoting=csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+    )
     return ((reader.line_num, fields) for fields in reader)
 
 
@@ -87,7 +91,9 @@ def find_layout(text: bytes, origin: str, expected: Expected) -> Layout:
             break
     else:
         separator = _choose_separator(samples, origin, expected)
-        header, titles, body, skipped = _without_clear_header(samples[separator], expected)
+        header, titles, body, skipped = _without_clear_header(
+            samples[separator], separator, expected
+        )
 
     padded_width = statistics.mode([row.padded_width for row in body] or [0])
     if header:
@@ -148,12 +154,12 @@ def _refuse_late_header(origin: str, above: list[_Row], header: _Row, below: lis
 
 
 def _without_clear_header(
-    rows: list[_Row], expected: Expected
+    rows: list[_Row], separator: str, expected: Expected
 ) -> tuple[list[str] | None, list[_Row], list[_Row], int]:
     """The header if the first full row is a likely one, titles, other rows and lines to skip."""
     cells = [row.cells for row in rows]
     for at, row in enumerate(rows[:_HEADER_ROWS]):
-        if len(row.cells) >= expected.width and row.cells[0] != "#":
+        if len(row.cells) >= expected.width and not _is_comment(row, separator, expected):
             if expected.is_header(row.cells, cells[at + 1 :], True):
                 return row.cells, rows[:at], rows[at + 1 :], row.last_line
             break
@@ -161,8 +167,7 @@ def _without_clear_header(
     # set apart by an empty line, are taken for titles.
     start = 0
     for at, row in enumerate(rows[:-1][:_HEADER_ROWS]):
-        is_short = len(row.cells) < expected.width
-        if row.cells[0] == "#" or (is_short and row.cells[0].startswith("#")):
+        if _is_comment(row, separator, expected):
             start = at + 1
         elif len(row.cells) > 1:
             break
@@ -171,11 +176,20 @@ def _without_clear_header(
     return None, rows[:start], rows[start:], rows[start - 1].last_line if start else 0
 
 
+def _is_comment(row: _Row, separator: str, expected: Expected) -> bool:
+    """A label may begin with `#`, so a full row must also read like prose."""
+    if len(row.cells) < expected.width:
+        return row.cells[0].startswith("#")
+    return separator != "\t" and separator.join(row.cells).startswith("# ")
+
+
 def _choose_separator(samples: dict[str, list[_Row]], origin: str, expected: Expected) -> str:
     """Tabs if most rows have one; else what divides the rows most evenly, spaces last."""
     present, even = {}, {}
     for separator, rows in samples.items():
-        widths = [len(row.cells) for row in rows if row.cells[0][:2] not in ("#", "# ")] or [0]
+        widths = [len(row.cells) for row in rows if not _is_comment(row, separator, expected)] or [
+            0
+        ]
         usual = statistics.mode([width for width in widths if width >= expected.width] or [-1])
         present[separator] = sum(width > 1 for width in widths) / len(widths)
         even[separator] = (widths.count(usual) / len(widths), usual == expected.width)

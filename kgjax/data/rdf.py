@@ -58,7 +58,8 @@ def rdf_triples(text: bytes, origin: str, is_turtle: bool) -> LabelledTriples:
         for best, predicates in ((names, _NAMES), (descriptions, _DESCRIPTIONS))
         for rank, predicate in enumerate(predicates)
     }
-    batches, batch, literals, nested = [], [], 0, 0
+    batch: list[str] = []
+    batches, literals, nested = [], 0, 0
     try:
         # Lenient, because published dumps hold IRIs that are relative or not quite valid.
         for statement in ox.parse(text, syntax, lenient=True):

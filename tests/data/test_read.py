@@ -54,6 +54,8 @@ SAME = {
     "trailing separators": TSV.replace("\n", "\t\n"),
     "one trailing separator": TSV.replace("wren\n", "wren\t\t\n", 1),
     "comments": "# three word comment\n#note\n" + TSV,
+    "comment with commas": "# trees, moths, birds\n" + CSV,
+    "comment between spaces": "# two words\n" + TSV.replace("\t", " "),
     "title set apart": "Woodland survey\n\n" + TSV,
     "title and header": "Survey, May, 2020\n" + table("Subject;Predicate;Object", "{};{};{}"),
     "other order": table("TAIL,Head,relation", "{2},{0},{1}"),
@@ -88,6 +90,7 @@ def test_the_form_of_a_file_changes_nothing(write, form):
             [("head", "faces", "tail"), ("tail", "faces", "leg")],
         ),
         ("node1 link node2\nnode2 link b\n", [("node1", "link", "node2"), ("node2", "link", "b")]),
+        ("#\tr\tb\na\tr\tb\n", [("#", "r", "b"), ("a", "r", "b")]),
         ("#a\tr\tA\n#a\tr\tA\n", [("#a", "r", "A")] * 2),
     ],
 )
