@@ -179,7 +179,7 @@ def _without_clear_header(
 def _is_comment(row: _Row, separator: str, expected: Expected) -> bool:
     """A label may begin with `#`, so a full row must also read like prose."""
     if len(row.cells) < expected.width:
-        return row.cells[0].startswith("#")
+        return row.cells[0].startswith(("#", "sep="))  # Excel's hint at the separator.
     return separator != "\t" and separator.join(row.cells).startswith("# ")
 
 

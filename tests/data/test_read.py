@@ -56,6 +56,7 @@ SAME = {
     "comments": "# three word comment\n#note\n" + TSV,
     "comment with commas": "# trees, moths, birds\n" + CSV,
     "comment between spaces": "# two words\n" + TSV.replace("\t", " "),
+    "separator hint": "sep=,\n" + CSV,
     "title set apart": "Woodland survey\n\n" + TSV,
     "title and header": "Survey, May, 2020\n" + table("Subject;Predicate;Object", "{};{};{}"),
     "other order": table("TAIL,Head,relation", "{2},{0},{1}"),
