@@ -44,7 +44,7 @@ def load(options: flags.FlagValues) -> "Dataset":
     """The data set that the flags name."""
     if not options.dataset:
         raise KgjaxError("--dataset is empty: give a file, a folder or a built-in name.")
-    reading = {name: options[name].value for name in _READING}
+    reading: dict[str, Any] = {name: options[name].value for name in _READING}
     with downloads.shown() as progress:
         return kgjax.load_dataset(options.dataset, **reading, progress=progress)
 
