@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from kgjax.evaluation import ranks
+from kgjax.graph.answers import KnownAnswers, as_queries
+from tests.support import graph, naive_rank
+
+TRAIN = graph().train
+QUERIES = as_queries(TRAIN, 3)
+
+
+def chunks_of(table, size):
+    """Scores from a (sources, relations, candidates) table, padded with NaN along both axes."""
+
+    def chunks(sources, relations):
+        for indices in np.array_split(np.arange(len(sources))[::-1], -(-len(sources) // size)):
+            scores = np.full((size, 24), np.nan, np.float32)
+            scores[: len(indices), :23] = table[sources[indices], relations[indices]]
+            yield indices, scores
+
+    return chunks
+
+
+@pytest.mark.parametrize("size, pairs_at_once", [(7, 4), (200, 2**15)])
+def test_ranks_with_many_ties_equal_a_loop(size, pairs_at_once, monkeypatch):
+    monkeypatch.setattr(ranks, "_PAIRS_AT_ONCE", pairs_at_once)
+    table = np.random.RandomState(0).randint(0, 5, (23, 6, 23))
+    found = ranks.rank(chunks_of(table, size), QUERIES, KnownAnswers(TRAIN, 3), 23)
+    for i, (source, relation, answer) in enumerate(QUERIES):
+        others = QUERIES[(QUERIES[:, :2] == (source, relation)).all(1), 2]
+        assert found.raw[i] == naive_rank(table[source, relation], answer)
+        assert found.filtered[i] == naive_rank(table[source, relation], answer, others)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("candidate", [QUERIES[0, 2], 22], ids=["answer", "rival"])
+def test_a_score_that_is_not_finite_has_no_rank(value, candidate):
+    table = np.zeros((23, 6, 23))
+    table[*QUERIES[0, :2], candidate] = value
+    with pytest.raises(ranks.NonFiniteScores):
+        ranks.rank(chunks_of(table, 200), QUERIES, KnownAnswers(TRAIN, 3), 23)

@@ -1,0 +1,85 @@
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+
+from kgjax.config import SETTINGS, Config
+from kgjax.errors import KgjaxError
+from kgjax.model.network import parts
+from kgjax.presets import PRESETS
+
+
+def test_a_given_setting_beats_the_preset_which_beats_the_default(monkeypatch):
+    default = SETTINGS["dim"].default
+    monkeypatch.setitem(PRESETS, "transe", {"dim": default + 2})
+    assert Config(model="transe").dim == default + 2
+    assert Config(model="transe", dim=default).dim == default
+    assert Config(model="transe").hops == SETTINGS["hops"].default
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_is_valid_and_survives_json(preset):
+    config = Config(model=preset)
+    assert PRESETS[preset].keys() <= SETTINGS.keys()
+    assert Config(**json.loads(json.dumps(config.to_dict()))) == config
+    assert hash(config.replace()) == hash(config)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_any_preset_takes_another_decoder_encoder_or_latent(preset):
+    for changes in [
+        *({"decoder": x} for x in ("distmult", "complex", "transe", "rotate", "conve")),
+        *({"encoder": x} for x in ("lookup", "rgcn", "memory", "cbow")),
+        {"latent": "none"},
+        {"flow_layers": 2},
+    ]:
+        config = Config(model=preset, **changes)
+        parts(config)
+        assert changes.items() <= config.to_dict().items()
+        assert Config(model=preset).replace(**changes) == config
+
+
+def test_a_flow_implies_a_latent_and_no_latent_drops_the_flow():
+    assert Config(model="distmult", flow_layers=1).latent == "gaussian"
+    plain = Config(model="gcn_gmvae_iaf", latent="none")
+    assert (plain.flow_layers, plain.mixture_components, plain.latent_relations) == (0, 1, False)
+
+
+@pytest.mark.parametrize(
+    "given, message",
+    [
+        ({"model": "compelx"}, "Did you mean 'complex'"),
+        ({"norm": 3}, "Choose from: 1, 2"),
+        ({"dim": 0}, "dim must be at least 1"),
+        ({"dim": 8.5}, "dim must be a whole number"),
+        ({"dim": True}, "dim must be a whole number"),
+        ({"dim": "8"}, "dim must be a whole number"),
+        ({"residual": "false"}, "residual must be true or false"),
+        ({"learning_rate": float("nan")}, "learning_rate must be a finite"),
+        ({"learning_rate": 0}, "learning_rate must be above 0"),
+        ({"dropout": 1}, "dropout must be below 1"),
+        ({"epochs": -1}, "epochs must be at least 0"),
+        ({"seeds": ()}, "one or more different"),
+        ({"seeds": (1, 1)}, "one or more different"),
+        ({"seeds": (2**32,)}, "seeds must be below"),
+    ],
+)
+def test_a_bad_value_is_named(given, message):
+    with pytest.raises(KgjaxError, match=message):
+        Config(**given)
+
+
+def test_values_take_the_type_of_their_setting():
+    config = Config(dim=np.int64(8), n3=1, seeds=np.arange(2))
+    assert json.dumps([config.dim, config.n3, config.seeds]) == "[8, 1.0, [0, 1]]"
+    assert Config(seeds=3).seeds == (3,)
+
+
+def test_settings_change_only_by_replace_which_checks_them():
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        Config().dim = 8
+    with pytest.raises(KgjaxError, match="Did you mean 'epochs'"):
+        Config().replace(epoch=3)
+    with pytest.raises(KgjaxError, match="cannot change the preset"):
+        Config(model="transe").replace(model="rotate")

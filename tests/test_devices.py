@@ -1,0 +1,45 @@
+import re
+
+import jax
+import numpy as np
+import pytest
+
+from kgjax import devices
+from tests.support import assert_close, normals
+from tests.worker import ROOT
+
+CPUS = jax.devices("cpu")
+
+
+@pytest.mark.parametrize("seeds, shape", [(1, (1, 4)), (2, (2, 2)), (3, (1, 4)), (8, (4, 1))])
+def test_the_mesh_uses_every_device(seeds, shape):
+    assert devices.make_mesh(seeds, CPUS).devices.shape == shape
+
+
+def test_sharded_rows_are_gathered_and_updated_as_in_a_whole_table():
+    table, values = normals((8, 3), (4, 3))
+    rows = np.int32([0, 3, 7, devices.NO_ROW])
+
+    def on_each(part):
+        gathered = devices.gather_rows(part, jax.numpy.asarray(rows), "x")
+        return gathered, devices.update_rows(part, jax.numpy.asarray(rows), values, "x")
+
+    gathered, updated = jax.device_get(jax.pmap(on_each, "x", devices=CPUS)(table.reshape(4, 2, 3)))
+    assert_close(gathered, np.tile(np.vstack([table[rows[:3]], np.zeros(3)]), (4, 1, 1)), 0)
+    table[rows[:3]] = values[:3]
+    assert_close(updated.reshape(8, 3), table, 0)
+
+
+def test_own_parts_cover_an_uneven_batch_once():
+    batch = np.tile(np.arange(1, 6), (4, 1))
+    parts = jax.pmap(lambda x: devices.own_part(x, "x"), "x", devices=CPUS)(batch)
+    assert parts.tolist() == [[1, 2], [3, 4], [5, 0], [0, 0]]
+
+
+def test_the_documented_pmap_example_trains():
+    page = (ROOT / "docs" / "devices.md").read_text(encoding="utf-8")
+    (example,) = (x for x in re.findall(r"```python\n(.*?)```", page, re.S) if "jax.pmap" in x)
+    exec(example, names := {})
+    losses = np.array(names["losses"])
+    assert (names["state"].step == len(losses)).all()
+    assert losses[-3:].mean() < losses[:3].mean()

@@ -1,0 +1,138 @@
+"""The loss that training minimises, rebuilt from the scores that prediction gives."""
+
+import jax
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import log_expit, log_softmax, logsumexp
+
+from kgjax import randomness
+from kgjax.graph.answers import as_queries
+from kgjax.model.network import flax_variables
+from tests.support import (
+    all_scores,
+    assert_close,
+    dataset,
+    graph,
+    random_like,
+    set_up,
+    settings,
+    weights_of,
+)
+
+
+class Step:
+    """One step from random weights. `queries` and `scores` leave the batch's padding out."""
+
+    def __init__(self, data, number=0, **changes):
+        self.setup = setup = set_up(data, settings(**changes))
+        state = setup.init()._replace(step=np.int32(number))
+        self.state = state._replace(params=random_like(state.params))
+        run = jax.jit(lambda state: (setup.batch(state), *setup.step(state)))
+        self.batch, self.after, self.metrics = jax.device_get(run(self.state))
+        self.weights = weights_of(self.state)
+        x, ids = self.batch.examples, self.batch.entities
+        self.real = x.weights > 0
+        self.queries = np.stack([ids[x.sources], x.relations, ids[x.answers]], 1)[self.real]
+
+    def scores(self):
+        chunks, _ = self.setup.scorer(self.weights)
+        scores = all_scores(chunks, self.queries, len(self.setup.data.entities))
+        return scores, scores[np.arange(len(scores)), self.queries[:, 2]]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"encoder": "rgcn", "rgcn_weights": "block", "normalisation": "symmetric"},
+        {"encoder": "memory", "memory": "words", "decoder": "rotate", "unit_norm": True},
+    ],
+    ids=["rgcn", "words"],
+)
+def test_full_softmax_of_a_padded_batch(changes):
+    step = Step(graph(), 2, negatives=0, hide_targets=False, **changes)
+    scores, own = step.scores()
+    assert len(own) == 2 * (90 - 64)
+    assert_close(step.metrics["loss"], np.mean(logsumexp(scores, 1) - own))
+
+
+def test_sampled_softmax_with_penalties_moves_only_the_rows_that_it_names():
+    data = graph(201)
+    step = Step(data, n3=0.1, l2=0.01, relation_weight=0.5, negatives=30)
+    scores, _ = step.scores()
+    negatives = step.batch.entities[step.batch.negatives[0]]
+    odds = (np.bincount(data.train[:, ::2].ravel(), minlength=201) + 1) ** 0.5
+    scores = scores - np.log(odds)
+    own, corrected = scores[np.arange(len(scores)), step.queries[:, 2]], scores[:, negatives]
+    corrected[negatives == step.queries[:, 2:]] = -np.inf
+    losses = logsumexp(np.column_stack([own, corrected]), 1) - own
+
+    entities, relations = (step.weights[group]["vector"] for group in ("entity", "relation"))
+    sources, kinds, answers = step.queries.T
+    cubes = (np.abs([entities[sources], relations[kinds], entities[answers]]) ** 3).sum((0, 2))
+    of_relations = log_softmax((entities[sources] * entities[answers]) @ relations.T, 1)
+    losses += 0.1 * cubes - 0.5 * of_relations[np.arange(len(kinds)), kinds]
+    named = np.union1d(sources, negatives)
+    squares = (entities[named] ** 2).sum() + (relations**2).sum()
+    assert_close(step.metrics["loss"], losses.mean() + 0.01 * squares)
+    moved = (step.after.params["entity"]["vector"] != entities).any(1)
+    np.testing.assert_array_equal(np.flatnonzero(moved), named)
+
+
+def test_margin_loss_with_both_ends_fused():
+    nkge = {"encoder": "memory", "fusion": "both", "decoder": "transe", "norm": 1}
+    sampling = {"shared_negatives": False, "bernoulli": True, "batch_size": 8}
+    step = Step(graph(201), objective="margin", hide_targets=False, **nkge, **sampling)
+    scores, own = step.scores()
+    x = step.batch.examples
+    rivals = np.take_along_axis(scores, step.batch.entities[x.negatives], 1)
+    violations = np.ma.array(np.maximum(0, 2 - own[:, None] + rivals), mask=~x.allowed)
+    assert_close(step.metrics["loss"], violations.mean(1).mean())
+
+
+def test_one_to_n_cross_entropy_counts_each_distinct_query_once():
+    step = Step(graph(), objective="bce", negatives=0, label_smoothing=0.1, batch_size=90)
+    scores, _ = step.scores()
+    labels = np.zeros((23, 6, 23))
+    labels[*as_queries(graph().train, 3).T] = 1
+    distinct, firsts = np.unique(step.queries[:, :2], axis=0, return_index=True)
+    targets, logits = 0.9 * labels[*distinct.T] + 0.1 / 23, scores[firsts]
+    losses = -(targets * log_expit(logits) + (1 - targets) * log_expit(-logits)).sum(1)
+    assert_close(step.metrics["loss"], losses.mean())
+
+
+def test_the_kl_is_per_entity_and_weighted_by_entities_over_queries():
+    changes = {"latent": "gaussian", "kl_weight": 0.5}
+    step = Step(graph(201), **changes)
+    named = step.batch.entities[step.batch.entities < 201]
+    table = step.weights["entity"]
+
+    def parts(network):
+        latent = network.latents["entity"]
+        log_scales = latent.log_scales(table["vector"][named], table["spread"][named])
+        key = randomness.fold(0, "step", 0, "entities", "noise")
+        noise = randomness.normal(randomness.grid(key, named, 8))
+        return log_scales, noise, latent.prior().means, latent.prior().scales
+
+    network = step.setup.plan.network
+    log_scales, noise, *prior = jax.device_get(
+        jax.jit(lambda: network.apply(flax_variables(step.weights), method=parts))()
+    )
+    posterior = table["vector"][named], np.exp(log_scales)
+    z = posterior[0] + posterior[1] * noise
+    kl = (stats.norm.logpdf(z, *posterior) - stats.norm.logpdf(z, *prior)).sum(1).mean()
+    assert_close(step.metrics["kl"], kl)
+    without = Step(graph(201), **changes | {"kl_weight": 0.0})
+    assert_close(step.metrics["loss"] - without.metrics["loss"], 0.5 * kl * 201 / 180)
+
+
+def test_padding_stays_out_of_the_loss_the_gradients_and_batch_norm():
+    """Nine triples in batches of four end with one triple and three copies of padding."""
+    data = dataset(10, 1, [(i, 0, i + 1) for i in range(9)])
+    linear = {"optimizer": "sgd", "network_optimizer": "sgd", "schedule": "constant"}
+    changes = {"decoder": "conve", "negatives": 0, **linear}
+    padded = Step(data, 2, batch_size=4, **changes)
+    assert padded.real.sum() == 2
+    alone = Step(dataset(10, 1, padded.queries[:1]), 2, **changes)
+    assert_close(padded.metrics, alone.metrics)
+    assert_close(weights_of(padded.after), weights_of(alone.after), 1e-3)

@@ -1,0 +1,104 @@
+import jax
+import numpy as np
+import pytest
+
+from kgjax import devices
+from kgjax.decoders import DECODERS
+from kgjax.encoders import ENCODERS
+from kgjax.encoders.base import Cells
+from kgjax.graph.answers import as_queries
+from kgjax.model.network import flax_variables
+from tests.support import all_scores, assert_close, graph, set_up, settings, weights_of
+
+# Beyond the plain table: parts that have to compose with no code of their own.
+EXTRAS = {
+    ("rgcn", "rotate"): {"flow_layers": 1},
+    ("memory", "complex"): {"latent": "gaussian"},
+    ("lookup", "conve"): {"mixture_components": 2, "latent_relations": True},
+    ("rgcn", "complex"): {"rgcn_weights": "basis", "subgraph": "bfs", "subgraph_entities": 20},
+    ("cbow", "transe"): {"memory": "words", "norm": 1, "unit_norm": True},
+    ("memory", "distmult"): {"memory": "semantic", "attention": "additive", "hops": 2},
+}
+
+
+def check_training(**changes):
+    """The loss falls, and every gradient is finite, or else Adagrad's weights would not be."""
+    setup = set_up(graph(), settings(epochs=20, **changes))
+    run = jax.jit(lambda state: jax.lax.scan(lambda x, _: setup.step(x), state, length=60))
+    state, metrics = jax.device_get(run(setup.init()))
+    assert all(np.isfinite(x).all() for x in jax.tree.leaves(state))
+    assert metrics["loss"][-9:].mean() < 0.95 * metrics["loss"][:9].mean()
+    return setup, weights_of(state)
+
+
+def score_alone(setup, weights, vectors, queries):
+    """Each query against its answer only, as training scores it."""
+    sources, kinds, answers = queries.T
+    entities, relations = vectors["entity"]["vector"], vectors["relation"]["vector"][kinds]
+    table, memory, cells = weights["entity"], setup.memory, None
+    if memory is not None:
+        contents = weights["memory"]["vector"][memory.ids[sources]]
+        cells = Cells(contents, memory.kinds[sources] > 0, table["gate"][sources])
+
+    def score(network):
+        query = network.query(
+            network.fuse(entities[sources], relations, cells, None), relations, None
+        )
+        bias = table["bias"][answers, None] if "bias" in table else None
+        return network.scores(query, entities[answers, None], bias)[:, 0]
+
+    with jax.default_matmul_precision("highest"):
+        return jax.jit(lambda x: setup.plan.network.apply(x, method=score))(flax_variables(weights))
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+@pytest.mark.parametrize("encoder", ENCODERS)
+def test_every_encoder_trains_and_scores_with_every_decoder(encoder, decoder):
+    extras = EXTRAS.get((encoder, decoder), {})
+    setup, weights = check_training(encoder=encoder, decoder=decoder, negatives=0, **extras)
+    chunks, vectors = setup.scorer(weights, devices.make_mesh(devices=jax.devices()[:1]))
+    queries = as_queries(graph().test, 3)
+    among_all = all_scores(chunks, queries, 23)[np.arange(len(queries)), queries[:, 2]]
+    assert_close(score_alone(setup, weights, vectors, queries), among_all)
+
+
+@pytest.mark.parametrize(
+    "negatives, shared, decoder",
+    [(0, True, "distmult"), (8, True, "transe"), (4, False, "complex")],
+)
+@pytest.mark.parametrize("objective", ["softmax", "bce", "margin", "self_adversarial"])
+def test_every_objective_trains_with_every_kind_of_negatives(objective, negatives, shared, decoder):
+    check_training(
+        objective=objective, negatives=negatives, shared_negatives=shared, decoder=decoder
+    )
+
+
+def first_update(step=0, **changes):
+    setup = set_up(graph(), settings(optimizer="sgd", network_optimizer="sgd", **changes))
+    state = setup.init()._replace(step=np.int32(step))
+    after, _ = jax.jit(setup.step)(state)
+    before, after = (jax.tree.leaves(jax.device_get(x.params)) for x in (state, after))
+    return np.concatenate([(b - a).ravel() for a, b in zip(before, after, strict=True)])
+
+
+def test_clipping_and_the_schedule_scale_the_update():
+    """Half way through the 12 steps, the cosine schedule has halved the rate."""
+    update = first_update(step=6, learning_rate=100.0, clip_norm=0.001)
+    assert np.linalg.norm(update) == pytest.approx(0.5 * 100 * 0.001, rel=1e-3)
+
+
+def test_bfloat16_rounds_the_products_and_keeps_float32_weights():
+    model = {"encoder": "rgcn", "rgcn_weights": "full", "decoder": "conve", "negatives": 0}
+    exact, coarse = (first_update(precision=name, **model) for name in ("float32", "bfloat16"))
+    assert coarse.dtype == np.float32
+    assert 1e-4 < np.linalg.norm(coarse - exact) / np.linalg.norm(exact) < 0.1
+
+
+def test_with_sampled_negatives_a_step_does_not_grow_with_the_entities():
+    def temporary_bytes(entities):
+        setup = set_up(graph(entities), settings(dim=64))
+        state = jax.eval_shape(setup.init)
+        step = jax.jit(lambda x, index: setup._replace(index=index).step(x), donate_argnums=0)
+        return step.lower(state, setup.index).compile().memory_analysis().temp_size_in_bytes
+
+    assert temporary_bytes(2001) < 1.1 * temporary_bytes(201)

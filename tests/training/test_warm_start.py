@@ -1,0 +1,75 @@
+import dataclasses
+import shutil
+import signal
+
+import numpy as np
+import pytest
+
+import kgjax
+from kgjax import events
+from kgjax.errors import KgjaxError
+from kgjax.training import interrupts
+from tests.support import assert_close, graph, settings
+
+STILL = {"learning_rate": 1e-9}
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+    kgjax.train(graph(), settings(), workdir=folder)
+    return folder
+
+
+@pytest.fixture
+def source(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "source")
+
+
+def tables(model):
+    weights = model.contents.members[0].weights
+    return weights["entity"]["vector"], weights["relation"]["vector"]
+
+
+def test_embeddings_are_matched_by_label(source):
+    """Every id moves down by one, and the last entity and relation are new."""
+    data = graph()
+    labels = {"entities": [*data.entities[1:], "new"], "relations": ["r1", "r2", "s"]}
+    shifted = dataclasses.replace(data, valid=data.valid[:0], test=data.test[:0], **labels)
+    seen = []
+    model = kgjax.train(shifted, settings(init_from=str(source), **STILL), progress=seen.append)
+    entities, relations = tables(model)
+    old_entities, old_relations = tables(kgjax.load_model(source))
+    assert_close(entities[:22], old_entities[1:])
+    assert_close(relations[[0, 1, 3, 4]], old_relations[[1, 2, 4, 5]])
+    assert np.abs(entities[22] - old_entities).max(1).min() > 0.01
+    assert "22 of 23 entities and 2 of 3 relations" in str(seen)
+
+
+@pytest.mark.parametrize(
+    "changes, fields, message",
+    [
+        ({"dim": 16}, {}, "has dim=8, and this one dim=16"),
+        ({}, {"entities": [f"x{i:02}" for i in range(23)]}, "shares no entity"),
+        ({}, {"train": graph().train[2:], "test": graph().train[:2]}, "trained on 2 of"),
+    ],
+)
+def test_a_refused_source_overwrites_nothing(source, changes, fields, message):
+    data, config = (
+        dataclasses.replace(graph(), **fields),
+        settings(init_from=str(source), **changes),
+    )
+    with pytest.raises(KgjaxError, match=message):
+        kgjax.train(data, config, workdir=source, overwrite=True)
+    assert kgjax.load_model(source).config == settings()
+
+
+def test_a_run_can_replace_its_own_source_and_resume_without_it(source):
+    def interrupt(event):
+        if isinstance(event, events.Stepped):
+            signal.raise_signal(signal.SIGTERM)
+
+    expected, config = tables(kgjax.load_model(source)), settings(init_from=str(source), **STILL)
+    with pytest.raises(interrupts.Interrupted):
+        kgjax.train(graph(), config, workdir=source, overwrite=True, progress=interrupt)
+    assert_close(tables(kgjax.train(graph(), config, workdir=source)), expected)
