@@ -30,12 +30,14 @@ def run(options: flags.FlagValues) -> None:
         _warn_if_preset_is_overridden(config)
 
     from experiments.cli import progress, records, results
+    from kgjax import hosts
     from kgjax.model.network import parts
     from kgjax.training.workdir import METRICS
 
     parts(config)
     reports = host_flags.join(options)
-    data = data_flags.load(options)
+    with hosts.together():
+        data = data_flags.load(options)
     if not reports:
         kgjax.train(data, config, workdir=workdir, overwrite=options.overwrite)
         return
