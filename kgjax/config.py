@@ -109,10 +109,15 @@ class Config:
         "softmax", "The loss.", choices=("softmax", "bce", "margin", "self_adversarial")
     )
     negatives: int = setting(
-        1024, "Sampled negatives per query. 0 scores all entities (full softmax, or 1-N)."
+        256, "Sampled negatives per query. 0 scores all entities (full softmax, or 1-N)."
     )
     shared_negatives: bool = setting(
-        True, "One set of negatives per batch. Otherwise each query draws its own non-facts."
+        True, "Queries share their negatives. Otherwise each draws its own non-facts."
+    )
+    negative_group: int = setting(
+        512,
+        "Most queries that share one set of negatives; a larger batch draws several.",
+        minimum=1,
     )
     negative_power: float = setting(
         0.5, "Negatives are drawn in proportion to degree to this power; 0 is uniform.", below=4

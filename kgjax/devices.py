@@ -74,14 +74,14 @@ def pad_rows(x: Any, size: int, axis: int = 0) -> Any:
     return (np if isinstance(x, np.ndarray) else jnp).pad(x, widths)
 
 
-def own_part(x: Array, axis_name: str | None) -> Array:
-    """This device's equal slice of the rows of `x`, padded with zeros."""
-    count = 1 if axis_name is None else jax.lax.axis_size(axis_name)
-    if count == 1:
-        return x
-    size = round_up(len(x), count) // count
-    start = jax.lax.axis_index(axis_name) * size
-    return jax.lax.dynamic_slice_in_dim(pad_rows(x, size * count), start, size)
+def own_part(x: Array, axis_name: str | None, groups: int = 1) -> Array:
+    """This device's equal slice of each of `groups` equal runs of rows, padded with zeros."""
+    runs = pad_rows(x, round_up(len(x), groups)).reshape(groups, -1, *x.shape[1:])
+    if axis_name is not None and (count := jax.lax.axis_size(axis_name)) > 1:
+        size = round_up(runs.shape[1], count) // count
+        start = jax.lax.axis_index(axis_name) * size
+        runs = jax.lax.dynamic_slice_in_dim(pad_rows(runs, size * count, 1), start, size, 1)
+    return runs.reshape(-1, *x.shape[1:])
 
 
 def _local(table: Array, rows: Array, sharded_over: str | None) -> Array:

@@ -48,7 +48,7 @@ class Batch(NamedTuple):
     slots: their positions in rows["entity"], if that also holds a subgraph's entities.
     edges: the subgraph, between positions in rows["entity"].
     examples: the queries.
-    negatives: (m,) shared negatives, as positions in `entities`.
+    negatives: (groups, m) positions in `entities`; each equal run of the queries shares a row.
     log_chances: for each of `entities`, the log of its chance in a draw, if negatives are drawn.
     """
 
@@ -81,9 +81,9 @@ def sample_batch(
     examples = _examples(plan, index, key, targets, real)
     shared = None
     if config.shared_negatives and not plan.scores_all:
-        shared = negatives.draw(
-            fold(key, "shared", jnp.arange(config.negatives)), index.proposal[0]
-        )
+        groups = jnp.arange(-(-len(examples.weights) // config.negative_group))
+        bits = randomness.grid(fold(key, "shared"), groups, config.negatives)
+        shared = negatives.draw(bits, index.proposal[0])
     drawn = examples.negatives if shared is None else shared
     scored = [x.ravel() for x in (index.triples[targets][:, ::2], drawn) if x is not None]
     entities = RowSet(None) if plan.scores_all else name_rows(sizes.entities, *scored)

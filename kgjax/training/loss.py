@@ -33,8 +33,11 @@ def batch_loss(
         "relation", table["vector"], table.get("spread"), of_relations
     )
 
-    examples = jax.tree.map(lambda x: own_part(x, context.axis_name), batch.examples)
-    places = own_part(jnp.arange(len(batch.examples.weights)), context.axis_name)
+    groups = 1 if batch.negatives is None else len(batch.negatives)
+    examples, places = jax.tree.map(
+        lambda x: own_part(x, context.axis_name, groups),
+        (batch.examples, jnp.arange(len(batch.examples.weights))),
+    )
     of_examples = context.about("examples", places, (examples.weights > 0).astype(jnp.float32))
     memory = rows["memory"]["vector"] if "memory" in rows else None
     losses = _query_losses(network, plan, entities, relations, memory, batch, examples, of_examples)
@@ -88,11 +91,11 @@ def _query_losses(
     context: StepContext,
 ) -> Array:
     relations = all_relations[examples.relations]
-    sources, answers = entities["vector"][examples.sources], entities["vector"][examples.answers]
     own = examples.answers[:, None]
     if examples.negatives is not None:
         own = jnp.concatenate([own, examples.negatives], 1)
-    fused, candidates = sources, entities["vector"][own]
+    sources, candidates = entities["vector"][examples.sources], entities["vector"][own]
+    fused, answers = sources, candidates[:, 0]
     if memory is not None:
         ends = _fuse(network, entities, relations, memory, examples, own, context)
         fused, candidates = ends[:, 0], ends[:, 1:] if ends.shape[1] > 1 else candidates
@@ -103,22 +106,24 @@ def _query_losses(
         # The log q correction. Unless the answer gets it too, popular entities are underrated.
         offsets = -batch.log_chances if offsets is None else offsets - batch.log_chances
 
-    def bias(positions: Array | None) -> Array | None:
-        return None if offsets is None else gather_rows(offsets, positions)
+    def bias(positions: Array) -> Array | None:
+        return None if offsets is None else offsets[positions]
 
     own_scores = network.scores(queries, candidates, bias(own))
     if examples.negatives is not None:
         assert examples.allowed is not None
         negative, allowed = own_scores[:, 1:], examples.allowed
+    elif (shared := batch.negatives) is not None:
+        grouped = queries.reshape(len(shared), -1, queries.shape[1])
+        negative = jax.vmap(network.scores)(grouped, entities["vector"][shared], bias(shared))
+        negative = negative.reshape(len(own), -1)
+        allowed = (shared[:, None] != own.reshape(len(shared), -1, 1)).reshape(negative.shape)
     else:
-        shared = batch.negatives
-        negative = network.scores(queries, gather_rows(entities["vector"], shared), bias(shared))
-        allowed = (jnp.arange(negative.shape[1]) if shared is None else shared)[None] != own
+        negative = network.scores(queries, entities["vector"], offsets)
+        allowed = jnp.arange(negative.shape[1])[None] != own
         if examples.known is not None:
-            rows = jnp.arange(len(own))[:, None]
-            allowed = (
-                jnp.ones(negative.shape, bool).at[rows, examples.known].set(False, mode="drop")
-            )
+            known = jnp.arange(len(own))[:, None], examples.known
+            allowed = jnp.ones_like(allowed).at[known].set(False, mode="drop")
     losses = _objective(network, plan, own_scores[:, 0], negative, allowed, context)
 
     decoder, traced = network.decoder, context.traced
