@@ -104,7 +104,9 @@ class Program:
         def step(_: Array, carry: tuple[State, dict[str, Array]]) -> tuple[State, dict[str, Array]]:
             state, totals = carry
             batch = sample_batch(self.plan, index, state.seed, state.step, state.traced)
-            state, metrics = train_step(self.plan, state, batch, BATCH)
+            # A sum over one device would still copy its operand.
+            axis_name = BATCH if self.mesh.shape[BATCH] > 1 else None
+            state, metrics = train_step(self.plan, state, batch, axis_name)
             return state, jax.tree.map(jnp.add, totals, metrics)
 
         return jax.lax.fori_loop(
