@@ -23,9 +23,14 @@ def moments(x: Array, channels: int, context: StepContext) -> tuple[Array, Array
 
 
 class BatchNorm(nn.Module):
-    """Normalises (n, width) arrays in which column j belongs to channel j mod `channels`."""
+    """Normalises (n, width) arrays in which column j belongs to channel j mod `channels`.
+
+    One that feeds another through linear layers must not be `learned`: its scale and bias would
+    have only rounding errors for gradients, which Adam turns into full steps.
+    """
 
     channels: int
+    learned: bool = True
 
     @nn.compact
     def __call__(self, x: Array, context: StepContext | None) -> Array:
@@ -37,9 +42,10 @@ class BatchNorm(nn.Module):
             mean, variance = moments(x, self.channels, context)
             running_mean.value += (1 - _MOMENTUM) * (mean - running_mean.value)
             running_variance.value += (1 - _MOMENTUM) * (variance - running_variance.value)
-        scale = self.param("scale", nn.initializers.ones, shape) * jax.lax.rsqrt(
-            variance + _EPSILON
-        )
-        shift = self.param("bias", nn.initializers.zeros, shape) - mean * scale
+        scale, bias = jax.lax.rsqrt(variance + _EPSILON), jnp.zeros(shape)
+        if self.learned:
+            scale *= self.param("scale", nn.initializers.ones, shape)
+            bias = self.param("bias", nn.initializers.zeros, shape)
+        shift = bias - mean * scale
         repeats = (1, x.shape[1] // self.channels)
         return x * jnp.tile(scale, repeats) + jnp.tile(shift, repeats)

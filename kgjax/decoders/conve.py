@@ -55,7 +55,8 @@ class ConvE(Decoder):
     def query(self, entities: Array, relations: Array, context: StepContext | None) -> Array:
         dim, filters = self.config.dim, self.config.filters
         kernel = self.param("kernel", nn.initializers.normal(1 / 3), (_KERNEL, _KERNEL, filters))
-        x = BatchNorm(1, name="input_norm")(jnp.concatenate([entities, relations], 1), context)
+        x = jnp.concatenate([entities, relations], 1)
+        x = BatchNorm(1, learned=False, name="input_norm")(x, context)
         x = convolve(x.reshape(len(x), 2 * vector_height(dim), -1), kernel)
         x = nn.relu(BatchNorm(filters, name="feature_norm")(x, context))
         x = dropout(x, context, "feature_dropout", "features", channels=filters)

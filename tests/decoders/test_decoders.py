@@ -37,7 +37,7 @@ def conve(head, relation, tail, config, variables):
     def norm(x, name):
         stats = variables["batch_stats"][name]
         x = (x - stats["mean"]) / np.sqrt(stats["variance"] + 1e-5)
-        return x * params[name]["scale"] + params[name]["bias"]
+        return x if name == "input_norm" else x * params[name]["scale"] + params[name]["bias"]
 
     image = norm(np.vstack([head.reshape(3, 6), relation.reshape(3, 6)]), "input_norm")
     maps = [correlate2d(image, params["kernel"][..., i], "valid") for i in range(config.filters)]

@@ -18,7 +18,7 @@ COMMON = {"network_optimizer": "sgd", "batch_size": 7, "clip_norm": 5.0}
 MODELS = {
     "lookup": {"decoder": "complex", "n3": 0.05, "relation_weight": 0.2, "l2": 0.001},
     "rgcn": {**LATENT_RGCN, "optimizer": "sgd", "rgcn_weights": "block", "subgraph_edges": 31},
-    "nkge_conve": {**NKGE_CONVE, "optimizer": "sgd"},
+    "nkge_conve": {**NKGE_CONVE, "network_optimizer": "adam"},
 }
 STEPS = 14  # Past the padded batch that ends the first epoch.
 DATA = graph(101)
@@ -88,8 +88,9 @@ def test_a_sharded_table_equals_a_whole_one_and_no_device_holds_it(name):
     assert_close(trained(program, runs), expected)
     state = program.from_host(expected[0])
     for group in {"entity", "memory"} & state.params.keys():
-        for table in jax.tree.leaves((state.params[group], state.optimizer[group])):
-            assert {shard.data.shape[1] for shard in table.addressable_shards} == {26}
+        arrays = jax.tree.leaves((state.params[group], state.optimizer[group]))
+        shards = [shard.data for x in arrays if x.ndim > 1 for shard in x.addressable_shards]
+        assert {shard.shape[1] for shard in shards} == {26}
     assert_close(program.to_host(state), expected[0], 0)
 
 
