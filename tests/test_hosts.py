@@ -15,7 +15,7 @@ from kgjax.training import workdir
 from tests import worker
 from tests.support import NKGE_CONVE, assert_close, graph, model_scores, random_triples, settings
 
-SHARDED = {**NKGE_CONVE, "shard_table": True, "optimizer": "sgd", "network_optimizer": "sgd"}
+SHARDED = {**NKGE_CONVE, "shard_table": True}
 SEEDS = {"seeds": [0, 1]}
 
 
@@ -87,6 +87,7 @@ def launches(tmp_path_factory):
         return [
             {"changes": {"learning_rate": 0.1 + index}},
             {"workdir": folder / "locked", "changes": {}},
+            {"workdir": folder / "seeds", "changes": SEEDS, "stop_at_step": 2 if index else None},
             {"workdir": folder / "seeds", "changes": SEEDS},
             {"workdir": folder / ("seeds", "elsewhere")[index], "changes": SEEDS},
             {**run, "die_at_step": 5 if index else None},
@@ -116,8 +117,14 @@ def test_a_refusal_reaches_every_process(launches):
     for lines, later in zip(first, second, strict=True):
         assert "differ in learning_rate." in lines[0]
         assert "Another run is using" in lines[1]
-        assert "a file system that they all share" in lines[4]
+        assert "a file system that they all share" in lines[6]
         assert "epochs was 4 and is now 5" in later[0]
+
+
+def test_sigterm_in_one_process_stops_all_at_a_checkpoint(launches):
+    for lines in launches[1]:
+        assert lines[3].startswith("Stopped at step 2 ")
+        assert lines[4] == "seeds [0, 1] from step 2"
 
 
 def test_after_a_process_dies_the_same_calls_resume(launches):

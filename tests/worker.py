@@ -15,7 +15,7 @@ import safetensors.numpy
 
 import kgjax
 from kgjax import events, hosts, storage
-from kgjax.training import loop, workdir
+from kgjax.training import interrupts, loop, workdir
 from tests.support import graph, settings
 
 ROOT = Path(__file__).parents[1]
@@ -42,7 +42,7 @@ def wait(process):
     return output.splitlines(), errors
 
 
-def die(*_):
+def die():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
@@ -60,7 +60,7 @@ def die_while_writing(name, skip):
     safetensors.numpy.save_file = save_or_die
 
 
-def train(workdir=None, changes=None, die_at_step=None, die_writing=None):
+def train(workdir=None, changes=None, stop_at_step=None, die_at_step=None, die_writing=None):
     if die_writing:
         die_while_writing(*die_writing)
 
@@ -69,11 +69,13 @@ def train(workdir=None, changes=None, die_at_step=None, die_writing=None):
             print(f"seeds {list(event.seeds)} from step {event.step}", flush=True)
         if isinstance(event, events.Stepped) and event.step == die_at_step:
             die()
+        if isinstance(event, events.Stepped) and event.step == stop_at_step:
+            signal.raise_signal(signal.SIGTERM)
 
     try:
         model = kgjax.train(graph(), settings(**changes), workdir=workdir, progress=progress)
         print("mrr", kgjax.evaluate(model)["filtered"]["mrr"], flush=True)
-    except kgjax.KgjaxError as error:
+    except (kgjax.KgjaxError, interrupts.Interrupted) as error:
         print(error, flush=True)
 
 

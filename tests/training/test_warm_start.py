@@ -37,7 +37,8 @@ def test_embeddings_are_matched_by_label(source):
     labels = {"entities": [*data.entities[1:], "new"], "relations": ["r1", "r2", "s"]}
     shifted = dataclasses.replace(data, valid=data.valid[:0], test=data.test[:0], **labels)
     seen = []
-    model = kgjax.train(shifted, settings(init_from=str(source), **STILL), progress=seen.append)
+    config = settings(init_from=str(source), seeds=(1,), **STILL)
+    model = kgjax.train(shifted, config, progress=seen.append)
     entities, relations = tables(model)
     old_entities, old_relations = tables(kgjax.load_model(source))
     assert_close(entities[:22], old_entities[1:])
