@@ -74,7 +74,8 @@ def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], Any]:
                 raise KgjaxError(f"{path} is not a kgjax {kind}.")
             if int(version) > FORMAT:
                 raise KgjaxError(
-                    f"{path} has format {version}, and this kgjax reads up to {FORMAT}: upgrade kgjax."
+                    f"{path} has format {version}, and this kgjax reads up to {FORMAT}: "
+                    "upgrade kgjax."
                 )
             flat = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except safetensors.SafetensorError as error:

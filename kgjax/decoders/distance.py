@@ -16,7 +16,7 @@ _MOST_DIFFERENCES = 2**24
 
 
 def l2_distances(queries: Array, candidates: Array) -> Array:
-    """Euclidean distances, in the shapes of `Decoder.compare`; one product if candidates are shared."""
+    """Euclidean distances, in the shapes of `Decoder.compare`; one product for shared ones."""
     if candidates.ndim == 3:
         return root(((queries[:, None] - candidates) ** 2).sum(-1))
     lengths = (queries**2).sum(1)[:, None] + (candidates**2).sum(1)[None]

@@ -62,7 +62,8 @@ def answer_ranges(
     """
     known = KnownAnswers(triples, num_relations)
     starts, ends = known.ranges(*as_queries(triples, num_relations).T[:2])
-    return known.answers, *(x.reshape(2, -1).T.astype(np.int32) for x in (starts, ends))
+    starts, ends = (x.reshape(2, -1).T.astype(np.int32) for x in (starts, ends))
+    return known.answers, starts, ends
 
 
 def answers_per_query(triples: np.ndarray, num_relations: int) -> np.ndarray:

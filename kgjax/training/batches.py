@@ -170,7 +170,8 @@ def _sample_triples(
 ) -> tuple[Array, Array]:
     key, size = fold(key, "subgraph"), plan.config.subgraph_edges
     if plan.config.subgraph == "local":
-        ids = subgraphs.local(key, scored, *index.incidence, min(size, 2 * plan.num_triples))
+        offsets, incident = index.incidence
+        ids = subgraphs.local(key, scored, offsets, incident, min(size, 2 * plan.num_triples))
     else:
         ids = subgraphs.uniform(key, plan.num_triples, size)
     return ids, jnp.ones(len(ids), bool)

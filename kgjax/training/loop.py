@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import cast
 
 import jax
 import numpy as np
@@ -14,7 +15,8 @@ from kgjax.config import Config
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.ranks import NonFiniteScores
-from kgjax.graph.neighbours import Memory, build_memory
+from kgjax.graph.mentions import Matching
+from kgjax.graph.neighbours import Memory, Source, build_memory
 from kgjax.model.network import Sizes, Weights, parts
 from kgjax.training import interrupts, out_of_memory
 from kgjax.training.checkpoint import Checkpoint, flat_state, nested_state
@@ -33,9 +35,8 @@ def memory_for(data: Dataset, config: Config) -> Memory | None:
     """The neighbour or word lists, if the encoder reads any."""
     if not parts(config)[0].uses_memory:
         return None
-    return build_memory(
-        data, source=config.memory, size=config.memory_size, matching=config.matching
-    )
+    source, matching = cast(Source, config.memory), cast(Matching, config.matching)
+    return build_memory(data, source=source, size=config.memory_size, matching=matching)
 
 
 class Trainer:

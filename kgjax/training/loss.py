@@ -150,7 +150,7 @@ def _fuse(
     candidates: Array,
     context: StepContext,
 ) -> Array:
-    """(n, ends, dim): each end that has a memory in `examples`, fused under its query's relation."""
+    """(n, ends, dim): each end with a memory in `examples`, fused under its query's relation."""
     assert examples.cells is not None and examples.filled is not None
     _, count, size = examples.cells.shape
     ends = jnp.concatenate([examples.sources[:, None], candidates], 1)[:, :count].ravel()

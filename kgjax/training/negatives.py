@@ -24,7 +24,7 @@ def draw(bits: Array, thresholds: Array) -> Array:
 
 
 def is_answer(entities: Array, answers: Array, starts: Array, ends: Array, most: int) -> Array:
-    """Whether each of (n, m) entities is in its row's sorted answers[start:end], of at most `most`."""
+    """Whether each of (n, m) entities is in its row's sorted answers[start:end], up to `most`."""
     ends = jnp.broadcast_to(ends[:, None], entities.shape)
 
     def halve(_: int, bounds: tuple[Array, Array]) -> tuple[Array, Array]:

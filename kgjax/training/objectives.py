@@ -24,7 +24,7 @@ def _cross_entropies(logits: Array, labels: ArrayLike, smoothing: ArrayLike, cou
 
 
 def sampled_bce(positive: Array, negative: Array, allowed: Array, smoothing: ArrayLike) -> Array:
-    """The reconstruction term of GCN-VAE Eq. 2: -log p(answer) - the sum of log(1 - p(negative))."""
+    """GCN-VAE Eq. 2's reconstruction term: -log p(answer) - the sum of log(1 - p(negative))."""
     count = 1 + negative.shape[1]
     negatives = (_cross_entropies(negative, 0.0, smoothing, count) * allowed).sum(1)
     return _cross_entropies(positive, 1.0, smoothing, count) + negatives
