@@ -54,6 +54,10 @@ class Trainer:
         self._index = index_graph(self.plan, data.train, self.memory)
         self.validator = Validator(self.plan, data.train, data.valid, self.memory)
 
+    def program(self, count: int) -> Program:
+        """The step, compiled for `count` runs at once."""
+        return Program(self.plan, self._index, count)
+
     def fit(
         self,
         path: Path | None = None,
@@ -84,7 +88,7 @@ class Trainer:
         ):
             while runs := self._runs[self._now.first :][: self.plan.config.parallel_seeds or None]:
                 if program is None or len(program.shapes.seed) != len(runs):
-                    program = Program(self.plan, self._index, len(runs))
+                    program = self.program(len(runs))
                 self._train_together(program, runs, warm_start)
                 step = self._now.step
                 self._now = Checkpoint(self._now.outcomes, self._now.first + len(runs))

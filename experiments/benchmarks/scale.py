@@ -1,0 +1,165 @@
+"""Measures how training scales with seeds and with the size of the graph. Use a quiet machine.
+
+python -m experiments.benchmarks.scale --only=seed_commands,seed_step,entity_step
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from absl import flags
+
+import kgjax
+from experiments.benchmarks import graphs
+from experiments.cli.command import Command
+from kgjax.settings import unknown
+from kgjax.training.loop import Trainer
+
+Figures = Iterator[tuple[str, float]]
+
+_ROUNDS = 5
+
+
+def _command(scratch: Path, name: str, *words: str) -> tuple[float, float]:
+    """Seconds and peak gigabytes of a command, whose compilation cache is in `scratch`."""
+    began = time.perf_counter()
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(scratch / "compiled")}
+    environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
+    line = [sys.executable, "-m", f"experiments.{name}", *words]
+    process = subprocess.Popen(line, env=environment, stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise kgjax.KgjaxError(f"{' '.join(line)} failed.")
+    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9
+
+
+def _stepper(data: kgjax.Dataset, config: kgjax.Config, steps: int) -> Callable[[], float]:
+    """A function that times `steps` compiled steps, and returns the milliseconds of one."""
+    runs = [config.replace(seeds=(seed,)) for seed in config.seeds]
+    program = Trainer(data, runs).program(len(runs))
+    state, _ = program.advance(program.init(runs), 1)
+
+    def milliseconds() -> float:
+        nonlocal state
+        began = time.perf_counter()
+        state, _ = program.advance(state, steps)
+        return (time.perf_counter() - began) / steps * 1e3
+
+    return milliseconds
+
+
+def _in_turn(*timers: Callable[[], float]) -> list[float]:
+    rounds = [[timer() for timer in timers] for _ in range(_ROUNDS)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def seed_commands(options: flags.FlagValues, scratch: Path) -> Figures:
+    """Eight seeds in one command, and in eight. Each side starts with nothing compiled."""
+    words = [f"--dataset={options.small}", "--model=gcn_gmvae_iaf", "--epochs=3"]
+
+    def train(side: str, seeds: str) -> float:
+        workdir = f"--workdir={scratch / side / seeds}"
+        return _command(scratch / side, "train", *words, f"--seeds={seeds}", workdir)[0]
+
+    yield "one command, s", (together := train("together", "0,1,2,3,4,5,6,7"))
+    yield "eight commands, s", (apart := sum(train("apart", str(seed)) for seed in range(8)))
+    yield "ratio", together / apart
+
+
+def seed_step(options: flags.FlagValues, scratch: Path) -> Figures:
+    """A step of `gcn_gmvae_iaf`, alone and as one of four vmapped seeds."""
+    data, config = kgjax.load_dataset(options.large), kgjax.Config(model="gcn_gmvae_iaf")
+    lone, four = _in_turn(
+        _stepper(data, config, 4), _stepper(data, config.replace(seeds=range(4)), 2)
+    )
+    yield "lone seed, ms", lone
+    yield "vmapped seed, ms", four / 4
+    yield "ratio", four / 4 / lone
+
+
+def entity_step(options: flags.FlagValues, scratch: Path) -> Figures:
+    """A step of `complex` at 15,000 and at 1.5 million entities."""
+    config = kgjax.Config(model="complex")
+    sets = (
+        graphs.as_dataset(graphs.power_law_graph(entities, 237, triples, seed=0))
+        for entities, triples in ((15_000, 300_000), (1_500_000, 6_000_000))
+    )
+    small, large = _in_turn(*(_stepper(data, config, 40) for data in sets))
+    yield "15,000 entities, ms", small
+    yield "1.5 million entities, ms", large
+    yield "ratio", large / small
+
+
+def _generated(scratch: Path, entities: int, relations: int, triples: int) -> str:
+    path = scratch / "graph.tsv"
+    graphs.write_tsv(graphs.power_law_graph(entities, relations, triples, seed=0), path)
+    return f"--dataset={path}"
+
+
+def reading(options: flags.FlagValues, scratch: Path) -> Figures:
+    """Reading, indexing and splitting a tab-separated file."""
+    for millions in (1, 10):
+        _generated(scratch, millions * 100_000, 237, millions * 1_000_000)
+        began = time.perf_counter()
+        kgjax.load_dataset(scratch / "graph.tsv")
+        yield f"{millions} million triples, s", time.perf_counter() - began
+
+
+def huge(options: flags.FlagValues, scratch: Path) -> Figures:
+    """One epoch of `complex` on a file the size of ogbl-wikikg2, and one query."""
+    dataset, workdir = _generated(scratch, 2_500_000, 535, 16_000_000), f"--workdir={scratch}/run"
+    settings = ("--model=complex", "--dim=128", "--epochs=1")
+    yield from zip(
+        ("train, s", "train, GB"),
+        _command(scratch, "train", dataset, workdir, *settings),
+        strict=True,
+    )
+    with (scratch / "graph.tsv").open() as file:
+        head, relation, _ = file.readline().split("\t")
+    query = (f"--head={head}", f"--relation={relation}")
+    yield from zip(
+        ("predict, s", "predict, GB"), _command(scratch, "predict", workdir, *query), strict=True
+    )
+
+
+def tenfold(options: flags.FlagValues, scratch: Path) -> Figures:
+    """One epoch of each paper's model on a graph ten times the size of FB15k-237."""
+    dataset = _generated(scratch, 145_410, 237, 3_101_160)
+    for model in ("gcn_gmvae_iaf", "nkge_conve"):
+        words = (dataset, f"--model={model}", "--epochs=1", f"--workdir={scratch / model}")
+        yield from zip(
+            (f"{model}, s", f"{model}, GB"), _command(scratch, "train", *words), strict=True
+        )
+
+
+_PARTS = {
+    part.__name__: part for part in (seed_commands, seed_step, entity_step, reading, huge, tenfold)
+}
+
+
+def define(options: flags.FlagValues) -> None:
+    flags.DEFINE_list("only", list(_PARTS), "The parts to measure.", flag_values=options)
+    flags.DEFINE_string("small", "umls", "The data set of seed_commands.", flag_values=options)
+    flags.DEFINE_string("large", "fb15k-237", "The data set of seed_step.", flag_values=options)
+
+
+def run(options: flags.FlagValues) -> None:
+    for name in options.only:
+        if name not in _PARTS:
+            raise unknown("part", name, _PARTS)
+    for name in options.only:
+        with tempfile.TemporaryDirectory() as scratch:
+            for figure, value in _PARTS[name](options, Path(scratch)):
+                print(f"{name}: {figure}: {value:.2f}", flush=True)
+
+
+main = Command(__doc__, define, run)
+
+if __name__ == "__main__":
+    sys.exit(main())
