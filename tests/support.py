@@ -56,6 +56,7 @@ PLAIN = {
     "objective": "softmax",
     "negatives": 4,
     "shared_negatives": True,
+    "negative_group": 512,
     "negative_power": 0.5,
     "bernoulli": False,
     "margin": 2.0,

@@ -58,12 +58,15 @@ def test_full_softmax_of_a_padded_batch(changes):
 
 def test_sampled_softmax_with_penalties_moves_only_the_rows_that_it_names():
     data = graph(201)
-    step = Step(data, n3=0.1, l2=0.01, relation_weight=0.5, negatives=30)
+    step = Step(data, n3=0.1, l2=0.01, relation_weight=0.5, negatives=30, negative_group=25)
     scores, _ = step.scores()
-    negatives = step.batch.entities[step.batch.negatives[0]]
+    # The 64 queries make three groups, each with its own negatives.
+    negatives = step.batch.entities[step.batch.negatives][np.arange(64) // 22]
+    assert len(np.unique(negatives, axis=0)) == 3
     odds = (np.bincount(data.train[:, ::2].ravel(), minlength=201) + 1) ** 0.5
     scores = scores - np.log(odds)
-    own, corrected = scores[np.arange(len(scores)), step.queries[:, 2]], scores[:, negatives]
+    own = scores[np.arange(64), step.queries[:, 2]]
+    corrected = np.take_along_axis(scores, negatives, 1)
     corrected[negatives == step.queries[:, 2:]] = -np.inf
     losses = logsumexp(np.column_stack([own, corrected]), 1) - own
 
