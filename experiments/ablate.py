@@ -41,11 +41,13 @@ def run(options: flags.FlagValues) -> None:
     workdir = training.workdir(options, "-".join(["ablation", *sorted(vary)]))
 
     from experiments.cli import progress
+    from kgjax import hosts
     from kgjax.ablation import folder, grid
 
     arms = grid.make_arms(settings, vary)
     reports = host_flags.join(options)
-    data = data_flags.load(options)
+    with hosts.together():
+        data = data_flags.load(options)
     settings |= {"workdir": workdir, "overwrite": options.overwrite, "split": options.split}
     if not reports:
         kgjax.ablate(data, vary, **settings)
