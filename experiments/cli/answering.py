@@ -27,7 +27,7 @@ def define_base_rate(options: flags.FlagValues) -> None:
         "base_rate",
         None,
         "The share of true triples that a stand-alone triple's probability assumes: by default "
-        "0.1, or the share in validation if the data has verified false triples.",
+        "0.1, or 0.01 in a search; with verified false triples, the share in validation.",
         flag_values=options,
     )
 

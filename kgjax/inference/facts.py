@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _SHORTLIST_SCORES = 2**26
 _LONGEST_SHORTLIST = 20_000
 _SEARCH_SCORES = 2**32
+_SEARCH_BASE_RATE = 0.01
 
 
 class Facts(NamedTuple):
@@ -45,6 +46,15 @@ class Facts(NamedTuple):
             rate = base_rate or model.calibration.base_rate
             columns["probability"] = probabilities(self.merits, rate)
         return columns
+
+
+def search_rate(model: "Model", base_rate: float | None) -> float | None:
+    """The base rate of a search, which picks among far more false triples than a file holds.
+
+    Verified false triples are plausible already, like a search's results, and keep their rate.
+    """
+    is_sampled = model.calibration is not None and not model.calibration.verified
+    return _SEARCH_BASE_RATE if base_rate is None and is_sampled else base_rate
 
 
 def meaning(model: "Model", base_rate: float | None) -> str:

@@ -38,20 +38,21 @@ def table(rows: Sequence[Mapping[str, Any]]) -> str:
         return ""
     numeric = {name for row in rows for name, x in row.items() if isinstance(x, numbers.Real)}
 
-    def line(tag: str, cells: Mapping[str, Any]) -> str:
-        styles = {name: ' class="number"' * (name in numeric) for name in cells}
-        return (
-            f"<tr>{''.join(text(tag, _shown(x), styles[name]) for name, x in cells.items())}</tr>"
-        )
+    large = {name for name in numeric if any(abs(row[name] or 0) >= 100 for row in rows)}
 
-    lines = [line("th", {name: name for name in rows[0]}), *(line("td", row) for row in rows)]
-    return '<div class="table"><table>' + "\n".join(lines) + "</table></div>"
+    def cell(tag: str, name: str, value: Any) -> str:
+        if isinstance(value, int | float):
+            value = format(
+                value, "," if isinstance(value, int) else f",.{1 if name in large else 3}f"
+            )
+        return text(tag, value or "", ' class="number"' * (name in numeric))
 
-
-def _shown(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.3f}" if abs(value) < 10 else f"{value:,.1f}"
-    return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+    lines = [
+        "".join(cell("th", name, name) for name in rows[0]),
+        *("".join(cell("td", *item) for item in row.items()) for row in rows),
+    ]
+    body = "\n".join(f"<tr>{line}</tr>" for line in lines)
+    return f'<div class="table"><table>{body}</table></div>'
 
 
 def image(figure: Figure, description: str) -> str:

@@ -41,6 +41,9 @@ def predict(
         )
     if choice.coverage is not None:
         raise KgjaxError("coverage needs a query: a relation, with either a head or a tail.")
+    is_search = any(part is None for part in (head, relation, tail))
+    if is_search:
+        base_rate = facts.search_rate(model, base_rate)
     notes = [facts.meaning(model, base_rate)]
     if relation is None and head is None and tail is None:
         raise KgjaxError("Give a head, a relation or a tail. suggest searches the whole graph.")
@@ -56,7 +59,7 @@ def predict(
         source, first = (entity(tail), count) if head is None else (entity(head), 0)
         found = facts.search(model, facts.pairs(source, first + np.arange(count)), choice)
     columns = found.columns(model, base_rate) | _triple_intervals(model, found.triples, interval)
-    if choice.include_known or all(part is not None for part in (head, relation, tail)):
+    if choice.include_known or not is_search:
         columns["known"] = facts.splits_of(model, found.triples)
     return Rows(columns, [*notes, intervals.meaning(interval)])
 

@@ -20,6 +20,7 @@ from kgjax.training.workdir import HISTORY
 _MAPPED_ENTITIES = 6000
 _CHECKED_SCORES = 2**30
 _SAMPLE_QUERIES = 8
+_SAMPLE_ANSWERS = 3
 _EXTREMES = 5
 
 History = Sequence[Mapping[str, float]]
@@ -167,21 +168,24 @@ def _predictions(model: Model, split: str | None) -> Iterator[str]:
     data = model.data
     triples = data.split(split or "train")
     heads, relations, _ = triples[fixed_sample(len(triples), _SAMPLE_QUERIES)].T
-    asked = dict.fromkeys(zip(heads, relations, strict=True))
-    found = model.predict(
-        head=[data.entities[head] for head, _ in asked],
-        relation=[data.relations[relation] for _, relation in asked],
-        top=3,
+    rows = []
+    for head, relation in dict.fromkeys(zip(heads, relations, strict=True)):
+        trained = int(((data.train[:, 0] == head) & (data.train[:, 1] == relation)).sum())
+        query: dict[str, Any] = {"head": data.entities[head], "relation": data.relations[relation]}
+        found = model.predict(**query, top=trained + _SAMPLE_ANSWERS, include_known=True)
+        for i, row in enumerate([x for x in found if x["known"] != "train"][:_SAMPLE_ANSWERS]):
+            rows.append(
+                {x: "" if i else row[f"{x}_name"] or row[x] for x in ("head", "relation")}
+                | {"tail": row["tail_name"] or row["tail"]}
+                | {x: row[x] for x in ("score", "probability", "known") if x in row}
+            )
+    yield text(
+        "p",
+        "The best tails that training does not give, for some random queries. A held-out fact is "
+        "marked with its split. Any other's probability is the chance that it is the missing "
+        "answer, if the query still has one.",
     )
-    yield text("p", f"The best tails not in any split, for some random queries. {found.notes[0]}")
-    yield table(
-        [
-            {x: (row[f"{x}_name"] or row[x]) * (row["rank"] == 1) for x in ("head", "relation")}
-            | {"new tail": row["tail_name"] or row["tail"]}
-            | {name: row[name] for name in ("score", "probability") if name in row}
-            for row in found
-        ]
-    )
+    yield table(rows)
 
 
 def _settings(model: Model) -> Iterator[str]:

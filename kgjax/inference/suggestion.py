@@ -61,6 +61,7 @@ def around(
     """The `top` new links of an entity and, with two hops, a few of each drawn neighbour."""
     hops = Setting(1, "", choices=(1, 2)).checked("hops", hops)
     count, seed = Choice(top).count, _SEED.checked("sample_seed", seed)
+    base_rate = facts.search_rate(model, base_rate)
     notes = [facts.meaning(model, base_rate)]
     centre = model.entity_vocabulary.id(entity)
     triples = np.concatenate([model.data.split(split) for split in SPLITS])
@@ -115,14 +116,16 @@ def _generate(
         roles = own.triples[:, 1] + len(model.relations) * (own.triples[:, 0] != source)
         is_new = np.array([tuple(x) not in taken for x in own.triples.tolist()], bool)
         has_role = np.isin(roles, queries[queries[:, 0] == source, 1])
-        chosen.append(_varied(own.take(is_new & has_role), roles[is_new & has_role], count))
+        chosen.append(_varied(own.take(is_new & has_role), source, roles[is_new & has_role], count))
         taken.update(map(tuple, chosen[-1].triples.tolist()))
     return chosen
 
 
-def _varied(ordered: facts.Facts, groups: np.ndarray, count: int) -> facts.Facts:
-    """The best `count`, with few from any one group unless there are too few others."""
-    turns = _turns(groups) // (_PER_RELATION if count > _PER_RELATION else 1)
+def _varied(ordered: facts.Facts, source: int, groups: np.ndarray, count: int) -> facts.Facts:
+    """The best `count` links of `source`: one to an entity and few to a group, while there are."""
+    repeats = _turns(ordered.triples[:, ::2].sum(1) - source) > 0
+    turns = np.full(len(groups), len(groups))
+    turns[~repeats] = _turns(groups[~repeats]) // (_PER_RELATION if count > _PER_RELATION else 1)
     return ordered.take(np.argsort(turns, kind="stable")[:count]).best()
 
 
@@ -151,6 +154,7 @@ def _known_links(
 
 def over_graph(model: "Model", top: int, base_rate: float | None) -> Suggestions:
     """The likeliest new facts among the best few answers to every query of training."""
+    base_rate = facts.search_rate(model, base_rate)
     count, meaning = Choice(top).count, facts.meaning(model, base_rate)
     queries, note = facts.training_queries(model)
     each = Choice(max(_PER_QUERY_IN_GRAPH, -(-2 * count // len(queries))))
@@ -167,7 +171,7 @@ def for_new_entity(model: "Model", top: int, seed: int) -> Suggestions:
     # Calibration knows nothing of an entity without links, so the scores choose.
     scores = triple_scores(grown.score_chunks, proposed, len(model.relations))
     found = facts.Facts(proposed, scores, scores).best()
-    found = _varied(found, found.triples[:, 1], choice.count)
+    found = _varied(found, new, found.triples[:, 1], choice.count)
     count = len(found.triples)
     columns = {"hop": [1] * count, "around": [label] * count, **labelled(grown.data, found.triples)}
     note = (

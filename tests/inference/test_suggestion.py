@@ -20,7 +20,10 @@ def test_suggestions_are_new_links_by_relations_that_their_entity_has(make):
     assert all(triple(link) in facts for link in rows.known)
     neighbours = {link[end] for link in rows.known for end in ("head", "tail")} - {"e010"}
     assert {row["around"] for row in rows if row["hop"] == 2} == neighbours
-    for row, scored in zip(rows, model.score_triples(map(triple, rows)), strict=True):
+    rate = 0.5 if model.calibration.verified else 0.01
+    assert f"{rate:.0%} are true" in rows.notes[0]
+    again = model.score_triples(map(triple, rows), base_rate=rate)
+    for row, scored in zip(rows, again, strict=True):
         end = 0 if row["head"] == row["around"] else 2
         assert triple(row) not in facts and row["head"] != row["tail"]
         assert any(x[end] == row["around"] and x[1] == row["relation"] for x in facts)
