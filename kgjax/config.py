@@ -97,6 +97,9 @@ class Config:
     kl_weight: float = setting(
         0.2, "Beta: the mean KL is weighted by beta x entities / training queries.", traced=True
     )
+    kl_warmup: float = setting(
+        0.5, "The share of the steps over which the KL's weight rises from zero.", below=1
+    )
 
     decoder: str = setting("complex", "The score: distmult, complex, transe, rotate or conve.")
     norm: int = setting(2, "TransE's and RotatE's distance: L1 or L2.", choices=(1, 2))

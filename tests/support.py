@@ -47,6 +47,7 @@ PLAIN = {
     "gate": "context",
     "flow_hidden": 8,
     "kl_weight": 0.2,
+    "kl_warmup": 0.0,
     "decoder": "distmult",
     "norm": 2,
     "distance_scale": 2.0,

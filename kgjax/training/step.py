@@ -91,7 +91,11 @@ def gradients(
     """The whole batch's gradients for the named `rows`, its metrics, and new batch statistics."""
     nothing = jnp.zeros(0)
     key = randomness.fold(state.seed, "step", state.step)
-    context = StepContext(key, state.traced, nothing, nothing, axis_name)
+    traced = dict(state.traced)
+    if "kl_weight" in traced and (warmup := plan.config.kl_warmup * plan.total_steps):
+        # At its full weight from the start, the KL shuts off dimensions before they find a use.
+        traced["kl_weight"] *= jnp.minimum(1, state.step / warmup) ** 2
+    context = StepContext(key, traced, nothing, nothing, axis_name)
 
     def mean(tree: Any) -> Any:
         return tree if axis_name is None else jax.lax.pmean(tree, axis_name)
