@@ -5,25 +5,31 @@ import numpy as np
 from kgjax.data.dataset import SPLITS, no_triples
 from kgjax.data.index import Vocabulary, distinct, without
 from kgjax.data.labelled import counted
-from kgjax.data.split import hold_out
+from kgjax.data.split import SplitError, hold_out
 
 
 def make_splits(
     vocabulary: Vocabulary, keys: dict[str, np.ndarray], holdout: float | None, seed: int
-) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The three splits, and notes. Nothing in `test` has a say in `train` or `valid`."""
+) -> tuple[dict[str, np.ndarray], list[str], SplitError | None]:
+    """The three splits, notes, and why nothing could be held out, if so.
+
+    Nothing in `test` has a say in `train` or `valid`.
+    """
     keys, notes = _disjoint(keys)
     splits = dict.fromkeys(SPLITS, no_triples())
     if holdout == 0:
         if len(keys) > 1:
             notes.append("With --holdout=0, the held-out splits are trained on too.")
         splits["train"] = vocabulary.unpack(np.sort(np.concatenate(list(keys.values()))))
-        return splits, notes
+        return splits, notes, None
 
     splits |= {name: vocabulary.unpack(part) for name, part in keys.items()}
     if not len(splits["valid"]):
         names = ("valid",) if "test" in keys else ("valid", "test")
-        parts, split_notes = hold_out(splits["train"], names, holdout, seed)
+        try:
+            parts, split_notes = hold_out(splits["train"], names, holdout, seed)
+        except SplitError as error:
+            return splits, [*notes, str(error)], error
         splits |= parts
         sizes = " and ".join(counted(len(parts[name]), f"{name} triple") for name in names)
         notes += [f"Held out {sizes}, with split seed {seed}.", *split_notes]
@@ -31,7 +37,7 @@ def make_splits(
         notes.append(f"The data has its own splits, so --holdout={holdout:g} changes nothing.")
     if not len(splits["test"]):
         notes.append("There are no test triples, so there will be no test metrics.")
-    return splits, notes + _unseen(vocabulary, splits)
+    return splits, notes + _unseen(vocabulary, splits), None
 
 
 def _disjoint(given: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[str]]:

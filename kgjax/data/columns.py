@@ -30,13 +30,22 @@ RELATION_WORDS = frozenset(
 _WEAK_RELATION_WORDS = frozenset(
     ("type", "label", "edge", "link", "property", "interaction", "verb", "r", "p")
 )
+# Beside these, `head_name` and its like are other columns.
+_EXACT = (("head", "relation", "tail"), ("subject", "predicate", "object"))
+# What R, Excel, Spark and databases call columns that have no name, before their numbers.
+_DEFAULT_STEMS = ("v", "x", "column", "col", "c", "field", "var")
+_NUMBER = re.compile(r"[-+]?\d[-+.\de]*")
 
 
 def header_word(cell: str) -> str:
     """A header's cell without case or punctuation: `Head ID` and `head_id` give `headid`."""
     if neo4j := re.fullmatch(r"[^:]*:(start_id|end_id)(\(.*\))?", cell.lower()):
         cell = neo4j[1]
-    return ":type" if cell.lower() == ":type" else re.sub(r"[\W_]", "", cell.lower())
+    return (
+        ":type"
+        if re.fullmatch(r":type|type\(\w+\)", cell.lower())
+        else re.sub(r"[\W_]", "", cell.lower())
+    )
 
 
 def parse_columns(columns: Columns) -> list[str] | None:
@@ -72,7 +81,25 @@ def is_header(
     likely = all(found) or sum(len(word) > 1 for word in words) > 1 or RELATION_WORDS & set(words)
     # A header's words do not come back as labels.
     recurs = any(row != cells and set(filter(None, row)) & set(cells) for row in below)
-    return bool(likely and below and not recurs)
+    numeric = [all(map(_NUMBER.fullmatch, column)) for column in zip(*below, strict=False)]
+    if not numeric:
+        return False
+    if cells == _numbered("", 0, len(cells)):  # From pandas; among numbers, it may be a triple.
+        return not all(numeric)
+    if len(cells) > 3 and not cells[0] and numeric[0]:  # Above the index of pandas or R.
+        return True
+    defaults = (_numbered(stem, start, len(cells)) for stem in _DEFAULT_STEMS for start in (0, 1))
+    names_numbers = len(cells) > 3 and any(numeric) and not any(map(_NUMBER.fullmatch, cells))
+    return bool(likely or names_numbers or list(map(header_word, cells)) in defaults) and not recurs
+
+
+def _numbered(stem: str, start: int, count: int) -> list[str]:
+    return [f"{stem}{start + i}" for i in range(count)]
+
+
+def names_roles(header: list[str] | None) -> bool:
+    """Whether a header says what any of its columns holds."""
+    return any(_candidates(header or []))
 
 
 def choose_columns(table: Table, wanted: list[str] | None) -> list[int]:
@@ -93,16 +120,18 @@ def choose_columns(table: Table, wanted: list[str] | None) -> list[int]:
         return [role[0] for role in found]
     # Three columns stand in the usual order unless a name says otherwise. A source and a target
     # with an unknown column between them may be a weighted edge list.
-    in_order = all(role in ([], [at]) for at, role in enumerate(found))
-    if width == 3 and in_order and (found[1] or not (found[0] and found[2])):
-        return [0, 1, 2]
+    has_index = bool(table.header and width == 4 and table.header[0] in ("", "Unnamed: 0"))
+    usual = list(range(has_index, width))
+    in_order = all(role in ([], [at]) for at, role in zip(usual, found, strict=False))
+    if len(usual) == 3 and in_order and (found[1] or not (found[0] and found[2])):
+        return usual
 
-    free = (at for at in range(width) if not any(at in role for role in found))
+    free = (at for at in usual if not any(at in role for role in found))
     guess = [role[0] if role else next(free, 0) for role in found]
     names = [table.header[at] for at in guess] if table.header else []
     if not names or not all(re.fullmatch(r"[\w:.-]+", name) for name in names):
         names = [str(at + 1) for at in guess]
-    example = f", such as --columns={','.join(names)}" if all(found) or width == 3 else ""
+    example = f", such as --columns={','.join(names)}" if all(found) or len(usual) == 3 else ""
     raise KgjaxError(
         f"{table.origin}: cannot tell which columns hold the head, relation and tail. It has "
         f"{_listing(table)}. Pass --columns=HEAD,RELATION,TAIL with names or positions from 1"
@@ -117,6 +146,9 @@ def _candidates(cells: list[str]) -> tuple[list[int], list[int], list[int]]:
     def among(known: frozenset[str] | set[str]) -> list[int]:
         return [at for at, word in enumerate(words) if word in known]
 
+    for exact in _EXACT:
+        if set(exact) <= set(words):
+            return among({exact[0]}), among({exact[1]}), among({exact[2]})
     heads, tails = among(_HEADS), among(_TAILS)
     # Beside `subject` and `object`, a lone `source` is something else.
     if len(heads) + len(tails) > 2 and (

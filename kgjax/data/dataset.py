@@ -40,6 +40,8 @@ class Dataset:
     # One sentence each: what was read and how, and what the user should know about the data.
     sources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    # The labels in the first rows of the training source, where a misreading shows.
+    first_rows: list[list[str]] = dataclasses.field(default_factory=list)
 
     def __repr__(self) -> str:
         return (
@@ -59,7 +61,7 @@ class Dataset:
         """A digest of each part of the contents, to tell which has changed."""
         digests = {}
         for field in dataclasses.fields(self):
-            if field.name not in ("name", "sources", "notes"):
+            if field.name not in ("name", "sources", "notes", "first_rows"):
                 value = getattr(self, field.name)
                 is_array = isinstance(value, np.ndarray)
                 raw = value.tobytes() if is_array else json.dumps(value).encode()

@@ -26,7 +26,39 @@ _QUOTED = r'"(?:[^"]|"")*"'
 
 def delimited_table(text: bytes, origin: str, expected: Expected) -> Table:
     """The table in UTF-8 text. A row of the wrong length is refused, by line."""
-    return _Parser(text, origin, find_layout(text, origin, expected), expected).table()
+    layout = find_layout(text, origin, expected, _has_quoted_tabs(text))
+    return _Parser(text, origin, layout, expected).table()
+
+
+def _has_quoted_tabs(text: bytes) -> bool:
+    """Whether a CSV writer made this text with tabs, so that its quotes are no part of the labels.
+
+    Such a writer quotes all text (R), or else each field with a quote, which it doubles (pandas).
+    """
+    if b'"' not in text or b"\t" not in text:
+        return False
+    quoted, number = r'"(?:[^"\t]|"")*"', r"(?:[-+]?\d[-+.\de]*|NA|TRUE|FALSE)?"
+    row = rf"(?:{number}\t)*{quoted}(?:\t(?:{quoted}|{number}))*"
+    field = rf'(?:{quoted}|[^"\t\r\n]*)'
+    whole = pa.py_buffer(text)
+    return _matches(whole, rf'\A(?:[^"\r\n]*[\r\n])?\s*{row}(?:[\r\n]\s*{row})+\s*\z') or (
+        b'""' in text
+        and _matches(whole, r'\w""|""\w')
+        and _matches(whole, rf"\A(?:{field}[\t\r\n])*{field}\z")
+    )
+
+
+def _matches(text: pa.Buffer, pattern: str) -> bool:
+    return bool(pc.match_substring_regex(_as_array(text), pattern)[0].as_py())
+
+
+def _replaced(text: pa.Buffer, pattern: str, replacement: str) -> pa.Buffer:
+    return pc.replace_substring_regex(_as_array(text), pattern, replacement)[0].as_buffer()
+
+
+def _as_array(text: pa.Buffer) -> pa.Array:
+    offsets = pa.py_buffer(np.array([0, len(text)], np.int64))
+    return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, text])
 
 
 class _Parser:
@@ -40,12 +72,13 @@ class _Parser:
         if not text.endswith(b"\n") or len(text) == layout.skipped_bytes:
             text += b"\n"
         self.body = pa.py_buffer(text)[layout.skipped_bytes :]
-        self.quoted = layout.separator != "\t" and text.find(b'"', layout.skipped_bytes) >= 0
-        if self.quoted:
+        self.has_quotes = text.find(b'"', layout.skipped_bytes) >= 0
+        self.quoted = self.has_quotes and layout.quoting
+        if self.quoted and layout.separator != "\t":
             self._check_quotes()
-        if layout.separator == " " and self._matches(r"  |(?:\A|[\r\n]) "):
+        if layout.separator == " " and _matches(self.body, r"  |(?:\A|[\r\n]) "):
             # Aligned columns: one space after each field.
-            self.body = self._replaced(rf" *({_QUOTED}|[^ \r\n]+) *([\r\n]?)", r"\1 \2")
+            self.body = _replaced(self.body, rf" *({_QUOTED}|[^ \r\n]+) *([\r\n]?)", r"\1 \2")
             self.width = layout.width + 1
 
     def table(self) -> Table:
@@ -53,7 +86,9 @@ class _Parser:
         columns, records = self._parse()
         form = f"text separated by {SEPARATORS[layout.separator]}"
         table = Table(self.origin, form, layout.header, columns, records, self._line, layout.notes)
-        table.is_text, table.spans_lines = True, self.quoted
+        table.is_text = True
+        if self.has_quotes:
+            table.quotes = "enclose" if self.quoted else "literal"
         for column in table.columns[layout.width :]:
             if (at := first_true(pc.not_equal(column, ""))) is not None:
                 raise self._ragged(int(table.positions[at]), trimmed(table.row(at)))
@@ -96,7 +131,7 @@ class _Parser:
         """Keep a row that differs only by empty fields at its end; stop at any other."""
         record = row.number - 1
         try:
-            _, fields = next(csv_rows([row.text], self.layout.separator))
+            _, fields = next(csv_rows([row.text], self.layout.separator, self.quoted))
         except csv.Error:
             self.refusal = limits.long_label(f"{self.origin}, {self._line(record)}")
             return "error"
@@ -113,34 +148,24 @@ class _Parser:
         pad = "" if self.layout.separator == " " else r"[ \t]*"
         first = rf'[^"{end} \t]' if pad else f'[^"{end}]'
         bare = f"(?:{first}[^{end}]*)?"
-        if self._matches(rf"\A(?:(?:{_QUOTED}{pad}|{pad}{bare})[{end}])*\z"):
+        if _matches(self.body, rf"\A(?:(?:{_QUOTED}{pad}|{pad}{bare})[{end}])*\z"):
             return
         field = rf"{pad}({_QUOTED}|{bare}){pad}([{end}])"
-        if rest := len(self._replaced(rf"\A(?:{field})*", "")):
+        if rest := len(_replaced(self.body, rf"\A(?:{field})*", "")):
             before = self.body[: len(self.body) - rest].to_pybytes()
             line = self.layout.skipped_lines + len((before + b".").splitlines())
             raise KgjaxError(
                 f"{self.origin}, line {line}: a field opens with a quote that does not close at "
                 'its end. Put the whole field in quotes and double those inside it ("").'
             )
-        self.body = self._replaced(field, r"\1\2")
-
-    def _matches(self, pattern: str) -> bool:
-        return bool(pc.match_substring_regex(self._as_array(), pattern)[0].as_py())
-
-    def _replaced(self, pattern: str, replacement: str) -> pa.Buffer:
-        return pc.replace_substring_regex(self._as_array(), pattern, replacement)[0].as_buffer()
-
-    def _as_array(self) -> pa.Array:
-        offsets = pa.py_buffer(np.array([0, len(self.body)], np.int64))
-        return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, self.body])
+        self.body = _replaced(self.body, field, r"\1\2")
 
     def _line(self, record: int) -> str:
         """Where a record begins. Quoted fields may span lines."""
         before = record
         if self.quoted and record:
             lines = io.TextIOWrapper(pa.BufferReader(self.body), "utf-8", newline="")
-            rows = csv_rows(lines, self.layout.separator)
+            rows = csv_rows(lines, self.layout.separator, self.quoted)
             with contextlib.suppress(csv.Error):  # A field too long for it: the count is close.
                 before, _ = next(itertools.islice(rows, record - 1, None))
         return f"line {self.layout.skipped_lines + before + 1}"

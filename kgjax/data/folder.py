@@ -37,6 +37,8 @@ def find_parts(folder: Path) -> tuple[dict[str, Path], list[str]]:
     if any(stem.lower() == "train2id" for stem, _ in names.values()):
         known = {name: part for name, part in PARTS.items() if part not in _SPLIT_NAMES}
         known |= _OPENKE_PARTS
+    else:
+        known = known | _affixed([stem.lower() for stem, _ in names.values()])
 
     parts = {}
     for part in dict.fromkeys(known.values()):
@@ -55,10 +57,25 @@ def find_parts(folder: Path) -> tuple[dict[str, Path], list[str]]:
             f"{folder} has no train file, such as train.tsv; it holds {holds}. Name the splits "
             "train, valid and test, or pass one file to have it split."
         )
+    # Where a split is missing, any other table may have been meant for it.
+    lacking = not parts.keys() >= _SPLIT_NAMES.keys()
     unread = [
         path.name
-        for path, (stem, _) in names.items()
+        for path, (stem, extension) in names.items()
         if path not in parts.values()
-        and any(PARTS.get(word) in _SPLIT_NAMES for word in re.findall("[a-z]+", stem.lower()))
+        and (
+            any(PARTS.get(word) in _SPLIT_NAMES for word in re.findall("[a-z]+", stem.lower()))
+            or (lacking and extension == names[parts["train"]][1] and not stem.endswith("2id"))
+        )
     ]
     return parts, [f"Not read in {folder}: {shown(unread)}."] * bool(unread)
+
+
+def _affixed(stems: list[str]) -> dict[str, str]:
+    """The parts' names in the style of a lone `kg_train` or `train_triples`."""
+    found = [re.fullmatch(r"(.*[^a-z]|)train(?:ing)?([^a-z].*|)", stem) for stem in stems]
+    styles = {match.groups() for match in found if match}
+    if len(styles) != 1:
+        return {}
+    before, after = styles.pop()
+    return {before + name + after: part for name, part in PARTS.items()}

@@ -45,10 +45,16 @@ class Vocabulary:
 
 def index(parts: Mapping[str, LabelledTriples]) -> tuple[Vocabulary, dict[str, np.ndarray]]:
     """The vocabulary of all parts, and each part's keys, in its own order."""
-    limits.check_count(sum(map(len, parts.values())), limits.MAX_TRIPLES, "triples")
-    entities, ends = _encode([end for part in parts.values() for end in (part.heads, part.tails)])
-    relations, middles = _encode([part.relations for part in parts.values()])
-    limits.check_vocabulary(len(entities), len(relations))
+    limits.check_rows(sum(map(len, parts.values())))
+    relations, middles = _encode(
+        [part.relations for part in parts.values()], limits.MAX_RELATIONS, "relations"
+    )
+    entities, ends = _encode(
+        [end for part in parts.values() for end in (part.heads, part.tails)],
+        limits.MAX_ENTITIES,
+        "entities",
+    )
+    limits.check_packing(len(entities), len(relations))
     vocabulary = Vocabulary(entities, relations)
     return vocabulary, dict(
         zip(parts, map(vocabulary.pack, ends[::2], middles, ends[1::2]), strict=True)
@@ -69,12 +75,15 @@ def without(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
     return absent
 
 
-def _encode(columns: Sequence[pa.ChunkedArray]) -> tuple[pa.Array, list[np.ndarray]]:
+def _encode(
+    columns: Sequence[pa.ChunkedArray], limit: int, what: str
+) -> tuple[pa.Array, list[np.ndarray]]:
     """The sorted distinct labels of all columns, and each column as positions among them."""
     chunks = [chunk for column in columns for chunk in column.chunks]
     # The chunks of the result share one dictionary.
     encoded = pa.chunked_array(chunks, pa.large_string()).dictionary_encode()
     labels = encoded.chunks[-1].dictionary
+    limits.check_count(len(labels), limit, what)
     order = pc.sort_indices(labels).to_numpy()
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order), dtype=np.int32)

@@ -20,12 +20,20 @@ class LabelledTriples:
     # The columns of a table that they came from, and whether nothing but custom said so.
     order: tuple[int, ...] = (0, 1, 2)
     order_assumed: bool = False
+    # Why the first row is likely a header, and why some rows are likely false; else "".
+    header_doubt: str = ""
+    truth_doubt: str = ""
     # Text found beside the triples, by label.
     names: dict[str, str] = dataclasses.field(default_factory=dict)
     descriptions: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.heads)
+
+    def rows(self, most: int | None = None) -> list[list[str]]:
+        """The first rows, as head, relation and tail."""
+        columns = (column[:most].to_pylist() for column in (self.heads, self.relations, self.tails))
+        return list(map(list, zip(*columns, strict=True)))
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

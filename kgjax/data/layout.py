@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import io
+import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -15,6 +16,7 @@ SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", " ": 
 _SAMPLE_BYTES = 120_000  # Below the csv module's limit on a field.
 _SAMPLE_ROWS = 1000
 _HEADER_ROWS = 30
+_COMMENT_MARKS = ("#", "%", "//")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Layout:
     """Where the rows begin and what they look like."""
 
     separator: str
+    # Whether a quote may enclose a field.
+    quoting: bool
     header: list[str] | None
     width: int
     # The usual number of fields, the empty ones after a trailing separator included.
@@ -53,12 +57,14 @@ class _Row(NamedTuple):
     padded_width: int
 
 
-def csv_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row's last line number and fields. Between tabs, a quote is an ordinary character."""
+def csv_rows(
+    lines: Iterable[str], separator: str, quoting: bool
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's last line number and fields."""
     reader = csv.reader(
         lines,
         delimiter=separator,
-        quoting=csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL,
+        quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
         skipinitialspace=True,
     )
     return ((reader.line_num, fields) for fields in reader)
@@ -72,14 +78,15 @@ def trimmed(fields: list[str]) -> list[str]:
     return cells
 
 
-def find_layout(text: bytes, origin: str, expected: Expected) -> Layout:
-    """The layout of UTF-8 text."""
+def find_layout(text: bytes, origin: str, expected: Expected, quoted_tabs: bool) -> Layout:
+    """The layout of UTF-8 text. Unless `quoted_tabs`, a quote between tabs is a plain character."""
     lines = io.StringIO(text[:_SAMPLE_BYTES].decode(errors="ignore"), newline="").readlines()
     if len(text) > _SAMPLE_BYTES and not "".join(lines[:-1]).strip():
         raise limits.long_label(f"{origin}, line {len(lines)}")
     if len(text) > _SAMPLE_BYTES:
         lines.pop()
-    samples = {separator: _sample(lines, separator) for separator in SEPARATORS}
+    quoting = {separator: separator != "\t" or quoted_tabs for separator in SEPARATORS}
+    samples = {separator: _sample(lines, separator, quoting[separator]) for separator in SEPARATORS}
 
     for separator in SEPARATORS:
         rows = samples[separator]
@@ -95,6 +102,10 @@ def find_layout(text: bytes, origin: str, expected: Expected) -> Layout:
             samples[separator], separator, expected
         )
 
+    if header and body and all(re.fullmatch("(:?[-=]{3}[-=+:]*)?", c) for c in body[0].cells):
+        skipped = body.pop(0).last_line  # A rule under the header.
+    if header and _has_row_numbers(body, len(header)):
+        header = ["", *header]
     padded_width = statistics.mode([row.padded_width for row in body] or [0])
     if header:
         width = len(header)
@@ -108,6 +119,7 @@ def find_layout(text: bytes, origin: str, expected: Expected) -> Layout:
     width = max(width, expected.width)
     return Layout(
         separator,
+        quoting[separator],
         header,
         width,
         max(width, padded_width),
@@ -120,9 +132,16 @@ def find_layout(text: bytes, origin: str, expected: Expected) -> Layout:
     )
 
 
-def _sample(lines: list[str], separator: str) -> list[_Row]:
+def _has_row_numbers(rows: list[_Row], width: int) -> bool:
+    """R's `write.table` numbers the rows in a column that its header leaves out."""
+    numbers = [row.cells[0] for row in rows if len(row.cells) == width + 1]
+    counts = [[str(start + i) for i in range(len(rows))] for start in (0, 1)]
+    return len(rows) > 1 and numbers in counts
+
+
+def _sample(lines: list[str], separator: str, quoting: bool) -> list[_Row]:
     rows, previous = [], 0
-    for line, fields in csv_rows(lines, separator):
+    for line, fields in csv_rows(lines, separator, quoting):
         if cells := trimmed(fields):
             rows.append(_Row(previous + 1, line, cells, len(fields)))
         previous = line
@@ -179,17 +198,16 @@ def _without_clear_header(
 def _is_comment(row: _Row, separator: str, expected: Expected) -> bool:
     """A label may begin with `#`, so a full row must also read like prose."""
     if len(row.cells) < expected.width:
-        return row.cells[0].startswith(("#", "sep="))  # Excel's hint at the separator.
-    return separator != "\t" and separator.join(row.cells).startswith("# ")
+        return row.cells[0].startswith((*_COMMENT_MARKS, "sep="))  # Excel's hint at the separator.
+    return separator != "\t" and separator.join(row.cells).partition(" ")[0] in _COMMENT_MARKS
 
 
 def _choose_separator(samples: dict[str, list[_Row]], origin: str, expected: Expected) -> str:
     """Tabs if most rows have one; else what divides the rows most evenly, spaces last."""
     present, even = {}, {}
     for separator, rows in samples.items():
-        widths = [len(row.cells) for row in rows if not _is_comment(row, separator, expected)] or [
-            0
-        ]
+        full = [row for row in rows if not _is_comment(row, separator, expected)]
+        widths = [len(row.cells) for row in full] or [0]
         usual = statistics.mode([width for width in widths if width >= expected.width] or [-1])
         present[separator] = sum(width > 1 for width in widths) / len(widths)
         even[separator] = (widths.count(usual) / len(widths), usual == expected.width)

@@ -17,10 +17,13 @@ def check_count(count: int, limit: int, what: str) -> None:
         raise KgjaxError(f"The data has more than {limit:,} {what}, the limit. Use a part of it.")
 
 
-def check_vocabulary(entities: int, relations: int) -> None:
-    """Refuse a vocabulary that is too large, or whose triples do not pack into 64 bits."""
-    check_count(entities, MAX_ENTITIES, "entities")
-    check_count(relations, MAX_RELATIONS, "relations")
+def check_rows(count: int) -> None:
+    """Refuse a source by its number of rows or lines, before it is parsed."""
+    check_count(count, MAX_TRIPLES, "rows")
+
+
+def check_packing(entities: int, relations: int) -> None:
+    """Refuse a vocabulary whose triples do not pack into 64 bits."""
     packable = (2**63 - 1) // max(entities, 1) ** 2
     check_count(relations, packable, f"relations beside its {entities:,} entities")
 

@@ -16,6 +16,7 @@ from kgjax.data.read import as_path, read_triples
 from kgjax.errors import KgjaxError
 
 _NEGATIVES = ("valid_negatives", "test_negatives")
+_FIRST_ROWS = 5
 
 
 def load_dataset(
@@ -64,8 +65,9 @@ def load_dataset(
     # Text in a held-out file is held out too.
     beside = [part for name, part in parts.items() if name == "train" or holdout == 0]
     names, descriptions = [p.names for p in beside], [p.descriptions for p in beside]
+    first_rows = parts["train"].rows(_FIRST_ROWS)
     del parts, beside
-    arrays, split_notes = make_splits(vocabulary, keys, holdout, split_seed)
+    arrays, split_notes, split_error = make_splits(vocabulary, keys, holdout, split_seed)
     notes += split_notes
 
     for name, part in negatives.items() if holdout != 0 else ():
@@ -85,7 +87,7 @@ def load_dataset(
         entities, encoding = given.get("entities"), own_encoding
     entity_text = _naming(entities, "entity", entity_labels, encoding)
     relation_text = _naming(given.get("relations"), "relation", relation_labels, own_encoding)
-    return Dataset(
+    data = Dataset(
         name=dataset_name(source),
         entities=entity_labels,
         relations=relation_labels,
@@ -94,16 +96,13 @@ def load_dataset(
         relation_names=aligned(relation_labels, [relation_text.names, *names]),
         sources=(*sources, *entity_text.sources, *relation_text.sources),
         notes=(*notes, *entity_text.notes, *relation_text.notes),
+        first_rows=first_rows,
         **arrays,
     )
-
-
-def read_rows(
-    path: object, *, columns: Columns = None, encoding: str = "utf-8"
-) -> tuple[list[str], list[str], list[str]]:
-    """The heads, relations and tails of one file or table, in its order and with its repeats."""
-    part = _nonempty(read_triples(path, parse_columns(columns), encoding))
-    return part.heads.to_pylist(), part.relations.to_pylist(), part.tails.to_pylist()
+    if split_error:
+        split_error.unsplit = data
+        raise split_error
+    return data
 
 
 def _find_parts(
@@ -145,7 +144,14 @@ def _read_parts(
         for name in SPLITS + _NEGATIVES
         if name in given
     }
-    _nonempty(parts["train"])
+    train = parts["train"]
+    if not len(train):
+        raise KgjaxError(
+            f"Found no triples. {train.source} A triple is a head, a relation and a tail."
+        )
+    # A held-out file is a thin sample of the graph, so its first row may well stand alone.
+    for doubt in filter(None, [train.header_doubt, *(p.truth_doubt for p in parts.values())]):
+        raise KgjaxError(doubt)
     assumed = [name for name, part in parts.items() if part.order_assumed]
     reordered = [name for name, part in parts.items() if list(part.order) != sorted(part.order)]
     if assumed and reordered:
@@ -154,14 +160,6 @@ def _read_parts(
             f"{assumed[0]} has no header. Give it one, or pass --columns with positions."
         )
     return parts
-
-
-def _nonempty(part: LabelledTriples) -> LabelledTriples:
-    if not len(part):
-        raise KgjaxError(
-            f"Found no triples. {part.source} A triple is a head, a relation and a tail."
-        )
-    return part
 
 
 def _naming(source: object, kind: str, labels: list[str], encoding: str) -> Naming:

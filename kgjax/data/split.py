@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kgjax.data.dataset import Dataset
 from kgjax.data.labelled import counted
 from kgjax.errors import KgjaxError
 
@@ -11,6 +12,9 @@ DEFAULT_MOST = 10_000
 
 class SplitError(KgjaxError):
     """The triples were read, but too few can be held out. `holdout=0` would load them."""
+
+    # From `load_dataset`: the data, with nothing taken out of its training split.
+    unsplit: Dataset
 
 
 def hold_out(

@@ -1,14 +1,16 @@
 """Columns of text from any tabular source, and the Python objects that give them."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgjax.data import limits
 from kgjax.errors import KgjaxError
 
 
@@ -24,9 +26,9 @@ class Table:
     positions: np.ndarray
     locate: Callable[[int], str]
     notes: list[str] = dataclasses.field(default_factory=list)
-    # Whether it was parsed from text, and whether quotes may have joined lines of that text.
+    # Whether it was parsed from text, and what the quotes in that text do, if it has any.
     is_text: bool = False
-    spans_lines: bool = False
+    quotes: Literal["enclose", "literal", None] = None
 
     def __post_init__(self) -> None:
         for i in range(len(self.columns)):
@@ -59,6 +61,12 @@ def first_true(mask: pa.ChunkedArray) -> int | None:
     return index if index >= 0 else None
 
 
+def all_match(values: pa.Array | pa.ChunkedArray, pattern: str) -> bool:
+    """Whether every value has `pattern`. The first usually settles it."""
+    parts = (values[:1], values)
+    return all(pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in parts)
+
+
 def shown(cells: Iterable[str]) -> str:
     """Values, short enough for a message."""
     cells = list(cells)
@@ -71,7 +79,9 @@ def parquet_table(raw: bytes, origin: str) -> Table:
     from pyarrow import parquet
 
     try:
-        table = parquet.ParquetFile(pa.BufferReader(raw)).read()
+        file = parquet.ParquetFile(pa.BufferReader(raw))
+        limits.check_rows(file.metadata.num_rows)
+        table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise KgjaxError(f"{origin} is a damaged Parquet file ({error}). Save it again.") from None
     stored_index = (table.schema.pandas_metadata or {}).get("index_columns", [])
@@ -83,6 +93,8 @@ def parquet_table(raw: bytes, origin: str) -> Table:
 def python_table(source: Any, origin: str) -> Table:
     """The table in a DataFrame, an Arrow table, an array, or rows that are sequences or dicts."""
     form = type(source).__name__
+    if shape := getattr(source, "shape", None):
+        limits.check_rows(shape[0])
     if isinstance(source, pa.Table):
         return _table(origin, form, source.column_names, source.columns)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
@@ -138,6 +150,9 @@ def _text(values: Any) -> pa.ChunkedArray:
             values = pa.array(values, from_pandas=True)
         if pa.types.is_floating(values.type):
             values = pc.if_else(pc.is_nan(values), None, values)
+            # Ids that pandas made floats would come out as 1.2e+10, unlike those of other columns.
+            with contextlib.suppress(pa.ArrowInvalid):
+                values = values.cast(pa.int64())
         text = values.cast(pa.large_string())
     except (pa.ArrowException, OverflowError):  # Mixed or nested values.
         items = values.to_pylist() if hasattr(values, "to_pylist") else values

@@ -5,15 +5,12 @@ import functools
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data import limits
-from kgjax.data.columns import RELATION_WORDS, choose_columns, is_header
+from kgjax.data import doubts, limits
+from kgjax.data.columns import choose_columns, is_header, names_roles
 from kgjax.data.labelled import ROLES, LabelledTriples, counted
 from kgjax.data.layout import Expected
-from kgjax.data.table import Table, first_true, shown
+from kgjax.data.table import Table, all_match, first_true, shown
 from kgjax.errors import KgjaxError
-
-# How many rows are enough to judge what a column holds, and how many are looked at.
-_FEWEST_ROWS, _MOST_ROWS = 20, 50_000
 
 
 def expected_triples(wanted: list[str] | None) -> Expected:
@@ -31,27 +28,39 @@ def table_triples(table: Table, wanted: list[str] | None) -> LabelledTriples:
         _drop_repeated_headers(table, table.header, chosen)
     for role, at in zip(ROLES, chosen, strict=True):
         _check_labels(table, role, table.columns[at])
-    heads, relations, tails = (table.columns[at] for at in chosen)
-    if not table.header and not wanted:
-        _refuse_relation_last(table)
-        _note_possible_header(table)
     if table.is_text:
-        _note_odd_quoting(table, [heads, relations, tails])
+        _unwrap(table, chosen)
+        table.notes += doubts.odd_rows(table, chosen)
+    elif not table.header and not wanted and is_header(None, table.row(0), [], False):
+        raise KgjaxError(f"{table.place(0)}: {shown(table.row(0))} is a header. Leave it out.")
+    order_assumed = not wanted and not names_roles(table.header)
+    if order_assumed:
+        doubts.refuse_other_order(table, chosen)
 
     names = [repr(table.header[at]) if table.header else str(at + 1) for at in chosen]
     source = (
         f"{table.origin}: {table.form}, {'with a' if table.header else 'no'} header; "
         f"{counted(len(table), 'row')}; head, relation and tail from columns {', '.join(names)}."
     )
-    return LabelledTriples(
-        heads,
-        relations,
-        tails,
-        source,
-        table.notes,
-        order=tuple(chosen),
-        order_assumed=not table.header and not wanted,
+    heads, relations, tails = (table.columns[at] for at in chosen)
+    triples = LabelledTriples(
+        heads, relations, tails, source, table.notes, tuple(chosen), order_assumed
     )
+    if table.is_text and not table.header:
+        doubt, is_likely = doubts.unknown_header(table, chosen)
+        # Columns that had to be chosen say nothing of the first row; the usual three confirm it.
+        is_plain = len(table.columns) == 3 and chosen == [0, 1, 2]
+        if is_likely and not (wanted and is_plain):
+            remedy = "--columns=1,2,3" if is_plain else "put a header above it"
+            triples.header_doubt = f"{doubt}; if it is a triple, {remedy}."
+        triples.notes += [f"{doubt}. It was read as a triple."] * bool(doubt)
+    if doubt := doubts.false_rows(table, chosen):
+        if not wanted:
+            positions = ",".join(str(at + 1) for at in chosen)
+            triples.truth_doubt = f"{doubt}, or pass --columns={positions} to keep them."
+        else:
+            triples.notes.append(f"{doubt} before training.")
+    return triples
 
 
 def _check_labels(table: Table, role: str, labels: pa.ChunkedArray) -> None:
@@ -75,53 +84,17 @@ def _drop_repeated_headers(table: Table, header: list[str], chosen: list[int]) -
             table.keep(pc.invert(same))
 
 
-def _refuse_relation_last(table: Table) -> None:
-    """Some tools write head, tail, relation: the middle column then repeats the first's labels."""
-    first, middle, last = (pc.unique(column[:_MOST_ROWS]) for column in table.columns)
-
-    def share_in_first(labels: pa.Array) -> float:
-        return float(pc.mean(pc.is_in(labels, first)).as_py())
-
-    if len(table) >= _FEWEST_ROWS and share_in_first(middle) > 0.25 and not share_in_first(last):
+def _unwrap(table: Table, chosen: list[int]) -> None:
+    """Neo4j's browser and Python's `print` put quotes of their own round every label."""
+    if len(table) < 2:
+        return
+    heads, _, tails = columns = [table.columns[at] for at in chosen]
+    if all_match(heads, r"^[(\[][^)\]]+$") and all_match(tails, r"^[^(\[]+[)\]][,;.]?$"):
         raise KgjaxError(
-            f"{table.origin} has no header, and its second column looks like entities: it begins "
-            f"{shown(table.row(0))}. Pass --columns=1,3,2 if the relation is last, or "
-            "--columns=1,2,3 if it is second."
+            f"{table.place(0)}: every row is in brackets, as in {shown(table.row(0))}. Remove them."
         )
-
-
-def _note_possible_header(table: Table) -> None:
-    """A header in words we do not know, or sorted into the rows, has been read as a triple."""
-    cells, relations = table.row(0), table.columns[1]
-    if not table.is_text and is_header(None, cells, [], False):
-        raise KgjaxError(f"{table.place(0)}: {shown(cells)} is a header. Leave it out.")
-    if table.is_text and len(table) >= _FEWEST_ROWS:
-        rest = (column[1:] for column in reversed(table.columns))
-        if not any(pc.any(pc.is_in(column, pa.array(cells))).as_py() for column in rest):
-            table.notes.append(
-                f"{table.place(0)}: {shown(cells)} was read as a triple, though its labels occur "
-                f"nowhere else. If it is a header, pass --columns={','.join(cells)}."
-            )
-    spellings = [form for word in RELATION_WORDS for form in (word, word.title(), word.upper())]
-    at = first_true(pc.is_in(relations, pa.array(spellings)))
-    if at and is_header(None, table.row(at), [], False):
-        table.notes.append(
-            f"{table.place(at)}: {shown(table.row(at))} was read as a triple. If it is a header, "
-            "move it to the first line."
-        )
-
-
-def _note_odd_quoting(table: Table, columns: list[pa.ChunkedArray]) -> None:
-    if table.form.endswith("tabs"):
-        if pc.all(pc.match_substring_regex(columns[1][:_MOST_ROWS], '^".*"$')).as_py():
-            table.notes.append(
-                f"{table.origin}: between tabs, quotes are part of the labels. To be rid of them, "
-                "save the file without quotes, or with commas."
-            )
-    elif table.spans_lines:
-        breaks = functools.reduce(pc.or_, (pc.match_substring(c, "\n") for c in columns))
-        if (at := first_true(breaks)) is not None:
-            table.notes.append(
-                f"{table.place(at)}: a quoted label runs over several lines. If it should not, "
-                "mend its quotes."
-            )
+    for quote in "\"'":
+        if all(all_match(column, rf"^{quote}\S(.*\S)?{quote}$") for column in columns):
+            for at in chosen:
+                table.columns[at] = pc.utf8_slice_codeunits(table.columns[at], 1, -1)
+            table.notes.append(f"{table.origin}: removed the {quote} round every label.")

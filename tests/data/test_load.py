@@ -126,6 +126,14 @@ def test_text(tmp_path, text):
     assert (data.entity_names, data.entity_descriptions) == ([""] * 3, ["", "", "A yew."])
 
 
+def test_splits_may_share_a_prefix_or_suffix(tmp_path):
+    files = {"kg_train_v1.tsv": "b\tr\tc\na\tr\tb", "kg_dev_v1.tsv": "a\tr\tc", "eval.tsv": ""}
+    data = load_dataset(folder(tmp_path, files))
+    assert (len(data.train), len(data.valid)) == (2, 1)
+    assert data.first_rows == [["b", "r", "c"], ["a", "r", "b"]]
+    assert "'eval.tsv'" in data.notes[0]
+
+
 def test_names():
     sources = ("FB15k237", "a/My.Facts.tsv.gz", {"train": "x.nt"}, [("a", "r", "b")])
     assert list(map(dataset_name, sources)) == ["fb15k-237", "My.Facts", "x", "triples"]

@@ -2,6 +2,7 @@ import bz2
 import csv
 import gzip
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from kgjax.data import limits
-from kgjax.data.load import load_dataset, read_rows
+from kgjax.data.columns import parse_columns
+from kgjax.data.load import load_dataset
+from kgjax.data.read import read_triples
 from kgjax.errors import KgjaxError
 
 ROWS = [("ash", "feeds", "moth"), ("elm", "hosts", "wren"), ("ash", "feeds", "wren")]
@@ -20,12 +23,14 @@ TSV = "ash\tfeeds\tmoth\nelm\thosts\twren\nash\tfeeds\twren\n"
 CSV = TSV.replace("\t", ",")
 
 
-def rows(source, **options):
-    return list(zip(*read_rows(source, **options), strict=True))
+def rows(source, columns=None, encoding="utf-8"):
+    return list(map(tuple, read_triples(source, parse_columns(columns), encoding).rows()))
 
 
 def table(header, pattern):
-    return header + "\n" + "".join(pattern.format(*row) + "\n" for row in ROWS)
+    return (
+        header + "\n" + "".join(pattern.format(*row, n=n) + "\n" for n, row in enumerate(ROWS, 1))
+    )
 
 
 @pytest.fixture
@@ -65,6 +70,19 @@ SAME = {
     "other columns": table(",source,subject,predicate,object,note", "0,book,{},{},{},"),
     "own words for the ends": table("tree,relation,animal", "{},{},{}"),
     "joined files": "head,relation,tail\n" + CSV.replace("elm", "head,relation,tail\nelm"),
+    "quoted tabs": table("", '"{}"\t"{}"\t"{}"'),
+    "R's write.table": table('"head"\t"tail"\t"relation"', '"{n}"\t"{0}"\t"{2}"\t"{1}"'),
+    "R's default names": table('"V1","V2","V3"', '"{}","{}","{}"'),
+    "numbered columns": table("0,1,2", "{},{},{}"),
+    "index and numbered columns": table(",0,1,2", "{n},{},{},{}"),
+    "index and unknown words": table(",tree,does,to", "{n},{},{},{}"),
+    "neo4j browser": table("a.name,type(r),b.name", '"""{}""","""{}""","""{}"""'),
+    "single quotes": table("", "'{}','{}','{}'"),
+    "markdown": table("| head | relation | tail |\n|---|:---|---|", "| {} | {} | {} |"),
+    "other comments": "% konect\n// two words\n" + TSV.replace("\t", " "),
+    "predictions": table(
+        "rank,head,head_name,relation,relation_name,tail,tail_name,score", "{n},{},A,{},B,{},C,0.1"
+    ),
     "gzip": gzip.compress(TSV.encode()),
 }
 
@@ -91,6 +109,14 @@ def test_the_form_of_a_file_changes_nothing(write, form):
             [("head", "faces", "tail"), ("tail", "faces", "leg")],
         ),
         ("node1 link node2\nnode2 link b\n", [("node1", "link", "node2"), ("node2", "link", "b")]),
+        (
+            '"Heroes"\tby\tbowie\nlow\tby\tbowie\n',
+            [('"Heroes"', "by", "bowie"), ("low", "by", "bowie")],
+        ),
+        ('"12"" disc"\tof\tvinyl\n', [('12" disc', "of", "vinyl")]),
+        ('1\t"r"\t2\n2\t"r"\t3\n', [("1", "r", "2"), ("2", "r", "3")]),
+        ("0 1 2\n3 4 5\n", [("0", "1", "2"), ("3", "4", "5")]),
+        ("".join(f"0 0 {i}\n" for i in range(1, 30)), [("0", "0", str(i)) for i in range(1, 30)]),
         ("#\tr\tb\na\tr\tb\n", [("#", "r", "b"), ("a", "r", "b")]),
         ("#a\tr\tA\n#a\tr\tA\n", [("#a", "r", "A")] * 2),
     ],
@@ -121,6 +147,16 @@ def test_labels_are_exact_text(write, text, expected):
         (CSV + "head,tail,relation\n" + CSV, "line 4.*header"),
         ("".join(f"e{i}\te{i + 1}\tr\n" for i in range(30)), "--columns=1,3,2"),
         ((TSV + "Rhône\tr\tb\n").encode("cp1252"), "line 4: not UTF-8.*--encoding"),
+        ((TSV.replace("\n", "\r") + "é\tr\tb").encode("cp1252"), "line 4: not UTF-8"),
+        ("".join(f"r\te{i}\te{i + 1}\n" for i in range(30)), "--columns=2,1,3"),
+        ("0,1,2\n" + "".join(f"drug{i},gene{i},r\n" for i in range(30)), "--columns=1,3,2"),
+        (table("", "{0},{2},0.{n}"), "looks like weights"),
+        (table("a.name,b.name,type(r)", "{0},{2},{1}"), "--columns=1,3,2"),
+        (table("", "({}, {}, {})"), "brackets"),
+        ("drug,effect,gene\n" + CSV * 4, "--columns=drug,effect,gene.*--columns=1,2,3"),
+        ("Baum;Tut;Tier\n" + CSV.replace(",", ";"), "may be a header"),
+        (table("user,action,item", "u{n},buys,i{n}"), "may be a header"),
+        (table("head,relation,tail,label", "{},{},{},1") + "a,r,b,-1", "line 5.*1 row as false"),
         (TSV.encode("utf-16"), "--encoding"),
         (TSV.encode("utf-16-le"), "--encoding"),
         (gzip.compress(TSV.encode() * 50)[:-20], "Cannot read"),
@@ -133,7 +169,7 @@ def test_labels_are_exact_text(write, text, expected):
 )
 def test_refusals_name_the_cause(write, content, message):
     with pytest.raises(KgjaxError, match=message):
-        rows(write(content))
+        load_dataset(write(content), holdout=0)
 
 
 def test_options(write):
@@ -156,9 +192,30 @@ def test_options(write):
         rows(path, encoding="klingon")
 
 
-def test_a_header_in_unknown_words_gets_a_note(write):
-    path = write("drug,effect,gene\n" + CSV * 10)
-    assert "--columns=drug,effect,gene" in load_dataset(path, holdout=0).notes[0]
+def test_columns_settle_a_header_in_unknown_words(write):
+    def triples(text, columns):
+        return len(load_dataset(write(text), columns=columns, holdout=0).train)
+
+    assert triples("drug,effect,gene\n" + CSV * 4, "drug,effect,gene") == 3
+    assert triples("drug,effect,gene\n" + CSV * 4, "1,2,3") == 4
+    assert triples(table("drug,effect,gene,dose", "{},{},{},0.5"), "1,2,3") == 3
+    with pytest.raises(KgjaxError, match="may be a header"):
+        triples(table("Drug,Effect,Gene,Book", "{},{},{},x"), "1,2,3")
+    # Rows that stand alone are usual in this graph.
+    assert triples("".join(f"a{c},r{c},b{c}\n" for c in "abcdefghijklm"), None) == 13
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "note"),
+    [
+        ("drug,effect,gene\n" + CSV, None, "line 1.*--columns=drug,effect,gene"),
+        (TSV + '"oak, red"\tfeeds\tmoth', None, "line 4.*part of the labels"),
+        (CSV + "#oak,feeds,moth", None, "line 4.*comment"),
+        ("a r b 1\nb r a -1", "1,2,3", "line 2: column 4.*false"),
+    ],
+)
+def test_what_cannot_be_decided_is_noted(write, text, columns, note):
+    assert re.search(note, load_dataset(write(text), columns=columns, holdout=0).notes[0])
 
 
 def test_python_objects(tmp_path):
@@ -175,6 +232,8 @@ def test_python_objects(tmp_path):
         tmp_path / "facts.parquet",
     ):
         assert rows(source) == ROWS
+    ids = pd.DataFrame({"head": [12345678901.0], "relation": [0], "tail": [12345678901]})
+    assert rows(ids) == [("12345678901", "0", "12345678901")]
     assert rows(np.array([[7, 0, 10]])) == [("7", "0", "10")]
     assert rows([("007", "r", 7), (7, "r", "nan")]) == [("007", "r", "7"), ("7", "r", "nan")]
 
@@ -190,6 +249,15 @@ def test_limits(monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(KgjaxError, match="the limit"):
         load_dataset(ROWS, holdout=0)
+
+
+def test_too_many_rows_are_refused_before_parsing(monkeypatch, write, tmp_path):
+    monkeypatch.setattr(limits, "MAX_TRIPLES", 2)
+    broken = (TSV + "oak\n").encode()
+    pd.DataFrame({"one column": [1, 2, 3]}).to_parquet(tmp_path / "a.parquet")
+    for source in (write(broken), write(gzip.compress(broken), "a.gz"), tmp_path / "a.parquet"):
+        with pytest.raises(KgjaxError, match="more than 2 rows"):
+            rows(source)
 
 
 TURTLE = """@prefix : <urn:x:> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .

@@ -1,0 +1,132 @@
+"""Signs that a table which parses has been misread."""
+
+import functools
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgjax.data.columns import RELATION_WORDS, header_word, is_header
+from kgjax.data.labelled import counted
+from kgjax.data.table import Table, all_match, first_true, shown
+from kgjax.errors import KgjaxError
+
+# How many rows are enough to judge what a column holds, and how many are looked at.
+_FEWEST_ROWS, _MOST_ROWS = 10, 50_000
+_COLUMN_NAME = re.compile(r"(# ?)?[^\W\d_][\w .()-]{1,40}")
+_STYLES = (r"\d", r"^\p{Lu}", r"[/:]")
+_FRACTION = r"^(-?\d*\.\d+(e-\d+)?|[01])$"
+_TRUTH_WORDS = ("label", "truth", "true", "istrue", "correct", "valid", "positive", "class", "y")
+_TRUE, _FALSE = r"(?i)^(\+?1(\.0)?|true|yes)$", r"(?i)^((0|-1)(\.0)?|false|no)$"
+
+
+def refuse_other_order(table: Table, chosen: list[int]) -> None:
+    """Some tools put the relation last or first, and an edge list may have a weight for one."""
+    first, middle, last = (pc.unique(table.columns[at][:_MOST_ROWS]) for at in chosen)
+    a, b, c = (at + 1 for at in chosen)
+
+    def share(labels: pa.Array, among: pa.Array) -> float:
+        return float(pc.mean(pc.is_in(labels, among)).as_py())
+
+    def refusal(sign: str, remedy: str) -> KgjaxError:
+        return KgjaxError(
+            f"{table.origin} has no header that names the relation, and {sign}: it begins "
+            f"{shown(table.row(0))}. {remedy}, or --columns={a},{b},{c} if it is in the middle."
+        )
+
+    if len(last) > 2 and all_match(last, _FRACTION) and not share(last, first):
+        raise refusal(f"column {c} looks like weights", "Add a column for the relation")
+    # Numbered relations share their labels with numbered entities, but are far fewer.
+    if len(table) < _FEWEST_ROWS or 4 * len(middle) < max(20, min(len(first), len(last))):
+        return
+    sign = f"column {b} looks like entities"
+    outnumbers = min(len(first), len(middle)) > max(20, 5 * len(last))
+    if outnumbers or (share(middle, first) > 0.25 and not share(last, first)):
+        raise refusal(sign, f"Pass --columns={a},{c},{b} if the relation is last")
+    if share(middle, last) > 0.25 and not share(first, last):
+        raise refusal(sign, f"Pass --columns={b},{a},{c} if the relation is first")
+
+
+def unknown_header(table: Table, chosen: list[int]) -> tuple[str, bool]:
+    """A message if the first row may be a header in words we do not know, and whether it is likely.
+
+    Such a row is the only one whose labels occur nowhere else. In a few rows that may be chance,
+    unless it is also spelled unlike the rest.
+    """
+    cells = [table.row(0)[at] for at in chosen]
+    if len(table) < 3 or not all(map(_COLUMN_NAME.fullmatch, cells)):
+        return "", False
+    columns = [table.columns[at] for at in chosen]
+    below = (columns[at][1:] for at in (1, 0, 2))
+    if any(pc.any(pc.is_in(column, pa.array(cells))).as_py() for column in below):
+        return "", False
+    sample = [column[:_MOST_ROWS].combine_chunks() for column in columns]
+    labels = pa.concat_arrays(sample).dictionary_encode().indices.to_numpy()
+    is_alone = (np.bincount(labels)[labels] == 1).reshape(3, -1).all(axis=0)
+    unlike = len(table) > 3 and (cells[0].startswith("# ") or sum(map(_first_differs, sample)) > 1)
+    if is_alone[1:].any() and not unlike:
+        return "", False
+    names = ",".join(cells)
+    message = (
+        f"{table.place(0)}: {shown(cells)} may be a header, since its labels occur nowhere else. "
+        f"If so, pass --columns={repr(names) if re.search('[ #()]', names) else names}"
+    )
+    return message, unlike or len(table) >= _FEWEST_ROWS
+
+
+def _first_differs(labels: pa.Array) -> bool:
+    marks = (pc.match_substring_regex(labels, s).to_numpy(zero_copy_only=False) for s in _STYLES)
+    return any((marked[1:] != marked[0]).all() for marked in marks)
+
+
+def false_rows(table: Table, chosen: list[int]) -> str:
+    """A message if another column says which triples are true, as in a classification set."""
+    for at, column in enumerate(table.columns):
+        if at in chosen or (table.header and header_word(table.header[at]) not in _TRUTH_WORDS):
+            continue
+        values = pc.unique(column[:_MOST_ROWS])
+        if len(values) > 1 and all_match(values, f"{_TRUE}|{_FALSE}"):
+            is_false = pc.match_substring_regex(column, _FALSE)
+            if (row := first_true(is_false)) is not None:
+                name = repr(table.header[at]) if table.header else at + 1
+                count = counted(pc.sum(is_false).as_py(), "row")
+                return (
+                    f"{table.place(row)}: column {name} seems to mark {count} as false, but every "
+                    "row counts as a fact. Delete the false ones"
+                )
+    return ""
+
+
+def odd_rows(table: Table, chosen: list[int]) -> list[str]:
+    """Notes on rows of text that were read as they stand, but may have been meant otherwise."""
+    heads, relations, _ = columns = [table.columns[at] for at in chosen]
+    notes = []
+    spellings = [form for word in RELATION_WORDS for form in (word, word.title(), word.upper())]
+    at = first_true(pc.is_in(relations, pa.array(spellings)))
+    if at and is_header(None, table.row(at), [], False):
+        notes.append(
+            f"{table.place(at)}: {shown(table.row(at))} was read as a triple. If it is a header, "
+            "move it to the first line."
+        )
+    commented = pc.starts_with(heads, "#")
+    if (at := first_true(commented)) is not None and pc.mean(commented).as_py() < 0.5:
+        notes.append(
+            f"{table.place(at)}: {shown(table.row(at))} was read as a triple, like any full row "
+            "that begins with #. If it is a comment, delete it."
+        )
+    if table.quotes == "enclose":
+        breaks = functools.reduce(pc.or_, (pc.match_substring(c, "\n") for c in columns))
+        if (at := first_true(breaks)) is not None:
+            notes.append(
+                f"{table.place(at)}: a quoted label runs over several lines. If it should not, "
+                "mend its quotes."
+            )
+    elif table.quotes == "literal":
+        quoted = (pc.and_(pc.starts_with(c, '"'), pc.ends_with(c, '"')) for c in columns)
+        if (at := first_true(functools.reduce(pc.or_, quoted))) is not None:
+            notes.append(
+                f"{table.place(at)}: between tabs, the quotes in {shown(table.row(at))} are part "
+                "of the labels. If a spreadsheet added them, save the file as CSV."
+            )
+    return notes
