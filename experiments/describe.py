@@ -19,9 +19,14 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(options: flags.FlagValues) -> None:
+    from kgjax.data.split import SplitError
     from kgjax.graph.description import describe
 
-    description = describe(data_flags.load(options))
+    try:
+        data = data_flags.load(options)
+    except SplitError as error:
+        data = error.unsplit
+    description = describe(data)
     if options.format == "table":
         for line in description.lines():
             output.line(line)

@@ -1,12 +1,15 @@
 """What a data set holds, how it was read, and what would inflate results on it."""
 
 import dataclasses
+import os
+import re
 from typing import Any
 
 import numpy as np
 
+from kgjax import tables
 from kgjax.data.dataset import SPLITS, Dataset
-from kgjax.data.labelled import counted
+from kgjax.data.labelled import ROLES, counted
 from kgjax.graph.neighbours import coverage
 from kgjax.graph.overlaps import Overlap, find_overlaps
 
@@ -24,16 +27,16 @@ class Overview:
     splits: dict[str, int]
     sources: list[str]
     notes: list[str]  # from reading: repeated rows, held-out triples that training also had, ...
-    first_triples: list[list[str]]  # in sorted order
+    first_triples: list[list[str]]  # as the training source has them
     overlapping_relations: list[dict[str, Any]]  # first, second, kind, share
     held_out_given_away: int  # triples whose twin under an overlapping relation is in training
 
-    def _heading(self) -> list[str]:
+    def _heading(self, sources: list[str]) -> list[str]:
         splits = ", ".join(f"{count:,} {name}" for name, count in self.splits.items())
         return [
             f"{self.name}: {counted(self.entities, 'entity', 'entities')}, "
             f"{counted(self.relations, 'relation')}, {counted(self.triples, 'triple')} ({splits})",
-            *self.sources,
+            *sources,
             *(f"Note: {note}" for note in self.notes),
         ]
 
@@ -68,11 +71,12 @@ class Description(Overview):
     def lines(self) -> list[str]:
         """The description as plain text."""
         degrees = ", ".join(f"{name} {round(value, 1):,}" for name, value in self.degrees.items())
+        first = [dict(zip(ROLES, triple, strict=True)) for triple in self.first_triples]
         return [
-            *self._heading(),
+            *self._heading(self.sources),
             "",
-            "First triples, in sorted order (head | relation | tail):",
-            *(f"  {_show(*triple)}" for triple in self.first_triples),
+            "First triples, as read:",
+            *(f"  {line}" for line in tables.aligned(first).splitlines()),
             "",
             f"Degrees in training: {degrees}",
             f"Best connected: {_tally(self.top_entities)}",
@@ -132,7 +136,16 @@ def summary(data: Dataset) -> list[str]:
         for triple in overview.first_triples[:1]
     ]
     warnings = [f"{warning} `describe` names them." for warning in overview._warnings()]
-    return [*overview._heading(), *first, *warnings]
+    return [*overview._heading(_merged(overview.sources)), *first, *warnings]
+
+
+def _merged(sources: list[str]) -> list[str]:
+    """One line for the files that were read alike, without their folders and numbers of rows."""
+    files: dict[str, list[str]] = {}
+    for source in sources:
+        origin, _, how = source.partition(": ")
+        files.setdefault(re.sub(r"; [\d,]+ rows?", "", how), []).append(os.path.basename(origin))
+    return [f"{', '.join(names)}: {how}" for how, names in files.items()]
 
 
 def _overview(data: Dataset) -> Overview:
@@ -146,7 +159,8 @@ def _overview(data: Dataset) -> Overview:
         splits=splits,
         sources=list(data.sources),
         notes=list(data.notes),
-        first_triples=[
+        first_triples=data.first_rows
+        or [
             [data.entities[head], data.relations[relation], data.entities[tail]]
             for head, relation, tail in data.train[:_EXAMPLES]
         ],
@@ -172,7 +186,7 @@ def _show_overlap(first: str, second: str, kind: str, share: float) -> str:
 
 def _show(*labels: str) -> str:
     """Escapes labels that would break a line or steer a terminal."""
-    return " | ".join(label if label.isprintable() else repr(label) for label in labels)
+    return " | ".join(map(tables.printable, labels))
 
 
 def _tally(counts: dict[str, int]) -> str:

@@ -19,7 +19,7 @@ FAMILY = Dataset(
     entity_names=["Ann", "", "", "", ""],
     entity_descriptions=["", "", "", "A friend of Ann's.", ""],
     relation_names=[""] * 3,
-    sources=("Read family.tsv as tab-separated text.",),
+    sources=("family.tsv: text separated by tabs.",),
     notes=("1 repeated triple counts once.",),
 )
 
@@ -58,12 +58,23 @@ def test_both_forms_give_counts_sources_notes_and_the_leak():
     for lines in summary(FAMILY), describe(FAMILY).lines():
         assert lines[:3] == [
             "family: 5 entities, 3 relations, 6 triples (4 train, 1 valid, 1 test)",
-            "Read family.tsv as tab-separated text.",
+            "family.tsv: text separated by tabs.",
             "Note: 1 repeated triple counts once.",
         ]
-        assert any(line.endswith("ann | parent_of | bob") for line in lines)
+        assert any(
+            line.replace("|", "").split()[-3:] == ["ann", "parent_of", "bob"] for line in lines
+        )
         assert lines[-1].startswith("Warning: 1 of 2 held-out triples (50.0%)")
     assert "  inverse    100%  child_of | parent_of" in lines
+
+
+def test_the_short_form_has_one_line_for_files_read_alike():
+    sources = (
+        "/kg/train.tsv: tabs; 1,200 rows; columns 1, 2, 3.",
+        "/kg/test.tsv: tabs; 1 row; columns 1, 2, 3.",
+    )
+    lines = summary(dataclasses.replace(FAMILY, sources=sources))
+    assert lines[1] == "train.tsv, test.tsv: tabs; columns 1, 2, 3."
 
 
 @pytest.mark.parametrize("train", [FAMILY.train, FAMILY.train[:1], FAMILY.train[3:]])
