@@ -2,6 +2,7 @@
 
 from absl import flags
 
+from experiments.cli import output
 from kgjax.errors import KgjaxError
 
 
@@ -20,6 +21,8 @@ def join(options: flags.FlagValues) -> bool:
     from kgjax import hosts
 
     given = [options[x].value for x in ("coordinator", "process_count", "process_index")]
+    if options.cluster or None not in given:
+        output.reserve_stdout()  # JAX's collectives print a line for each connection.
     if options.cluster:
         if given[1:] != [None, None]:
             raise KgjaxError("--cluster finds --process_count and --process_index: drop them.")

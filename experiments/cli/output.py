@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -15,6 +16,16 @@ def define_format(options: flags.FlagValues) -> None:
     """Adds --format."""
     choices = ["table", "json", "csv"]
     flags.DEFINE_enum("format", "table", choices, "How to print results.", flag_values=options)
+
+
+def reserve_stdout() -> None:
+    """From now on, what compiled libraries print goes to standard error."""
+    if sys.__stdout__ and sys.stdout is sys.__stdout__:
+        sys.stdout.flush()
+        sys.stdout = os.fdopen(
+            os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors
+        )
+        os.dup2(2, 1)
 
 
 def results(
