@@ -6,6 +6,8 @@ The query for the tail of (head, relation, tail) is (head, relation). The query 
 
 import numpy as np
 
+from kgjax.data.index import distinct
+
 
 def as_queries(triples: np.ndarray, num_relations: int) -> np.ndarray:
     """(2n, 3) source, relation and answer: every tail query, then every head query."""
@@ -18,6 +20,10 @@ def expand_ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.
     lengths = ends - starts
     owners = np.repeat(np.arange(len(starts)), lengths)
     return owners, np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners]
+
+
+def _keys(sources: np.ndarray, relations: np.ndarray, num_relations: int) -> np.ndarray:
+    return sources.astype(np.int64) * (2 * num_relations) + relations
 
 
 class KnownAnswers:
@@ -34,17 +40,14 @@ class KnownAnswers:
         if asked is not None:
             queries = queries[np.isin(queries[:, 0], asked[:, ::2], kind="table")]
         sources, relations, answers = queries.T
-        keys = self._key(sources, relations)
+        keys = _keys(sources, relations, self._num_relations)
         order = np.argsort(keys, kind="stable")
         self._keys = keys[order]
         self.answers = answers[order]
 
-    def _key(self, sources: np.ndarray, relations: np.ndarray) -> np.ndarray:
-        return sources.astype(np.int64) * (2 * self._num_relations) + relations
-
     def ranges(self, sources: np.ndarray, relations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where each query's answers start and end in `answers`."""
-        keys = self._key(sources, relations)
+        keys = _keys(sources, relations, self._num_relations)
         return np.searchsorted(self._keys, keys), np.searchsorted(self._keys, keys, side="right")
 
     def of(self, sources: np.ndarray, relations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +72,6 @@ def answer_ranges(
 def answers_per_query(triples: np.ndarray, num_relations: int) -> np.ndarray:
     """The mean number of answers to a query, for each relation and then each inverse."""
     sources, relations, _ = as_queries(triples, num_relations).T
-    keys = np.sort(sources.astype(np.int64) * (2 * num_relations) + relations)
-    distinct = keys[np.diff(keys, prepend=-1) > 0] % (2 * num_relations)
-    answers, queries = (np.bincount(x, minlength=2 * num_relations) for x in (relations, distinct))
+    asked = distinct(_keys(sources, relations, num_relations)) % (2 * num_relations)
+    answers, queries = (np.bincount(x, minlength=2 * num_relations) for x in (relations, asked))
     return np.asarray(answers / np.maximum(queries, 1))

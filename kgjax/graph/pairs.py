@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kgjax.graph.answers import expand_ranges
+
 
 class Pairs:
     """The distinct (row, column) pairs of a sparse table, sorted, with how often each was given.
@@ -46,8 +48,9 @@ class Pairs:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The first `limit` columns of each of `rows`, as (index into `rows`, column)."""
         lengths = self.lengths[rows] if limit is None else np.minimum(self.lengths[rows], limit)
-        owners = np.repeat(np.arange(len(rows)), lengths)
-        return owners, self.columns[self.starts[rows][owners] + places(owners)]
+        starts = self.starts[rows]
+        owners, positions = expand_ranges(starts, starts + lengths)
+        return owners, self.columns[positions]
 
     def _search(self, keys: np.ndarray) -> np.ndarray:
         # Searching in order stays in the cache, which repays the sort.
