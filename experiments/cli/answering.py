@@ -27,7 +27,7 @@ def define_base_rate(options: flags.FlagValues) -> None:
         "base_rate",
         None,
         "The share of true triples that a stand-alone triple's probability assumes: by default "
-        "0.1, or 0.01 in a search; with verified false triples, the share in validation.",
+        "0.1, or 0.05 in a search; with verified false triples, the share in validation.",
         flag_values=options,
     )
 
@@ -49,8 +49,11 @@ def folder(options: flags.FlagValues) -> Path:
 
 
 def output_path(options: flags.FlagValues, default: str) -> Path:
-    """--output, or else a file in the workdir."""
-    return folder(options) / default if options.output is None else path(options.output)
+    """--output, or else a file in the workdir, with a name of its own for each --seed."""
+    if options.output is not None:
+        return path(options.output)
+    file = folder(options) / default
+    return file if options.seed is None else file.with_stem(f"{file.stem}-seed{options.seed}")
 
 
 def refuse(options: flags.FlagValues, cause: str, *names: str) -> None:

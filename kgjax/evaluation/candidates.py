@@ -1,7 +1,7 @@
 """Each query's candidates in order of score, a few queries at a time, on the host.
 
-One vectorised sort serves the best answers, any candidate's rank and any normaliser, and
-compiles nothing.
+Vectorised sorts serve the best answers, any candidate's rank and any normaliser, and compile
+nothing. The best answers and the normaliser need only a small part of each row sorted.
 """
 
 import concurrent.futures
@@ -23,6 +23,9 @@ _BLOCK_SCORES = 2**20
 _MOST_THREADS = 8
 _EXACT_RANKS = 32
 _BIN_GROWTH = 1.2
+# A sketch holds each of the best candidates, and one in every few of the rest.
+_SKETCH_BEST, _SKETCH_STRIDE = 1200, 8
+_LEAST_SKETCHED = 4 * _SKETCH_BEST
 
 T = TypeVar("T")
 
@@ -51,25 +54,33 @@ class Block:
       scores: (n, entities).
       open_scores: the same, with -inf for hidden candidates.
       counts: (n,) open candidates.
+      profile: what a normaliser needs of them.
     """
 
     def __init__(
         self, indices: np.ndarray, scores: np.ndarray, hidden: tuple[np.ndarray, np.ndarray]
     ) -> None:
+        if not np.isfinite([scores.min(), scores.max()]).all():
+            raise NonFiniteScores
         self.indices, self.scores = indices, scores
         self.rows = np.arange(len(indices))
         self.open_scores = np.array(scores, np.float32)
         self.open_scores[hidden] = -np.inf
         self.counts = scores.shape[1] - np.bincount(hidden[0], minlength=len(indices))
-        self._descending = np.sort(self.open_scores)[:, ::-1]
-        extremes = self.score_at(self.rows[:, None], np.array([[0, scores.shape[1]]]))
-        if not (np.isfinite(extremes).all() and np.isfinite(scores[hidden]).all()):
-            raise NonFiniteScores
+        self._best = scores.shape[1] if scores.shape[1] < _LEAST_SKETCHED else _SKETCH_BEST
+        kept, rest = self.open_scores, scores.shape[1] - self._best
+        if rest:
+            parted = np.partition(kept, rest)
+            kept = np.hstack([parted[:, :rest:_SKETCH_STRIDE], parted[:, rest:]])
+        # Not cached properties: in Python 3.11 those share a lock, so threads would take turns.
+        self._sketch = self._descending = np.sort(kept)[:, ::-1]
+        self.profile = self._profile()
 
     def score_at(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
         """Open candidates' scores by place: the last one's beyond them, and 0 if there is none."""
-        counts = self.counts[rows]
-        return np.where(counts > 0, self._descending[rows, np.minimum(places, counts - 1)], 0)
+        if self._descending.shape != self.scores.shape and places.max(initial=0) >= self._best:
+            self._descending = np.sort(self.open_scores)[:, ::-1]
+        return _pick(self._descending, rows, places, self.counts)
 
     def leading(self, rows: np.ndarray, holds: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """How many open candidates of each of `rows` pass a test that favours higher scores."""
@@ -80,12 +91,18 @@ class Block:
             passed = np.where(passes, more, passed)
         return passed
 
-    @functools.cached_property
-    def profile(self) -> Profile:
-        """The sketch of these queries."""
+    def _profile(self) -> Profile:
         edges = np.minimum(bin_edges(self.scores.shape[1]), np.maximum(self.counts, 1)[:, None])
         middles = (edges[:, :-1] + edges[:, 1:] - 1) // 2
-        return Profile(self.score_at(self.rows[:, None], middles), np.diff(edges).astype("f4"))
+        places = np.minimum(middles, self._best + (middles - self._best) // _SKETCH_STRIDE)
+        scores = _pick(self._sketch, self.rows[:, None], places, np.isfinite(self._sketch).sum(1))
+        return Profile(scores, np.diff(edges).astype("f4"))
+
+
+def _pick(
+    ordered: np.ndarray, rows: np.ndarray, places: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    return np.where(counts[rows] > 0, ordered[rows, np.minimum(places, counts[rows] - 1)], 0)
 
 
 def on_host(chunk: jax.Array) -> np.ndarray:
@@ -121,10 +138,10 @@ def sweep(
     size = max(_BLOCK_SCORES // num_entities, 1)
     with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         for indices, chunk in score_chunks(queries[:, 0], queries[:, 1]):
-            cuts = range(size, len(indices), size)
+            count = -(-len(indices) // size)
             scores = on_host(chunk)[: len(indices), :num_entities]
-            blocks = np.split(indices, cuts), np.split(scores, cuts)
-            results += (pool.map if cuts else map)(visit_block, *blocks)
+            blocks = np.array_split(indices, count), np.array_split(scores, count)
+            results += (pool.map if count > 1 else map)(visit_block, *blocks)
     return results
 
 

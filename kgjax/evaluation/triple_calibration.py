@@ -4,14 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kgjax.evaluation.candidates import Block, in_query_order, sweep
 from kgjax.evaluation.fitting import minimise
-from kgjax.graph.answers import as_queries
+from kgjax.evaluation.triple_scores import from_queries
+from kgjax.graph.answers import KnownAnswers, as_queries
 from kgjax.graph.roles import Roles
+from kgjax.model.scoring import ScoreChunks
 
 # Standard deviations of the priors on the shared weights, and on each relation's departure.
 _SHARED_PRIOR = 1.0
 _RELATION_PRIOR = 0.4
 _MOST_DEVIATIONS = 6.0
+_GUESSED_PLACES = 3
 
 
 class TripleCalibration(NamedTuple):
@@ -86,3 +90,25 @@ def corrupt(triples: np.ndarray, roles: Roles, copies: int, seed: int = 0) -> np
         random.randint(num_entities, size=count),
     )
     return repeated
+
+
+def search_queries(roles: Roles, count: int) -> np.ndarray:
+    """(count, 2) queries like a search's: two thirds have an answer, and the rest are any."""
+    random, answered = np.random.RandomState(0), roles.queries()
+    unseen = random.randint([roles.num_entities, 2 * roles.num_relations], size=(count // 3, 2))
+    return np.concatenate(
+        [answered[random.randint(len(answered), size=count - count // 3)], unseen]
+    )
+
+
+def guess(
+    score_chunks: ScoreChunks, queries: np.ndarray, known: KnownAnswers, roles: Roles
+) -> np.ndarray:
+    """A triple for each of (n, 2) queries, from the model's best few answers that are not known."""
+
+    def pick(block: Block) -> tuple[np.ndarray, ...]:
+        wanted = block.score_at(block.rows, block.indices % _GUESSED_PLACES)
+        return block.indices, (block.open_scores == wanted[:, None]).argmax(1)
+
+    _, answers = in_query_order(sweep(score_chunks, queries, known, roles.num_entities, pick))
+    return from_queries(np.column_stack([queries, answers]), roles.num_relations)

@@ -11,6 +11,8 @@ from kgjax.model.scoring import ScoreChunks
 
 _LEAST_LOG_CHANCE = -25.0
 _LEAST_AFFINITY = 1e-3
+_LEAST_KINSHIP = 1e-2
+_MOST_PEERS = 32
 
 
 class _Grouped:
@@ -48,32 +50,74 @@ def triple_scores(score_chunks: ScoreChunks, triples: np.ndarray, num_relations:
 def gather_evidence(
     score_chunks: ScoreChunks,
     triples: np.ndarray,
-    train: Roles,
+    graph: Roles,
     calibration: QueryCalibration,
 ) -> np.ndarray:
     """(n, features) for one or more triples.
 
     The first is the triple's score. Each direction adds the answer's chance and rank among the
-    candidates that training does not give, each on two scales; the query's other training
-    answers; and the answer's degree and affinity for its role. Only `train` is read, so the
-    evidence means the same in validation and in test.
+    candidates that `graph` does not give, each on two scales; the query's other answers in
+    `graph`, the room that they leave for one more, and how many of them are linked to this one;
+    and the answer's degree and affinity for its role. The last two say whether another triple
+    joins the two entities, and whether the reverse triple does.
     """
-    num_entities, num_relations = train.num_entities, train.num_relations
+    num_entities, num_relations = graph.num_entities, graph.num_relations
     queries = as_queries(triples, num_relations)
-    grouped, known = _Grouped(queries), KnownAnswers(train.triples, num_relations, triples)
+    grouped, known = _Grouped(queries), KnownAnswers(graph.triples, num_relations, triples)
 
     def read(block: Block) -> tuple[np.ndarray, ...]:
         rows, asked = grouped.members(block.indices)
         own = block.scores[rows, queries[asked, 2]]
-        in_train = np.isinf(block.open_scores[rows, queries[asked, 2]])
-        others = num_entities - block.counts[rows] - in_train
+        is_known = np.isinf(block.open_scores[rows, queries[asked, 2]])
+        others = num_entities - block.counts[rows] - is_known
         above = block.leading(rows, lambda scores: scores > own)
         chance = np.maximum(calibration.chances(block.profile).log(rows, own), _LEAST_LOG_CHANCE)
         standing = chance, np.exp(chance), np.log1p(above), 1 / (1 + above)
-        return asked, own, np.stack([*standing, np.log1p(others), others == 0], 1)
+        return asked, own, is_known, others, np.stack(standing, 1)
 
     parts = sweep(score_chunks, grouped.distinct, known, num_entities, read)
-    _, own, standing = in_query_order(parts)
-    affinities = np.log(train.affinities(queries[:, 2], queries[:, 1]) + _LEAST_AFFINITY)
-    directed = np.column_stack([standing, np.log1p(train.degrees[queries[:, 2]]), affinities])
-    return np.column_stack([own.reshape(2, -1).mean(0), *np.split(directed, 2)])
+    _, own, is_known, others, standing = in_query_order(parts)
+    _, roles, answers = queries.T
+    directed = np.column_stack(
+        [
+            standing,
+            np.log1p(others),
+            others == 0,
+            np.log(graph.room(roles, others)),
+            np.log(_kinship(queries, known, graph) + _LEAST_KINSHIP),
+            np.log1p(graph.degrees[answers]),
+            np.log(graph.affinities(answers, roles) + _LEAST_AFFINITY),
+        ]
+    )
+    heads, _, tails = triples.T
+    linked = graph.links.count(heads, tails) > is_known[: len(triples)]
+    reverse = contains(graph.triples, triples[:, ::-1], (num_entities, num_relations))
+    pair = [x & (heads != tails) for x in (linked, reverse)]
+    return np.column_stack([own.reshape(2, -1).mean(0), *np.split(directed, 2), *pair])
+
+
+def _kinship(queries: np.ndarray, known: KnownAnswers, graph: Roles) -> np.ndarray:
+    """The share of each query's known answers, or of an even sample, that are linked to its own."""
+    starts, ends = known.ranges(queries[:, 0], queries[:, 1])
+    counts = np.minimum(ends - starts, _MOST_PEERS)
+    shares = np.zeros(len(queries))
+    for place in range(counts.max()):
+        some = np.flatnonzero(counts > place)
+        peers = known.answers[starts[some] + place * (ends[some] - starts[some]) // counts[some]]
+        shares[some] += (graph.links.count(queries[some, 2], peers) > 0) / counts[some]
+    return shares
+
+
+def from_queries(queries: np.ndarray, num_relations: int) -> np.ndarray:
+    """The triples that (n, 3) sources, relations and answers state."""
+    sources, directed, answers = queries.T
+    triples = np.stack([sources, directed % num_relations, answers], 1)
+    return np.where((directed >= num_relations)[:, None], triples[:, ::-1], triples)
+
+
+def contains(facts: np.ndarray, triples: np.ndarray, sizes: tuple[int, int]) -> np.ndarray:
+    """Whether each of `triples` is among `facts`."""
+    facts = facts[np.isin(facts[:, 0], triples[:, 0], kind="table")]
+    shape = sizes[0], sizes[1], sizes[0]
+    asked, held = (np.ravel_multi_index(tuple(x.T), shape) for x in (triples, facts))
+    return np.isin(asked, held)

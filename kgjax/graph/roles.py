@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kgjax.graph.answers import as_queries, expand_ranges
+from kgjax.graph.pairs import Pairs
 
 
 class Roles:
@@ -34,6 +35,39 @@ class Roles:
         filled = self._counts.sign()
         by_entity = filled.T.tocsr()
         return by_entity, (filled @ by_entity).sorted_indices()
+
+    @functools.cached_property
+    def links(self) -> Pairs:
+        """How many triples join each two entities, either way round."""
+        ends = self.triples[:, ::2]
+        return Pairs(ends.ravel(), ends[:, ::-1].ravel(), (self.num_entities, self.num_entities))
+
+    def queries(self) -> np.ndarray:
+        """The distinct (n, 2) sources and relations that the triples answer."""
+        roles, entities = self._counts.nonzero()
+        return np.stack([entities, self._inverse(roles)], 1)
+
+    def _inverse(self, roles: np.ndarray) -> np.ndarray:
+        """An entity fills the inverse of a role once for each answer that it has in that role."""
+        return np.asarray((roles + self.num_relations) % (2 * self.num_relations), np.int64)
+
+    def room(self, roles: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The chance that a query for each role has another answer, given `counts` of them.
+
+        It is the smoothed share of the role's queries with that many answers that have more, and
+        1 for a count of 0.
+        """
+        same, more, end = (
+            np.searchsorted(self._sizes, (self._inverse(roles) << 32) + least)
+            for least in (counts, counts + 1, 2**32)
+        )
+        return np.where(counts > 0, (end - more + 0.5) / (end - same + 1), 1)
+
+    @functools.cached_property
+    def _sizes(self) -> np.ndarray:
+        """Ascending keys: a role in the high bits, and how often one entity fills it in the low."""
+        counts = self._counts.tocoo()
+        return np.sort((counts.row.astype(np.int64) << 32) + counts.data)
 
     def mask(self, roles: np.ndarray) -> np.ndarray:
         """(n, entities): whether each entity has filled each role."""

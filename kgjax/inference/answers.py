@@ -8,6 +8,7 @@ import numpy as np
 
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.candidates import Block, in_query_order, sweep
+from kgjax.evaluation.triple_scores import from_queries
 from kgjax.graph.pairs import places
 from kgjax.inference.labels import Labels, Vocabulary
 from kgjax.settings import Setting
@@ -113,6 +114,6 @@ def best_answers(model: "Model", queries: np.ndarray, choice: Choice) -> Answers
 
 def as_triples(queries: np.ndarray, answers: Answers, num_relations: int) -> np.ndarray:
     """The (n, 3) triples that the answers make with their queries."""
-    sources, directed = queries[answers.queries].T
-    triples = np.stack([sources, directed % num_relations, answers.entities], 1)
-    return np.where((directed >= num_relations)[:, None], triples[:, ::-1], triples)
+    return from_queries(
+        np.column_stack([queries[answers.queries], answers.entities]), num_relations
+    )

@@ -6,11 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kgjax.data.dataset import SPLITS
-from kgjax.data.index import distinct
-from kgjax.evaluation.calibration import contains
 from kgjax.evaluation.triple_calibration import probabilities
-from kgjax.evaluation.triple_scores import gather_evidence, triple_scores
-from kgjax.graph.answers import as_queries
+from kgjax.evaluation.triple_scores import contains, gather_evidence, triple_scores
 from kgjax.inference.answers import Choice, as_triples, best_answers, check_share
 from kgjax.inference.rows import labelled
 
@@ -21,7 +18,7 @@ if TYPE_CHECKING:
 _SHORTLIST_SCORES = 2**26
 _LONGEST_SHORTLIST = 20_000
 _SEARCH_SCORES = 2**32
-_SEARCH_BASE_RATE = 0.01
+_SEARCH_BASE_RATE = 0.05
 
 
 class Facts(NamedTuple):
@@ -49,37 +46,43 @@ class Facts(NamedTuple):
 
 
 def search_rate(model: "Model", base_rate: float | None) -> float | None:
-    """The base rate of a search, which picks among far more false triples than a file holds.
-
-    Verified false triples are plausible already, like a search's results, and keep their rate.
-    """
+    """The base rate of a search: lower than a file's, unless verified false triples set it."""
     is_sampled = model.calibration is not None and not model.calibration.verified
     return _SEARCH_BASE_RATE if base_rate is None and is_sampled else base_rate
 
 
-def meaning(model: "Model", base_rate: float | None) -> str:
+def meaning(model: "Model", base_rate: float | None, *, searched: bool) -> str:
     """What the probability of a stand-alone triple means, or why there is none."""
     check_share("base_rate", base_rate)
     if model.calibration is None:
         return str(model.uncalibrated)
     rate = base_rate or model.calibration.base_rate
-    false = "the verified false triples" if model.calibration.verified else "corrupted facts"
+    false = "corrupted facts" + " and the model's own best guesses" * searched
+    if model.calibration.verified:
+        false = "the verified false triples"
     return (
         f"probability: the chance that a triple is true, among triples of which {100 * rate:.3g}% "
         f"are true and the rest are like {false}."
     )
 
 
-def judge(model: "Model", triples: np.ndarray) -> Facts:
-    """Scores (n, 3) triples."""
+def judge(model: "Model", triples: np.ndarray, *, searched: bool) -> Facts:
+    """Scores (n, 3) triples.
+
+    What a search finds is judged beside the facts of every split, since a birthplace that is held
+    out still rules out a second. Given triples are judged beside training alone, so that held-out
+    ones can measure the model.
+    """
     calibration = model.calibration
     if not len(triples):
         return Facts(triples, np.zeros(0), np.zeros(0))
     if calibration is None:
         scores = triple_scores(model.score_chunks, triples, len(model.relations))
         return Facts(triples, scores, scores)
-    evidence = gather_evidence(model.score_chunks, triples, model.roles, calibration.queries)
-    return Facts(triples, evidence[:, 0], calibration.triples.log_odds(evidence, triples[:, 1]))
+    graph = model.known_roles if searched else model.roles
+    evidence = gather_evidence(model.score_chunks, triples, graph, calibration.queries)
+    fitted = calibration.searches if searched else calibration.triples
+    return Facts(triples, evidence[:, 0], fitted.log_odds(evidence, triples[:, 1]))
 
 
 def splits_of(model: "Model", triples: np.ndarray) -> np.ndarray:
@@ -98,16 +101,21 @@ def propose(model: "Model", queries: np.ndarray, choice: Choice, wanted: int = 0
     answers = best_answers(model, queries, dataclasses.replace(choice, top=choice.count + 1))
     triples = as_triples(queries, answers, len(model.relations))
     reflexive = np.isin(triples[:, 1], train[train[:, 0] == train[:, 2], 1])
+    length = min(_SHORTLIST_SCORES // len(model.entities), _LONGEST_SHORTLIST)
+    length = max(length, 20 * choice.count, 20 * wanted)
     promise = np.nan_to_num(answers.chances, nan=1) if model.calibration else answers.scores
+    if model.calibration and len(triples) > length:
+        # A chance assumes that an answer is missing, which is seldom so of, say, a second gender.
+        starts, ends = model.known.ranges(*queries.T)
+        promise *= model.known_roles.room(queries[:, 1], ends - starts)[answers.queries]
     order = np.argsort(-promise, kind="stable")
     order = order[(reflexive | (triples[:, 0] != triples[:, 2]))[order]]
-    length = min(_SHORTLIST_SCORES // len(model.entities), _LONGEST_SHORTLIST)
-    return np.unique(triples[order[: max(length, 20 * choice.count, 20 * wanted)]], axis=0)
+    return np.unique(triples[order[:length]], axis=0)
 
 
 def search(model: "Model", queries: np.ndarray, choice: Choice) -> Facts:
     """The likeliest facts that answer any of (n, 2) queries."""
-    return judge(model, propose(model, queries, choice)).best(choice.count)
+    return judge(model, propose(model, queries, choice), searched=True).best(choice.count)
 
 
 def pairs(firsts: Any, seconds: Any) -> np.ndarray:
@@ -117,11 +125,11 @@ def pairs(firsts: Any, seconds: Any) -> np.ndarray:
 
 def training_queries(model: "Model", relation: int | None = None) -> tuple[np.ndarray, str]:
     """The distinct queries that training answers, and a note if there are too many to ask."""
-    train, count = model.data.train, len(model.relations)
-    asked = as_queries(train if relation is None else train[train[:, 1] == relation], count)
-    keys = distinct(asked[:, 0].astype(np.int64) * 2 * count + asked[:, 1])
+    queries = model.roles.queries()
+    if relation is not None:
+        queries = queries[queries[:, 1] % len(model.relations) == relation]
     most, note = max(_SEARCH_SCORES // len(model.entities), 1), ""
-    if len(keys) > most:
-        note = f"This searched a random {most:,} of the graph's {len(keys):,} queries."
-        keys = np.random.default_rng(0).choice(keys, most, replace=False)
-    return np.stack(np.divmod(keys, 2 * count), 1), note
+    if len(queries) > most:
+        note = f"This searched a random {most:,} of the graph's {len(queries):,} queries."
+        queries = np.random.default_rng(0).choice(queries, most, replace=False)
+    return queries, note

@@ -195,11 +195,15 @@ class Model:
         return Roles(self.data.train, len(self.entities), len(self.relations))
 
     @functools.cached_property
+    def known_roles(self) -> Roles:
+        """As `roles`, over every split."""
+        triples = np.concatenate([self.data.split(x) for x in SPLITS])
+        return Roles(triples, len(self.entities), len(self.relations))
+
+    @functools.cached_property
     def known(self) -> KnownAnswers:
         """The facts of every split."""
-        return KnownAnswers(
-            np.concatenate([self.data.split(x) for x in SPLITS]), len(self.relations)
-        )
+        return KnownAnswers(self.known_roles.triples, len(self.relations))
 
     def score_chunks(
         self, sources: np.ndarray, relations: np.ndarray

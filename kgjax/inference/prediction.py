@@ -44,7 +44,7 @@ def predict(
     is_search = any(part is None for part in (head, relation, tail))
     if is_search:
         base_rate = facts.search_rate(model, base_rate)
-    notes = [facts.meaning(model, base_rate)]
+    notes = [facts.meaning(model, base_rate, searched=is_search)]
     if relation is None and head is None and tail is None:
         raise KgjaxError("Give a head, a relation or a tail. suggest searches the whole graph.")
     entity, count = model.entity_vocabulary.id, len(model.relations)
@@ -102,7 +102,8 @@ def _answer(
 def _link(model: "Model", head: int, relation: Any, tail: int, choice: Choice) -> facts.Facts:
     """The given relation between two entities, or else the likeliest."""
     if relation is not None:
-        return facts.judge(model, np.array([[head, model.relation_vocabulary.id(relation), tail]]))
+        given = np.array([[head, model.relation_vocabulary.id(relation), tail]])
+        return facts.judge(model, given, searched=False)
     count, listed = len(model.relations), choice.listed(model.relation_vocabulary)
     triples = np.stack(np.broadcast_arrays(head, np.arange(count), tail), 1)
     allowed = np.ones(count, bool) if listed is None else listed
@@ -112,7 +113,7 @@ def _link(model: "Model", head: int, relation: Any, tail: int, choice: Choice) -
         train = model.data.train
         for column, end in ((0, head), (2, tail)):
             allowed &= np.isin(triples[:, 1], train[train[:, column] == end, 1])
-    return facts.judge(model, triples[allowed]).best(choice.count)
+    return facts.judge(model, triples[allowed], searched=True).best(choice.count)
 
 
 def _triple_intervals(model: "Model", triples: np.ndarray, source: str | None) -> dict[str, Any]:
@@ -129,14 +130,14 @@ def score_triples(
 ) -> Rows:
     """`Model.score_triples`."""
     intervals.check(model, interval)
-    notes = [facts.meaning(model, base_rate), intervals.meaning(interval)]
+    notes = [facts.meaning(model, base_rate, searched=False), intervals.meaning(interval)]
     notes += triples.notes
     given = [column.to_pylist() for column in (triples.heads, triples.relations, triples.tails)]
     vocabularies = model.entity_vocabulary, model.relation_vocabulary, model.entity_vocabulary
     ids, problems = zip(*map(_resolve, vocabularies, given), strict=True)
     resolved = np.stack(ids, 1)
     usable = resolved.min(1) >= 0
-    found = facts.judge(model, resolved[usable])
+    found = facts.judge(model, resolved[usable], searched=False)
     measured = found.columns(model, base_rate) | _triple_intervals(model, found.triples, interval)
     measured["known"] = facts.splits_of(model, found.triples)
 

@@ -1,5 +1,6 @@
 """Results: a list of dicts, with the sentences that say how to read them."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +26,7 @@ class Rows(list[dict[str, Any]]):
         self.columns = list(columns)
         self.notes = [note for note in notes if note]
         cells = zip(*map(_plain, columns.values()), strict=True)
-        super().__init__([dict(zip(self.columns, row, strict=True)) for row in cells])
+        super().__init__(map(dict, map(zip, itertools.repeat(self.columns), cells)))
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The rows as a DataFrame."""

@@ -60,7 +60,7 @@ def write(contents: Contents, folder: Path) -> None:
         "data": triples,
         "members": members,
         "memory": contents.memory._asdict() if contents.memory else {},
-        "calibrations": {
+        "probabilities": {
             ",".join(map(str, seeds)): calibration.to_arrays()
             for seeds, calibration in contents.calibrations.items()
             if set(seeds) <= set(contents.config.seeds)
@@ -103,6 +103,6 @@ def read(path: str | os.PathLike[str]) -> Contents:
         memory = Memory(**arrays["memory"] | {"size": int(arrays["memory"]["size"])})
     calibrations = {
         tuple(map(int, seeds.split(","))): Calibration.from_arrays(parts)
-        for seeds, parts in arrays.get("calibrations", {}).items()
+        for seeds, parts in arrays.get("probabilities", {}).items()
     }
     return Contents(config, Dataset(**text, **arrays["data"]), members, memory, calibrations)

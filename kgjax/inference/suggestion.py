@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kgjax.data.dataset import SPLITS
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.triple_scores import triple_scores
 from kgjax.graph.answers import as_queries
@@ -62,9 +61,9 @@ def around(
     hops = Setting(1, "", choices=(1, 2)).checked("hops", hops)
     count, seed = Choice(top).count, _SEED.checked("sample_seed", seed)
     base_rate = facts.search_rate(model, base_rate)
-    notes = [facts.meaning(model, base_rate)]
+    notes = [facts.meaning(model, base_rate, searched=True)]
     centre = model.entity_vocabulary.id(entity)
-    triples = np.concatenate([model.data.split(split) for split in SPLITS])
+    triples = model.known_roles.triples
     found = _generate(model, triples, np.array([centre]), count, seed, set())
     known = _known_links(model, triples, centre, found[0].triples[:, 1])
     sources = [centre]
@@ -102,14 +101,14 @@ def _generate(
 ) -> list[facts.Facts]:
     """Steps 2 to 4 for each source: samples propose links by the relations that it already has.
 
-    The model itself then judges them, so a link has the probability that `predict` gives it.
+    The model itself then judges them, so a link has the probability that any search gives it.
     """
     queries = np.unique(_links(model, triples, sources)[:, :2], axis=0)
     is_latent = model.config.latent != "none"
     samples = latents.sampled_models(model, _SAMPLES, seed) if is_latent else [model]
     choice = Choice(max(_PER_RELATION, -(-count * len(sources) // max(len(queries), 1))))
     proposed = np.concatenate([facts.propose(sample, queries, choice) for sample in samples])
-    judged = facts.judge(model, np.unique(proposed, axis=0)).best()
+    judged = facts.judge(model, np.unique(proposed, axis=0), searched=True).best()
     chosen = []
     for source in sources:
         own = judged.take((judged.triples[:, ::2] == source).any(1))
@@ -155,10 +154,12 @@ def _known_links(
 def over_graph(model: "Model", top: int, base_rate: float | None) -> Suggestions:
     """The likeliest new facts among the best few answers to every query of training."""
     base_rate = facts.search_rate(model, base_rate)
-    count, meaning = Choice(top).count, facts.meaning(model, base_rate)
+    count, meaning = Choice(top).count, facts.meaning(model, base_rate, searched=True)
     queries, note = facts.training_queries(model)
     each = Choice(max(_PER_QUERY_IN_GRAPH, -(-2 * count // len(queries))))
-    found = facts.judge(model, facts.propose(model, queries, each, count)).best(count)
+    found = facts.judge(model, facts.propose(model, queries, each, count), searched=True).best(
+        count
+    )
     return Suggestions(found.columns(model, base_rate), [meaning, note])
 
 

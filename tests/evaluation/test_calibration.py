@@ -89,6 +89,41 @@ def test_triple_probabilities_hold_at_the_base_rate(data):
     assert found["brier"] < 0.075  # Knowing the base rate alone gives 0.09.
 
 
+def test_searches_doubt_the_models_own_guesses(data):
+    chunks, roles = chunks_of(true_logits), Roles(data.train, ENTITIES, RELATIONS)
+    calibration = Calibrator(dataclasses.replace(data, valid=data.valid[::4]))(chunks)
+    known = KnownAnswers(data.train, RELATIONS)
+    guesses = triple_calibration.guess(chunks, roles.queries()[::7], known, roles)
+    assert not set(map(tuple, guesses)) & set(map(tuple, data.train))
+    evidence = gather_evidence(chunks, guesses, roles, calibration.queries)
+    given, searched = (x.log_odds(evidence, guesses[:, 1]) for x in calibration[1:3])
+    assert searched.mean() < given.mean() - 1
+
+
+def test_evidence_of_links_leaves_out_the_triple_itself(data):
+    chunks = chunks_of(true_logits)
+    queries = Calibrator(dataclasses.replace(data, valid=data.valid[:100]))(chunks).queries
+    graph = Roles(np.array([[0, 0, 1], [0, 0, 2], [2, 1, 3], [4, 0, 4]]), ENTITIES, RELATIONS)
+    triples = np.array([[0, 0, 1], [0, 1, 1], [1, 0, 0], [4, 0, 4], [0, 0, 3]])
+    evidence = gather_evidence(chunks, triples, graph, queries)
+    assert evidence[:, -2:].tolist() == [[0, 0], [1, 0], [1, 1], [0, 0], [0, 0]]
+    # Entity 3 is linked to one of the two known answers of (0, 0), and entity 1 to neither.
+    assert np.exp(evidence[[4, 0], 8]) == pytest.approx([0.51, 0.01])
+
+
+def test_a_sketch_of_many_candidates_gives_exact_places_and_nearly_the_normaliser():
+    random = np.random.RandomState(0)
+    scores = random.standard_normal((3, 12_000)).astype("f4")
+    hidden = np.repeat([1, 2], [9000, 11_990]), np.r_[:9000, :11_990]
+    block = candidates.Block(np.arange(3), scores, hidden)
+    totals = (block.profile.counts * np.exp(block.profile.scores)).sum(1)
+    assert totals == pytest.approx(np.exp(block.open_scores).sum(1), rel=0.02)
+    ordered = -np.sort(-block.open_scores)
+    for place in (0, 1199, 1200, 5000):
+        expected = ordered[block.rows, np.minimum(place, block.counts - 1)]
+        np.testing.assert_array_equal(block.score_at(block.rows, np.array(place)), expected)
+
+
 def test_test_triples_never_reach_calibration(data):
     data = dataclasses.replace(data, valid=data.valid[::20])
     other = dataclasses.replace(support.with_other_test_triples(data), test_negatives=data.test)

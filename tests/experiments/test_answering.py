@@ -83,6 +83,10 @@ def test_files_are_written(run, saved, tmp_path):
     run(export, f"--output={tmp_path}/v.npz", "--seed=1")
     vectors = planted.points().contents.members[1].vectors["entity"]["vector"]
     np.testing.assert_array_equal(np.load(tmp_path / "v.npz")["entity_vector"], vectors)
+    for words in ([], ["--seed=1"]):
+        run(export, *words)
+    first, second = (saved / "points" / f"vectors{x}.parquet" for x in ("", "-seed1"))
+    assert first.read_bytes() != second.read_bytes()
     run(report)
     assert "verified false" in (saved / "points/report.html").read_text(encoding="utf-8")
 

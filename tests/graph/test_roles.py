@@ -19,3 +19,13 @@ def test_samples_come_from_the_role_or_else_from_anywhere():
 def test_affinity_tells_a_city_without_a_time_zone_from_a_country():
     found = ROLES.affinities(np.array([2, 3, 0, 5]), np.full(4, 4))
     np.testing.assert_allclose(found, [2 / 3, 0, (2 / 3 + 1) / 2, 0])
+
+
+def test_queries_are_distinct_and_go_both_ways():
+    forward, inverse = [[0, 0], [0, 1], [1, 0], [1, 1], [2, 0]], [[3, 3], [4, 4]]
+    assert sorted(ROLES.queries().tolist()) == forward + inverse
+
+
+def test_one_country_leaves_little_room_for_another_and_one_city_leaves_much():
+    found = ROLES.room(np.array([0, 3, 0, 2]), np.array([1, 1, 0, 1]))
+    np.testing.assert_allclose(found, [0.5 / 4, 1.5 / 2, 1, 0.5])

@@ -6,6 +6,7 @@ import pytest
 
 import kgjax
 from kgjax.errors import KgjaxError
+from kgjax.inference import facts
 from kgjax.inference.model import Model
 from tests import planted, support
 from tests.planted import triple
@@ -30,20 +31,20 @@ def alone(model, head, relation, tail):
 @pytest.mark.parametrize("include_known", [False, True])
 @pytest.mark.parametrize(("given", "asked"), [("head", "tail"), ("tail", "head")])
 def test_a_batch_equals_sorting_the_scores(model, given, asked, include_known):
-    labels, facts = model.entities, planted.facts()
+    labels, known = model.entities, planted.facts()
     scores = model.score_tails(labels, "r0") if given == "head" else model.score_heads("r0", labels)
     rows = model.predict(**{given: labels}, relation="r0", top=7, include_known=include_known)
     for i, source in enumerate(labels):
         ranked = [
             {given: source, "relation": "r0", asked: labels[j]} for j in np.argsort(-scores[i])
         ]
-        expected = [triple(x) for x in ranked if include_known or triple(x) not in facts][:7]
+        expected = [triple(x) for x in ranked if include_known or triple(x) not in known][:7]
         own = [row for row in rows if row["query"] == i]
         assert list(map(triple, own)) == expected
         assert column(own, "score") == [scores[i, labels.index(row[asked])] for row in own]
         assert column(own, "rank") == list(range(1, 8))
     if include_known:
-        assert column(rows, "known") == [facts.get(triple(row), "") for row in rows]
+        assert column(rows, "known") == [known.get(triple(row), "") for row in rows]
         assert set(column(rows, "known")) == {"", "train", "valid", "test"}
         assert all((row["probability"] is None) == bool(row["known"]) for row in rows)
 
@@ -98,8 +99,10 @@ def test_a_search_finds_the_likeliest_new_facts(model, part):
         for tail in ([part["tail"]] if "tail" in part else model.entities)
         if head != tail
     ]
-    new = [row for row in model.score_triples(every) if not row["known"]]
-    best = sorted(column(new, "probability"), reverse=True)[:3]
+    new = [x for x in every if x not in planted.facts()]
+    ids = [(int(h[1:]), int(r[1:]), int(t[1:])) for h, r, t in new]
+    judged = facts.judge(model, np.array(ids), searched=True).columns(model, None)
+    best = sorted(judged["probability"], reverse=True)[:3]
     assert column(model.predict(**part)[:3], "probability") == pytest.approx(best, 1e-4)
 
 

@@ -1,32 +1,34 @@
 import itertools
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from matplotlib.image import imread
 
 from kgjax.errors import KgjaxError
-from kgjax.inference import figures, picture
-from tests import planted
+from kgjax.inference import facts, figures, picture, report
+from kgjax.inference.answers import Choice
+from tests import planted, support
 from tests.planted import triple
 
 
 @pytest.mark.parametrize("make", [planted.variational, planted.points])
 def test_suggestions_are_new_links_by_relations_that_their_entity_has(make):
-    model, facts = make(), planted.facts()
+    model, known = make(), planted.facts()
     rows = model.suggest("name 10", hops=2, top=5)
     assert rows == model.suggest("e010", hops=2, top=5)
     assert len(set(map(triple, rows))) == len(rows)
     assert [row["around"] for row in rows if row["hop"] == 1] == ["e010"] * 5
-    assert all(triple(link) in facts for link in rows.known)
+    assert all(triple(link) in known for link in rows.known)
     neighbours = {link[end] for link in rows.known for end in ("head", "tail")} - {"e010"}
     assert {row["around"] for row in rows if row["hop"] == 2} == neighbours
-    rate = 0.5 if model.calibration.verified else 0.01
+    rate = 0.5 if model.calibration.verified else 0.05
     assert f"{rate:.0%} are true" in rows.notes[0]
-    again = model.score_triples(map(triple, rows), base_rate=rate)
-    for row, scored in zip(rows, again, strict=True):
+    for row in rows:
+        (scored,) = model.predict(head=row["head"], tail=row["tail"], candidates=[row["relation"]])
         end = 0 if row["head"] == row["around"] else 2
-        assert triple(row) not in facts and row["head"] != row["tail"]
-        assert any(x[end] == row["around"] and x[1] == row["relation"] for x in facts)
+        assert triple(row) not in known and row["head"] != row["tail"]
+        assert any(x[end] == row["around"] and x[1] == row["relation"] for x in known)
         assert row["probability"] == pytest.approx(scored["probability"], 1e-4)
 
 
@@ -35,6 +37,66 @@ def test_the_whole_graphs_best_facts_are_new_and_in_order():
     assert len(set(map(triple, rows)) - set(planted.facts())) == 20
     chances = [row["probability"] for row in rows]
     assert chances == sorted(chances, reverse=True) and chances[-1] > 0.8
+
+
+@pytest.fixture(scope="module")
+def single():
+    """Relation r0 gives each head one tail, the model's best; r1 and r2 give many."""
+    bare = planted.bare()
+    heads = np.arange(planted.ENTITIES)
+    scores = bare.score_ids(heads, 0 * heads) - 1e3 * np.eye(len(heads))
+    own = np.stack([heads, 0 * heads, scores.argmax(1)], 1).astype(np.int32)
+    splits = {
+        name: np.r_[bare.data.split(name)[bare.data.split(name)[:, 1] > 0], part]
+        for name, part in zip(("train", "valid", "test"), np.split(own, [30, 45]), strict=True)
+    }
+    return planted.calibrated(bare, **splits, valid_negatives=own[:0], test_negatives=own[:0])
+
+
+def test_a_search_doubts_a_second_answer_whichever_split_holds_the_first(single):
+    seconds = single.predict(relation="r0", top=1000)
+    assert {row["head"] for row in seconds} == set(single.entities)
+    assert seconds[0]["probability"] < 0.03 < single.predict(relation="r1")[0]["probability"]
+
+
+def test_a_shortlist_is_not_filled_with_second_answers(single, monkeypatch):
+    monkeypatch.setattr(facts, "_LONGEST_SHORTLIST", 1)
+    queries = facts.pairs(np.arange(planted.ENTITIES)[:, None], np.arange(planted.RELATIONS))
+    assert set(facts.propose(single, queries, Choice(1))[:, 1]) == {1, 2}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"encoder": "rgcn", "seeds": (0, 1)},
+        {"encoder": "memory", "hops": 2, "mixture_components": 2},
+    ],
+    ids=["rgcn_seeds", "latent_nkge"],
+)
+def test_everything_works_with_nothing_held_out(changes, tmp_path):
+    data = support.dataset(planted.ENTITIES, planted.RELATIONS, planted.data().train)
+    model = planted.calibrated(planted.build(data, **changes))
+    interval = "seeds" if len(model.seeds) > 1 else "posterior"
+    around = model.suggest("e010", hops=2)
+    results = [
+        model.predict(head="e010", relation="r1", interval=interval),
+        model.predict(tail="e010", seen_only=True),
+        model.predict(head="e010", tail="e011"),
+        model.score_triples([("e010", "r1", "e011")]),
+        model.suggest(),
+        around,
+    ]
+    for rows in results:
+        assert np.isfinite(rows[0]["score"]) and "probability" not in rows[0]
+        assert "No probabilities" in rows.notes[0]
+    if interval == "posterior":
+        assert len(model.sample_entity()) == 10
+        assert {row["hop"] for row in model.explain(head="e010", relation="r1")} == {1, 2}
+    around.draw(tmp_path / "a.svg")
+    assert ">r1  score " in (tmp_path / "a.svg").read_text(encoding="utf-8")
+    model.export(tmp_path / "v.npz")
+    assert np.load(tmp_path / "v.npz")["entity_label"].tolist() == model.entities
+    assert "none is left to measure" in report.page(model)
 
 
 def test_a_new_entity_comes_from_the_prior_and_changes_nothing(tmp_path):
