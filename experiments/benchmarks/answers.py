@@ -93,7 +93,7 @@ def _doubts(model: Model) -> Figures:
 
 
 def speed(model: Model, workdir: str) -> Figures:
-    """Medians of warm top-10 queries, singly and in a batch, and of the whole command."""
+    """Medians of warm top-10 queries, singly and in a batch; of ranking; and of the command."""
     triples = model.data.test[np.random.RandomState(0).randint(len(model.data.test), size=_BATCH)]
     heads = [model.entities[i] for i in triples[:, 0]]
     relations = [model.relations[i] for i in triples[:, 1]]
@@ -108,6 +108,8 @@ def speed(model: Model, workdir: str) -> Figures:
         f"{_BATCH:,} queries, s",
         _seconds(lambda: model.predict(head=heads, relation=relations), 3),
     )
+    ranking = lambda: metrics.rank_split(model.score_chunks, model.data, "test")  # noqa: E731
+    yield "ranking the test split, s", _seconds(ranking, 3)
     words = [f"--workdir={workdir}", f"--head={heads[0]}", f"--relation={relations[0]}"]
     command = [sys.executable, "-m", "experiments.predict", *words]
     run = lambda: subprocess.run(command, check=True, capture_output=True)  # noqa: E731
