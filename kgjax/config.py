@@ -47,10 +47,10 @@ class Config:
     subgraph: str = setting(
         "auto",
         "How a step samples the R-GCN's graph: uniformly, breadth first, or from the edges around "
-        "the batch. auto is uniform, and local on graphs of over 4 x subgraph_edges triples.",
+        "the batch. auto is uniform, and local on graphs of over 8 x subgraph_edges triples.",
         choices=("auto", "uniform", "bfs", "local"),
     )
-    subgraph_edges: int = setting(131_072, "Most triples in a step's graph.", minimum=1)
+    subgraph_edges: int = setting(65_536, "Most triples in a step's graph.", minimum=1)
     subgraph_entities: int = setting(5000, "Entities that breadth-first search takes.", minimum=2)
     edge_dropout: float = setting(
         0.0, "Share of the sampled triples hidden from the R-GCN.", **_RATE
@@ -92,20 +92,20 @@ class Config:
     )
     mixture_components: int = setting(1, "Learned Gaussians in the prior.", minimum=1)
     flow_layers: int = setting(0, "Inverse autoregressive flow layers after the posterior.")
-    flow_hidden: int = setting(64, "Hidden units in each flow layer.", minimum=1)
+    flow_hidden: int = setting(16, "Hidden units in each flow layer.", minimum=1)
     latent_relations: bool = setting(False, "Relations are latent variables too.")
     kl_weight: float = setting(
-        0.2, "Beta: the mean KL is weighted by beta x entities / training queries.", traced=True
+        0.1, "Beta: the mean KL is weighted by beta x entities / training queries.", traced=True
     )
     kl_warmup: float = setting(
-        0.5, "The share of the steps over which the KL's weight rises from zero.", below=1
+        0.8, "The share of the steps over which the KL's weight rises from zero.", below=1
     )
 
     decoder: str = setting("complex", "The score: distmult, complex, transe, rotate or conve.")
     norm: int = setting(2, "TransE's and RotatE's distance: L1 or L2.", choices=(1, 2))
     distance_scale: float = setting(8.0, "What distances are multiplied by.", positive=True)
-    filters: int = setting(8, "ConvE's 3 x 3 filters.", minimum=1)
-    feature_dropout: float = setting(0.1, "Dropout on ConvE's channels.", **_RATE)
+    filters: int = setting(4, "ConvE's 3 x 3 filters.", minimum=1)
+    feature_dropout: float = setting(0.0, "Dropout on ConvE's channels.", **_RATE)
     hidden_dropout: float = setting(0.3, "Dropout on ConvE's projection.", **_RATE)
 
     objective: str = setting(
@@ -134,6 +134,9 @@ class Config:
     temperature: float = setting(1.0, "Sharpness of the self-adversarial weights.", traced=True)
     label_smoothing: float = setting(0.0, "Label smoothing of the bce objective.", **_RATE)
     n3: float = setting(0.0, "N3 penalty on each query's three vectors.", traced=True)
+    dura: float = setting(
+        0.0, "Penalty on the squared lengths of each query vector and its answer.", traced=True
+    )
     l2: float = setting(0.0, "Penalty on the squares of the parameters a step reads.", traced=True)
     relation_weight: float = setting(
         0.0, "Weight of the loss for predicting the relation from head and tail.", traced=True
@@ -141,7 +144,7 @@ class Config:
 
     optimizer: str = setting("adagrad", "Optimiser of the embeddings.", choices=_OPTIMIZERS)
     learning_rate: float = setting(
-        0.1, "The embeddings' learning rate.", positive=True, traced=True
+        0.2, "The embeddings' learning rate.", positive=True, traced=True
     )
     network_optimizer: str = setting("adam", "Optimiser of all other weights.", choices=_OPTIMIZERS)
     network_learning_rate: float = setting(

@@ -2,22 +2,40 @@
 
 from typing import Any
 
-_BILINEAR = {"n3": 0.05, "relation_weight": 0.25, "init_scale": 1e-3}
-_DISTANCE = {"optimizer": "adam", "learning_rate": 0.005, "init_scale": 0.03}
-_CONVE = {"decoder": "conve", "optimizer": "adam", "learning_rate": 0.005, "dropout": 0.2}
-_RGCN = {"encoder": "rgcn", "decoder": "distmult", "dim": 128, "n3": 0.02}
+_BILINEAR = {"init_scale": 1e-3, "n3": 0.04, "relation_weight": 0.25}
+_DISTANCE = {"init_scale": 0.03, "optimizer": "adam", "learning_rate": 0.005}
+_TRANSE = {**_DISTANCE, "decoder": "transe", "dim": 128}
+_CONVE = {
+    "decoder": "conve",
+    "dim": 200,
+    "init_scale": 0.05,
+    "dropout": 0.2,
+    "negatives": 1024,
+    "n3": 0.02,
+    "dura": 0.002,
+    "optimizer": "adam",
+    "learning_rate": 0.01,
+}
+_RGCN = {
+    "encoder": "rgcn",
+    "decoder": "distmult",
+    "dim": 128,
+    "init_scale": 0.03,
+    "n3": 0.02,
+    "steps": 1000,
+}
 _VAE = {**_RGCN, "latent": "gaussian", "latent_relations": True}
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "transe": {**_DISTANCE, "decoder": "transe", "dim": 128},
+    "transe": _TRANSE,
     "distmult": {**_BILINEAR, "decoder": "distmult"},
     "complex": {**_BILINEAR, "decoder": "complex"},
     "rotate": {**_DISTANCE, "decoder": "rotate"},
-    "conve": {**_CONVE, "dim": 128},
+    "conve": _CONVE,
     "rgcn": _RGCN,
     "gcn_vae": _VAE,
     "gcn_gmvae": {**_VAE, "mixture_components": 10},
     "gcn_gmvae_iaf": {**_VAE, "mixture_components": 10, "flow_layers": 3},
-    "nkge_transe": {**_DISTANCE, "decoder": "transe", "dim": 128, "encoder": "memory"},
-    "nkge_conve": {**_CONVE, "dim": 128, "encoder": "memory"},
+    "nkge_transe": {**_TRANSE, "encoder": "memory"},
+    "nkge_conve": {**_CONVE, "encoder": "memory"},
 }

@@ -63,6 +63,7 @@ PLAIN = {
     "margin": 2.0,
     "temperature": 1.0,
     "label_smoothing": 0.0,
+    "dura": 0.0,
     "n3": 0.0,
     "l2": 0.0,
     "relation_weight": 0.0,

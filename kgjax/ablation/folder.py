@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import hashlib
 import json
-import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -87,8 +86,7 @@ def claim(
         if name not in arms[0].values
     }
     record = Record(base, data.fingerprint())
-    made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
-    with workdir.locked(folder):
+    with workdir.provisional(folder, _holds_work):
         if _holds_work(folder) and not overwrite:
             _refuse_changes(folder, record, arms)
             for arm in arms:
@@ -98,15 +96,7 @@ def claim(
         else:
             _discard(folder)
             record.save(folder)
-        try:
-            yield
-        except BaseException:
-            if made and not _holds_work(folder):
-                shutil.rmtree(folder, ignore_errors=True)
-                with contextlib.suppress(OSError):
-                    for parent in made[1:]:
-                        parent.rmdir()
-            raise
+        yield
 
 
 def _holds_work(folder: Path) -> bool:

@@ -131,6 +131,8 @@ def _query_losses(
         losses += traced["n3"] * objectives.n3(
             *map(decoder.magnitudes, (fused, relations, answers))
         )
+    if "dura" in traced:
+        losses += traced["dura"] * objectives.dura(queries, answers)
     if "relation_weight" in traced:
         # The unfused source, since the fused one has seen the relation.
         scores = decoder.relation_scores(sources, answers, all_relations)

@@ -53,3 +53,11 @@ def self_adversarial(
 def n3(*magnitudes: Array) -> Array:
     """Lacroix et al. (2018): the sum of the cubed components of a query's vectors."""
     return jnp.stack([(x**3).sum(1) for x in magnitudes]).sum(0)
+
+
+def dura(queries: Array, answers: Array) -> Array:
+    """Zhang, Cai and Wang (2020): the squared lengths of the two vectors that a score compares.
+
+    Unlike N3, it cannot be dodged by a decoder that rescales its inputs, as batch norm does.
+    """
+    return (queries**2 + answers**2).sum(1)

@@ -64,7 +64,7 @@ def make_plan(runs: Sequence[Config], sizes: Sizes, num_triples: int) -> Plan:
         raise KgjaxError(f"epochs={epochs} makes over 2 billion steps: lower it.")
     subgraph = config.subgraph
     if subgraph == "auto":
-        subgraph = "local" if num_triples > 4 * config.subgraph_edges else "uniform"
+        subgraph = "local" if num_triples > 8 * config.subgraph_edges else "uniform"
     config = config.replace(
         batch_size=batch_size,
         epochs=epochs,

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -44,13 +44,25 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def claim(folder: Path, config: Config, data: Dataset, overwrite: bool) -> Iterator[None]:
-    """Holds `folder` for a new run, or for the same run as it already holds.
-
-    A folder made here is removed again if the run fails before it has stored anything.
-    """
+def provisional(folder: Path, holds_work: Callable[[Path], bool]) -> Iterator[None]:
+    """As `locked`, but a folder made here is removed after a failure, unless it `holds_work`."""
     made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
     with locked(folder):
+        try:
+            yield
+        except BaseException:
+            if made and not holds_work(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+                with contextlib.suppress(OSError):
+                    for parent in made[1:]:
+                        parent.rmdir()
+            raise
+
+
+@contextlib.contextmanager
+def claim(folder: Path, config: Config, data: Dataset, overwrite: bool) -> Iterator[None]:
+    """Holds `folder` for a new run, or for the same run as it already holds."""
+    with provisional(folder, _holds_work):
         run = json.loads(json.dumps({"config": config.to_dict(), "data": data.fingerprint()}))
         if _holds_work(folder) and not overwrite:
             _refuse_another_run(folder, run)
@@ -60,15 +72,7 @@ def claim(folder: Path, config: Config, data: Dataset, overwrite: bool) -> Itera
             storage.write_text(folder / _RUN, json.dumps(run, indent=1))
         for leftover in folder.glob(storage.PARTIAL_PREFIX + "*"):
             shutil.rmtree(leftover, ignore_errors=True)
-        try:
-            yield
-        except BaseException:
-            if made and not _holds_work(folder):
-                shutil.rmtree(folder, ignore_errors=True)
-                with contextlib.suppress(OSError):
-                    for parent in made[1:]:
-                        parent.rmdir()
-            raise
+        yield
 
 
 def _holds_work(folder: Path) -> bool:

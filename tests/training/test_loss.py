@@ -58,7 +58,8 @@ def test_full_softmax_of_a_padded_batch(changes):
 
 def test_sampled_softmax_with_penalties_moves_only_the_rows_that_it_names():
     data = graph(201)
-    step = Step(data, n3=0.1, l2=0.01, relation_weight=0.5, negatives=30, negative_group=25)
+    penalties = {"n3": 0.1, "dura": 0.03, "l2": 0.01, "relation_weight": 0.5}
+    step = Step(data, **penalties, negatives=30, negative_group=25)
     scores, _ = step.scores()
     # The 64 queries make three groups, each with its own negatives.
     negatives = step.batch.entities[step.batch.negatives][np.arange(64) // 22]
@@ -75,6 +76,7 @@ def test_sampled_softmax_with_penalties_moves_only_the_rows_that_it_names():
     cubes = (np.abs([entities[sources], relations[kinds], entities[answers]]) ** 3).sum((0, 2))
     of_relations = log_softmax((entities[sources] * entities[answers]) @ relations.T, 1)
     losses += 0.1 * cubes - 0.5 * of_relations[np.arange(len(kinds)), kinds]
+    losses += 0.03 * ((entities[sources] * relations[kinds]) ** 2 + entities[answers] ** 2).sum(1)
     named = np.union1d(sources, negatives)
     squares = (entities[named] ** 2).sum() + (relations**2).sum()
     assert_close(step.metrics["loss"], losses.mean() + 0.01 * squares)
