@@ -98,7 +98,7 @@ class Config:
         0.1, "Beta: the mean KL is weighted by beta x entities / training queries.", traced=True
     )
     kl_warmup: float = setting(
-        0.8, "The share of the steps over which the KL's weight rises from zero.", below=1
+        0.8, "The share of the steps over which the KL's weight rises, quadratically.", below=1
     )
 
     decoder: str = setting("complex", "The score: distmult, complex, transe, rotate or conve.")
@@ -245,6 +245,4 @@ def _implied(given: dict[str, Any]) -> dict[str, Any]:
         implied |= _NO_LATENT
     elif _needs_latent(given):
         implied["latent"] = "gaussian"
-    if given.get("decoder") == "conve":
-        implied["relation_weight"] = 0.0
     return implied

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_BILINEAR = {"init_scale": 1e-3, "n3": 0.04, "relation_weight": 0.25}
+_BILINEAR = {"init_scale": 1e-3, "n3": 0.04}
 _DISTANCE = {"init_scale": 0.03, "optimizer": "adam", "learning_rate": 0.005}
 _TRANSE = {**_DISTANCE, "decoder": "transe", "dim": 128}
 _CONVE = {

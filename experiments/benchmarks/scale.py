@@ -3,7 +3,9 @@
 python -m experiments.benchmarks.scale --only=seed_commands,seed_step,entity_step
 """
 
+import multiprocessing
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -17,12 +19,16 @@ from absl import flags
 import kgjax
 from experiments.benchmarks import graphs
 from experiments.cli.command import Command
+from kgjax import api
 from kgjax.settings import unknown
+from kgjax.training.checkpoint import Checkpoint, flat_state
 from kgjax.training.loop import Trainer
+from kgjax.training.outcome import Outcome
 
 Figures = Iterator[tuple[str, float]]
 
 _ROUNDS = 5
+_SHORT_RUN = 30
 
 
 def _command(scratch: Path, name: str, *words: str) -> tuple[float, float]:
@@ -128,14 +134,29 @@ def huge(options: flags.FlagValues, scratch: Path) -> Figures:
     )
 
 
+def _short_run(path: Path, model: str) -> tuple[float, float]:
+    """A step's milliseconds, and the peak gigabytes of every stage of a run of a few steps."""
+    data, config = kgjax.load_dataset(path), kgjax.Config(model=model)
+    trainer = Trainer(data, [config])
+    program = trainer.program(1)
+    state, _ = program.advance(program.init([config]), 1)
+    began = time.perf_counter()
+    state, _ = program.advance(state, _SHORT_RUN)
+    milliseconds = (time.perf_counter() - began) / _SHORT_RUN * 1e3
+    outcomes = [Outcome(program.weights(state)[0])]
+    trainer.validator(program.weights(state)[0])
+    Checkpoint(outcomes, state=flat_state(program.to_host(state))).save(path.with_name("state"))
+    api.finish(api.model_of(trainer, data, config, outcomes), outcomes, path.parent)
+    return milliseconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
 def tenfold(options: flags.FlagValues, scratch: Path) -> Figures:
-    """One epoch of each paper's model on a graph ten times the size of FB15k-237."""
-    dataset = _generated(scratch, 145_410, 237, 3_101_160)
+    """Each paper's model on a graph ten times the size of FB15k-237, in a process of its own."""
+    _generated(scratch, 145_410, 237, 3_101_160)
     for model in ("gcn_gmvae_iaf", "nkge_conve"):
-        words = (dataset, f"--model={model}", "--epochs=1", f"--workdir={scratch / model}")
-        yield from zip(
-            (f"{model}, s", f"{model}, GB"), _command(scratch, "train", *words), strict=True
-        )
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            figures = pool.apply(_short_run, (scratch / "graph.tsv", model))
+        yield from zip((f"{model}, ms a step", f"{model}, GB"), figures, strict=True)
 
 
 _PARTS = {

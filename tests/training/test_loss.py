@@ -131,6 +131,14 @@ def test_the_kl_is_per_entity_and_weighted_by_entities_over_queries():
     assert_close(step.metrics["loss"] - without.metrics["loss"], 0.5 * kl * 201 / 180)
 
 
+@pytest.mark.parametrize("number, share", [(1, 1 / 9), (4, 1)])
+def test_the_kl_weight_rises_with_the_square_of_the_warm_up(number, share):
+    changes = {"latent": "gaussian", "kl_warmup": 0.5, "batch_size": 30, "epochs": 2}
+    step, without = (Step(graph(), number, **changes, kl_weight=beta) for beta in (2.0, 0.0))
+    added = step.metrics["loss"] - without.metrics["loss"]
+    assert_close(added, share * 2 * step.metrics["kl"] * 23 / 180)
+
+
 def test_padding_stays_out_of_the_loss_the_gradients_and_batch_norm():
     """Nine triples in batches of four end with one triple and three copies of padding."""
     data = dataset(10, 1, [(i, 0, i + 1) for i in range(9)])
