@@ -175,6 +175,13 @@ def run(options: flags.FlagValues) -> None:
         if name not in _PARTS:
             raise unknown("part", name, _PARTS)
     for name in options.only:
+        if len(options.only) > 1:
+            # A process inherits its parent's peak memory, so each part starts from a small one.
+            words = [f"--only={name}", f"--small={options.small}", f"--large={options.large}"]
+            subprocess.run(
+                [sys.executable, "-m", "experiments.benchmarks.scale", *words], check=True
+            )
+            continue
         with tempfile.TemporaryDirectory() as scratch:
             for figure, value in _PARTS[name](options, Path(scratch)):
                 print(f"{name}: {figure}: {value:.2f}", flush=True)

@@ -16,6 +16,8 @@ from kgjax.training.plan import Plan
 
 _SUMMARISED_ENTITIES = 2048
 _USED_SHARE = 0.05
+# On very large graphs, this many scores bound the sample, down to this many triples.
+_MOST_SCORES, _FEWEST_TRIPLES = 2**31, 500
 
 
 def fixed_sample(count: int, size: int) -> np.ndarray:
@@ -33,7 +35,8 @@ class Validator:
         self.encoder = GraphEncoder(plan.config, plan.sizes, train)
         self.scorer = Scorer(plan.config, plan.sizes, memory)
         stopping = divide(valid).stopping
-        sample = stopping[fixed_sample(len(stopping), plan.config.valid_triples)]
+        affordable = max(_FEWEST_TRIPLES, _MOST_SCORES // (2 * plan.sizes.entities))
+        sample = stopping[fixed_sample(len(stopping), min(plan.config.valid_triples, affordable))]
         self._queries = as_queries(sample, plan.sizes.relations)
         self._known = KnownAnswers(np.concatenate([train, valid]), plan.sizes.relations, sample)
 
