@@ -46,6 +46,6 @@ def test_long_rows_rank_as_short_ones_do():
     scores = np.random.RandomState(0).randint(50, size=(2, count + 1)).astype(np.float32)
     queries = np.int32([[0, 0, 7], [1, 0, count - 1]])
     known = KnownAnswers(queries, 1)
-    ranks = rank(lambda *_: [(np.arange(2), scores)], queries, known, count)
-    for row, answer, found in zip(scores[:, :count], queries[:, 2], ranks.raw, strict=True):
+    raw, _ = ranks.rank(lambda *_: [(np.arange(2), scores)], queries, known, count)
+    for row, answer, found in zip(scores[:, :count], queries[:, 2], raw, strict=True):
         assert found == (row > row[answer]).sum() + ((row == row[answer]).sum() + 1) / 2
