@@ -83,7 +83,7 @@ SAME = {
     "predictions": table(
         "rank,head,head_name,relation,relation_name,tail,tail_name,score", "{n},{},A,{},B,{},C,0.1"
     ),
-    "gzip": gzip.compress(TSV.encode()),
+    "gzip": gzip.compress(TSV.encode(), mtime=0),
 }
 
 
@@ -159,7 +159,7 @@ def test_labels_are_exact_text(write, text, expected):
         (table("head,relation,tail,label", "{},{},{},1") + "a,r,b,-1", "line 5.*1 row as false"),
         (TSV.encode("utf-16"), "--encoding"),
         (TSV.encode("utf-16-le"), "--encoding"),
-        (gzip.compress(TSV.encode() * 50)[:-20], "Cannot read"),
+        (gzip.compress(TSV.encode() * 50, mtime=0)[:-20], "Cannot read"),
         ('[["a", "r", "b"]]', "JSON"),
         (b"PK\x03\x04", "workbook"),
         (TSV + "a\tr\t" + "x" * 10_001, "line 4.*10,000 characters"),
@@ -255,7 +255,11 @@ def test_too_many_rows_are_refused_before_parsing(monkeypatch, write, tmp_path):
     monkeypatch.setattr(limits, "MAX_TRIPLES", 2)
     broken = (TSV + "oak\n").encode()
     pd.DataFrame({"one column": [1, 2, 3]}).to_parquet(tmp_path / "a.parquet")
-    for source in (write(broken), write(gzip.compress(broken), "a.gz"), tmp_path / "a.parquet"):
+    for source in (
+        write(broken),
+        write(gzip.compress(broken, mtime=0), "a.gz"),
+        tmp_path / "a.parquet",
+    ):
         with pytest.raises(KgjaxError, match="more than 2 rows"):
             rows(source)
 
