@@ -95,10 +95,8 @@ def sample_batch(
             sample = _sample_triples(plan, index, key, jnp.concatenate(scored))
         ids, present = _graph_triples(plan, key, traced, *sample, targets, real)
         nodes, edges = _subgraph(plan, index, ids, present, listed)
-        rows["entity"], slots = (
-            nodes.ids,
-            entities.ids if entities.ids is None else nodes.find(listed),
-        )
+        rows["entity"] = nodes.ids
+        slots = None if entities.ids is None else nodes.find(listed)
     if index.memory is not None:
         rows["memory"], examples = _with_memories(plan, index, examples)
 

@@ -45,7 +45,7 @@ class Plan:
 
 def program(config: Config) -> Config:
     """What is compiled for `config`. Runs for which this is equal can be vmapped together."""
-    defaults = Config(model=config.model, decoder=config.decoder)
+    defaults = Config(model=config.model)
     return config.replace(seeds=(0,), **{name: getattr(defaults, name) for name in TRACED})
 
 
