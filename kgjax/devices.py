@@ -84,6 +84,16 @@ def own_part(x: Array, axis_name: str | None, groups: int = 1) -> Array:
     return runs.reshape(-1, *x.shape[1:])
 
 
+def take_rows(table: Array, rows: Array) -> Array:
+    """table[rows] for `rows` that are all in the table, with no check of them."""
+    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def add_rows(table: Array, rows: Array, values: Array) -> Array:
+    """`table` with `values` added to its `rows`, which may repeat and are not checked."""
+    return table.at[rows].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
+
+
 def _local(table: Array, rows: Array, sharded_over: str | None) -> Array:
     if sharded_over is None:
         return rows

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax.devices import pad_rows, round_up
+from kgjax.devices import add_rows, pad_rows, round_up, take_rows
 from kgjax.graph.edges import Edges
 
 # (weights (t, ...), vectors (t, m, dim)) -> (t, m, dim): t tiles of m vectors, one weight each.
@@ -60,19 +60,11 @@ def _tiled(edges: Edges, num_relations: int, tile: int) -> Edges:
     )
 
 
-def _take(table: Array, rows: Array) -> Array:
-    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-
-def _add(table: Array, rows: Array, values: Array) -> Array:
-    return table.at[rows].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
-
-
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _sum_chunks(transform: Transform, weights: Array, x: Array, chunks: Edges) -> Array:
     def add_chunk(total: Array, chunk: Edges) -> tuple[Array, None]:
-        messages = transform(_take(weights, chunk.relations), _take(x, chunk.senders))
-        return _add(total, chunk.receivers, messages * chunk.weights[..., None]), None
+        messages = transform(take_rows(weights, chunk.relations), take_rows(x, chunk.senders))
+        return add_rows(total, chunk.receivers, messages * chunk.weights[..., None]), None
 
     return jax.lax.scan(add_chunk, jnp.zeros_like(x), chunks)[0]
 
@@ -90,11 +82,11 @@ def _backward(
     weights, x, chunks = saved
 
     def add_chunk(totals: tuple[Array, Array], chunk: Edges) -> tuple[tuple[Array, Array], None]:
-        _, pull = jax.vjp(transform, _take(weights, chunk.relations), _take(x, chunk.senders))
-        d_weights, d_x = pull(_take(cotangent, chunk.receivers) * chunk.weights[..., None])
+        _, pull = jax.vjp(transform, take_rows(weights, chunk.relations), take_rows(x, chunk.senders))
+        d_weights, d_x = pull(take_rows(cotangent, chunk.receivers) * chunk.weights[..., None])
         return (
-            _add(totals[0], chunk.relations, d_weights),
-            _add(totals[1], chunk.senders, d_x),
+            add_rows(totals[0], chunk.relations, d_weights),
+            add_rows(totals[1], chunk.senders, d_x),
         ), None
 
     totals, _ = jax.lax.scan(add_chunk, (jnp.zeros_like(weights), jnp.zeros_like(x)), chunks)

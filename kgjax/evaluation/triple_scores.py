@@ -5,7 +5,7 @@ import numpy as np
 from kgjax.evaluation.candidates import Block, in_query_order, on_host, sweep
 from kgjax.evaluation.query_calibration import QueryCalibration
 from kgjax.evaluation.ranks import NonFiniteScores
-from kgjax.graph.answers import KnownAnswers, as_queries, expand_ranges
+from kgjax.graph.answers import Grouped, KnownAnswers, as_queries, expand_ranges
 from kgjax.graph.roles import Roles
 from kgjax.model.scoring import ScoreChunks
 
@@ -15,24 +15,9 @@ _LEAST_KINSHIP = 1e-2
 _MOST_PEERS = 32
 
 
-class _Grouped:
-    """(n, 3) queries with answers, grouped so that each distinct query is scored once."""
-
-    def __init__(self, queries: np.ndarray) -> None:
-        keys = queries[:, 0].astype(np.int64) << 32 | queries[:, 1]
-        self._order = np.argsort(keys, kind="stable")
-        self._starts = np.flatnonzero(np.diff(keys[self._order], prepend=-1, append=-1))
-        self.distinct = queries[self._order[self._starts[:-1]], :2]
-
-    def members(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of a position in `indices` of distinct queries, and one of the n that asks it."""
-        rows, positions = expand_ranges(self._starts[indices], self._starts[indices + 1])
-        return rows, self._order[positions]
-
-
 def answer_scores(score_chunks: ScoreChunks, queries: np.ndarray) -> np.ndarray:
     """The score of each of (n, 3) sources, relations and answers."""
-    grouped, scores = _Grouped(queries), np.empty(len(queries), np.float32)
+    grouped, scores = Grouped(queries), np.empty(len(queries), np.float32)
     for indices, chunk in score_chunks(grouped.distinct[:, 0], grouped.distinct[:, 1]):
         rows, asked = grouped.members(indices)
         scores[asked] = on_host(chunk)[rows, queries[asked, 2]]
@@ -63,7 +48,7 @@ def gather_evidence(
     """
     num_entities, num_relations = graph.num_entities, graph.num_relations
     queries = as_queries(triples, num_relations)
-    grouped, known = _Grouped(queries), KnownAnswers(graph.triples, num_relations, triples)
+    grouped, known = Grouped(queries), KnownAnswers(graph.triples, num_relations, triples)
 
     def read(block: Block) -> tuple[np.ndarray, ...]:
         rows, asked = grouped.members(block.indices)

@@ -22,6 +22,21 @@ def expand_ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.
     return owners, np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners]
 
 
+class Grouped:
+    """(n, 3) queries with answers, grouped so that each distinct query is scored once."""
+
+    def __init__(self, queries: np.ndarray) -> None:
+        keys = queries[:, 0].astype(np.int64) << 32 | queries[:, 1]
+        self._order = np.argsort(keys, kind="stable")
+        self._starts = np.flatnonzero(np.diff(keys[self._order], prepend=-1, append=-1))
+        self.distinct = queries[self._order[self._starts[:-1]], :2]
+
+    def members(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of a position in `indices` of distinct queries, and one of the n that asks it."""
+        rows, positions = expand_ranges(self._starts[indices], self._starts[indices + 1])
+        return rows, self._order[positions]
+
+
 def _keys(sources: np.ndarray, relations: np.ndarray, num_relations: int) -> np.ndarray:
     return sources.astype(np.int64) * (2 * num_relations) + relations
 

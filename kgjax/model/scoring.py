@@ -82,11 +82,11 @@ class Scorer:
             in_group = np.flatnonzero(groups == group)
             for start in range(0, len(in_group), size):
                 indices = in_group[start : start + size]
-                chunk = pad_rows(queries[indices], size)
-                scores = [
-                    self._scores(*own, chunk) for own in zip(members, candidates, strict=True)
-                ]
-                yield indices, scores[0] if len(scores) == 1 else self._mean(scores)
+                yield indices, self._chunk(members, candidates, pad_rows(queries[indices], size))
+
+    def _chunk(self, members: Sequence[Any], candidates: Sequence[Any], queries: Any) -> Any:
+        scores = [self._scores(*own, queries) for own in zip(members, candidates, strict=True)]
+        return scores[0] if len(scores) == 1 else self._mean(scores)
 
     def _candidates(self, member: dict[str, Any], relation: int) -> Any:
         if self._by_relation:
