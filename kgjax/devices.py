@@ -94,6 +94,22 @@ def add_rows(table: Array, rows: Array, values: Array) -> Array:
     return table.at[rows].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+@jax.custom_vjp
+def take_each(table: Array, rows: tuple[Array, ...]) -> tuple[Array, ...]:
+    """`take_rows` for each of `rows`. The gradients are added into one table, not one each."""
+    return tuple(take_rows(table, x) for x in rows)
+
+
+def _add_each(saved: tuple[Array, tuple[Array, ...]], cotangents: Any) -> tuple[Array, None]:
+    total = jnp.zeros_like(saved[0])
+    for rows, values in zip(saved[1], cotangents, strict=True):
+        total = add_rows(total, rows, values)
+    return total, None
+
+
+take_each.defvjp(lambda table, rows: (take_each(table, rows), (table, rows)), _add_each)
+
+
 def _local(table: Array, rows: Array, sharded_over: str | None) -> Array:
     if sharded_over is None:
         return rows

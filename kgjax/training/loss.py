@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from kgjax.devices import NO_ROW, gather_rows, own_part
+from kgjax.devices import NO_ROW, gather_rows, own_part, take_each, take_rows
 from kgjax.encoders.base import Cells
 from kgjax.model.network import Network, Weights
 from kgjax.step_context import StepContext
@@ -90,11 +90,12 @@ def _query_losses(
     examples: Examples,
     context: StepContext,
 ) -> Array:
-    relations = all_relations[examples.relations]
+    relations = take_rows(all_relations, examples.relations)
     own = examples.answers[:, None]
     if examples.negatives is not None:
         own = jnp.concatenate([own, examples.negatives], 1)
-    sources, candidates = entities["vector"][examples.sources], entities["vector"][own]
+    shared = () if batch.negatives is None else (batch.negatives,)
+    sources, candidates, *rivals = take_each(entities["vector"], (examples.sources, own, *shared))
     fused, answers = sources, candidates[:, 0]
     if memory is not None:
         ends = _fuse(network, entities, relations, memory, examples, own, context)
@@ -115,7 +116,7 @@ def _query_losses(
         negative, allowed = own_scores[:, 1:], examples.allowed
     elif (shared := batch.negatives) is not None:
         grouped = queries.reshape(len(shared), -1, queries.shape[1])
-        negative = jax.vmap(network.scores)(grouped, entities["vector"][shared], bias(shared))
+        negative = jax.vmap(network.scores)(grouped, rivals[0], bias(shared))
         negative = negative.reshape(len(own), -1)
         allowed = (shared[:, None] != own.reshape(len(shared), -1, 1)).reshape(negative.shape)
     else:
@@ -128,9 +129,9 @@ def _query_losses(
 
     decoder, traced = network.decoder, context.traced
     if "n3" in traced:
-        losses += traced["n3"] * objectives.n3(
-            *map(decoder.magnitudes, (fused, relations, answers))
-        )
+        of_relations = objectives.n3(decoder.magnitudes(all_relations))[examples.relations]
+        of_entities = objectives.n3(*map(decoder.magnitudes, (fused, answers)))
+        losses += traced["n3"] * (of_entities + of_relations)
     if "dura" in traced:
         losses += traced["dura"] * objectives.dura(queries, answers)
     if "relation_weight" in traced:
