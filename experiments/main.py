@@ -17,6 +17,7 @@ COMMANDS = {
     "report": "Write a report on a run.",
     "export": "Export a model's embeddings.",
     "ablate": "Compare settings across seeds.",
+    "benchmark": "Time kgjax beside its peers, and time each of its features.",
 }
 
 

@@ -10,6 +10,9 @@ import pyarrow.csv
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
 
+# Entities, relations and triples of a graph ten times the size of FB15k-237.
+TENFOLD = (145_410, 237, 3_101_160)
+
 _SKEW = 3  # A rank of n * uniform ** 3 gives degrees a power law with exponent 2.5.
 _NOISE = 0.1  # the share of tails drawn from any cluster
 _BATCH = 1 << 20
@@ -85,9 +88,11 @@ def as_dataset(triples: np.ndarray, held_out: int = 1000) -> Dataset:
     )
 
 
-def write_tsv(triples: np.ndarray, path: str | os.PathLike[str]) -> None:
-    """Writes triples with `as_dataset`'s labels and no header."""
-    entities, relations = _labels(triples)
+def write_tsv(
+    triples: np.ndarray, path: str | os.PathLike[str], whole: np.ndarray | None = None
+) -> None:
+    """Writes triples, perhaps of a larger `whole`, with `as_dataset`'s labels and no header."""
+    entities, relations = _labels(triples if whole is None else whole)
     schema = pa.schema(dict.fromkeys(("head", "relation", "tail"), pa.string()))
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
     with pyarrow.csv.CSVWriter(os.fspath(path), schema, write_options=options) as writer:

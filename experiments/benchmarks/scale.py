@@ -4,25 +4,22 @@ python -m experiments.benchmarks.scale --only=seed_commands,seed_step,entity_ste
 """
 
 import multiprocessing
-import os
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from absl import flags
 
 import kgjax
-from experiments.benchmarks import graphs
+from experiments.benchmarks import graphs, timing
+from experiments.benchmarks.sides.library import Run
 from experiments.cli.command import Command
 from kgjax import api
 from kgjax.settings import unknown
-from kgjax.training.checkpoint import Checkpoint, flat_state
-from kgjax.training.loop import Trainer
 from kgjax.training.outcome import Outcome
 
 Figures = Iterator[tuple[str, float]]
@@ -31,38 +28,10 @@ _ROUNDS = 5
 _SHORT_RUN = 30
 
 
-def _command(scratch: Path, name: str, *words: str) -> tuple[float, float]:
-    """Seconds and peak gigabytes of a command, whose compilation cache is in `scratch`."""
-    began = time.perf_counter()
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(scratch / "compiled")}
-    environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
-    line = [sys.executable, "-m", f"experiments.{name}", *words]
-    process = subprocess.Popen(line, env=environment, stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise kgjax.KgjaxError(f"{' '.join(line)} failed.")
-    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9
-
-
-def _stepper(data: kgjax.Dataset, config: kgjax.Config, steps: int) -> Callable[[], float]:
-    """A function that times `steps` compiled steps, and returns the milliseconds of one."""
-    runs = [config.replace(seeds=(seed,)) for seed in config.seeds]
-    program = Trainer(data, runs).program(len(runs))
-    state, _ = program.advance(program.init(runs), 1)
-
-    def milliseconds() -> float:
-        nonlocal state
-        began = time.perf_counter()
-        state, _ = program.advance(state, steps)
-        return (time.perf_counter() - began) / steps * 1e3
-
-    return milliseconds
-
-
-def _in_turn(*timers: Callable[[], float]) -> list[float]:
-    rounds = [[timer() for timer in timers] for _ in range(_ROUNDS)]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+def _step_milliseconds(*runs: Run) -> list[float]:
+    """Medians of rounds in which the runs take turns, after one that compiles."""
+    rounds = [[run.step()["seconds"] * 1e3 for run in runs] for _ in range(1 + _ROUNDS)]
+    return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
 
 
 def seed_commands(options: flags.FlagValues, scratch: Path) -> Figures:
@@ -71,7 +40,7 @@ def seed_commands(options: flags.FlagValues, scratch: Path) -> Figures:
 
     def train(side: str, seeds: str) -> float:
         workdir = f"--workdir={scratch / side / seeds}"
-        return _command(scratch / side, "train", *words, f"--seeds={seeds}", workdir)[0]
+        return timing.command(scratch / side, "train", *words, f"--seeds={seeds}", workdir)[0]
 
     yield "one command, s", (together := train("together", "0,1,2,3,4,5,6,7"))
     yield "eight commands, s", (apart := sum(train("apart", str(seed)) for seed in range(8)))
@@ -81,9 +50,7 @@ def seed_commands(options: flags.FlagValues, scratch: Path) -> Figures:
 def seed_step(options: flags.FlagValues, scratch: Path) -> Figures:
     """A step of `gcn_gmvae_iaf`, alone and as one of four vmapped seeds."""
     data, config = kgjax.load_dataset(options.large), kgjax.Config(model="gcn_gmvae_iaf")
-    lone, four = _in_turn(
-        _stepper(data, config, 4), _stepper(data, config.replace(seeds=range(4)), 2)
-    )
+    lone, four = _step_milliseconds(Run(data, config), Run(data, config.replace(seeds=range(4))))
     yield "lone seed, ms", lone
     yield "vmapped seed, ms", four / 4
     yield "ratio", four / 4 / lone
@@ -96,7 +63,7 @@ def entity_step(options: flags.FlagValues, scratch: Path) -> Figures:
         graphs.as_dataset(graphs.power_law_graph(entities, 237, triples, seed=0))
         for entities, triples in ((15_000, 300_000), (1_500_000, 6_000_000))
     )
-    small, large = _in_turn(*(_stepper(data, config, 40) for data in sets))
+    small, large = _step_milliseconds(*(Run(data, config) for data in sets))
     yield "15,000 entities, ms", small
     yield "1.5 million entities, ms", large
     yield "ratio", large / small
@@ -123,36 +90,35 @@ def huge(options: flags.FlagValues, scratch: Path) -> Figures:
     settings = ("--model=complex", "--dim=128", "--epochs=1")
     yield from zip(
         ("train, s", "train, GB"),
-        _command(scratch, "train", dataset, workdir, *settings),
+        timing.command(scratch, "train", dataset, workdir, *settings),
         strict=True,
     )
     with (scratch / "graph.tsv").open() as file:
         head, relation, _ = file.readline().split("\t")
     query = (f"--head={head}", f"--relation={relation}")
     yield from zip(
-        ("predict, s", "predict, GB"), _command(scratch, "predict", workdir, *query), strict=True
+        ("predict, s", "predict, GB"),
+        timing.command(scratch, "predict", workdir, *query),
+        strict=True,
     )
 
 
 def _short_run(path: Path, model: str) -> tuple[float, float]:
     """A step's milliseconds, and the peak gigabytes of every stage of a run of a few steps."""
     data, config = kgjax.load_dataset(path), kgjax.Config(model=model)
-    trainer = Trainer(data, [config])
-    program = trainer.program(1)
-    state, _ = program.advance(program.init([config]), 1)
-    began = time.perf_counter()
-    state, _ = program.advance(state, _SHORT_RUN)
-    milliseconds = (time.perf_counter() - began) / _SHORT_RUN * 1e3
-    outcomes = [Outcome(program.weights(state)[0])]
-    trainer.validator(program.weights(state)[0])
-    Checkpoint(outcomes, state=flat_state(program.to_host(state))).save(path.with_name("state"))
-    api.finish(api.model_of(trainer, data, config, outcomes), outcomes, path.parent)
-    return milliseconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    run = Run(data, config)
+    run.advance(1)
+    milliseconds = timing.seconds(lambda: run.advance(_SHORT_RUN)) / _SHORT_RUN * 1e3
+    outcomes = [Outcome(run.weights())]
+    run.validate()
+    run.checkpoint()
+    api.finish(api.model_of(run.trainer, data, config, outcomes), outcomes, path.parent)
+    return milliseconds, timing.peak_gb()
 
 
 def tenfold(options: flags.FlagValues, scratch: Path) -> Figures:
     """Each paper's model on a graph ten times the size of FB15k-237, in a process of its own."""
-    _generated(scratch, 145_410, 237, 3_101_160)
+    _generated(scratch, *graphs.TENFOLD)
     for model in ("gcn_gmvae_iaf", "nkge_conve"):
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             figures = pool.apply(_short_run, (scratch / "graph.tsv", model))

@@ -1,0 +1,1 @@
+"""What the workers run. Each module has functions that make a `Job`, and `device()`."""
