@@ -11,6 +11,7 @@ from kgjax.settings import unknown
 COMMANDS = {
     "describe": "Show what a data set holds, and what would inflate results on it.",
     "train": "Train a model, or resume its training.",
+    "rerank": "Add path re-ranking to a trained model.",
     "evaluate": "Rank a split with a trained model.",
     "predict": "Complete a triple, or score a file of them.",
     "suggest": "Suggest an entity's missing facts, with their evidence.",

@@ -9,16 +9,13 @@ Give entities and relations by label or by name.
 """
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from absl import flags
 
 from experiments.cli import answering, output
 from experiments.cli.command import Command
 from kgjax.errors import KgjaxError
-
-if TYPE_CHECKING:
-    from kgjax.inference.rows import Rows
 
 _PARTS = ("head", "relation", "tail")
 _CHOICES = ("top", "coverage", "include_known", "seen_only")
@@ -45,9 +42,7 @@ def define(options: flags.FlagValues) -> None:
     flags.DEFINE_enum(
         "interval", None, ["posterior", "seeds"], "Add an interval to each score.", options
     )
-    flags.DEFINE_bool(
-        "explain", False, "Show what an NKGE model's memory attends to, and its gate.", options
-    )
+    answering.define_explain(options)
     flags.DEFINE_string("triples", None, "A file of triples to score.", options)
     flags.DEFINE_list(
         "columns", None, "Its HEAD,RELATION,TAIL columns: names, or positions from 1.", options
@@ -58,9 +53,9 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(options: flags.FlagValues) -> None:
-    numbers: dict[str, Any] = {"interval": options.interval, "base_rate": options.base_rate}
+    numbers: dict[str, Any] = {x: options[x].value for x in ("interval", "base_rate", "explain")}
     if options.triples is not None:
-        answering.refuse(options, "with --triples", *_PARTS, *_CHOICES, *_LISTS, "explain")
+        answering.refuse(options, "with --triples", *_PARTS, *_CHOICES, *_LISTS)
         reading: dict[str, Any] = {"columns": options.columns, "encoding": options.encoding}
         rows = answering.load(options).score_triples(options.triples, **reading, **numbers)
         answering.show(options.format, rows)
@@ -73,24 +68,18 @@ def run(options: flags.FlagValues) -> None:
     choices: dict[str, Any] = {name: options[name].value for name in _CHOICES}
     candidates = _candidates(options)
     model = answering.load(options)
-    explanation = model.explain(**parts) if options.explain else None
     rows = model.predict(**parts, **choices, **numbers, candidates=candidates)
-    if explanation is None:
-        answering.show(options.format, rows)
-    else:
-        _show_explained(options.format, rows, explanation)
-
-
-def _show_explained(format: str, rows: "Rows", explanation: "Rows") -> None:
-    if format == "json":
-        document = [row | {"explanation": explanation} for row in rows]
-        output.results(format, rows, document=document, footnotes=rows.notes + explanation.notes)
-        return
-    # A CSV file holds one table.
-    if format == "table":
-        answering.show(format, rows)
+    attention = None
+    if options.explain and model.contents.memory is not None and "rank" in rows.columns:
+        attention = model.explain(**parts)
+    if attention is not None and options.format == "json":
+        for row in rows:
+            row["explanation"] = attention
+        rows.notes += attention.notes
+    answering.show(options.format, rows)
+    if attention is not None and options.format == "table":
         output.line()
-    answering.show(format, explanation)
+        answering.show(options.format, attention)
 
 
 def _candidates(options: flags.FlagValues) -> list[str] | None:

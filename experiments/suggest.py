@@ -26,13 +26,14 @@ def define(options: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "sample_seed", 0, "The seed of the sampled latents.", 0, flag_values=options
     )
+    answering.define_explain(options)
     answering.define_base_rate(options)
     output.define_format(options)
 
 
 def run(options: flags.FlagValues) -> None:
     if options.new_entity:
-        answering.refuse(options, "with --new_entity", "entity", "hops", "base_rate")
+        answering.refuse(options, "with --new_entity", "entity", "hops", "base_rate", "explain")
     elif options.entity is None:
         for name in ("hops", "picture", "sample_seed"):
             if options[name].present:
@@ -47,7 +48,11 @@ def run(options: flags.FlagValues) -> None:
         rows = model.sample_entity(**shared)
     else:
         rows = model.suggest(
-            options.entity, hops=options.hops, base_rate=options.base_rate, **shared
+            options.entity,
+            hops=options.hops,
+            base_rate=options.base_rate,
+            explain=options.explain,
+            **shared,
         )
     if options.picture is not None:
         rows.draw(answering.path(options.picture))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kgjax.ablation.run import ablate
-    from kgjax.api import evaluate, load_model, train
+    from kgjax.api import add_reranker, evaluate, load_model, train
     from kgjax.config import Config
     from kgjax.data.dataset import Dataset
     from kgjax.data.load import load_dataset
@@ -21,6 +21,7 @@ _HOMES = {
     "KgjaxError": "errors",
     "Model": "inference.model",
     "ablate": "ablation.run",
+    "add_reranker": "api",
     "evaluate": "api",
     "load_dataset": "data.load",
     "load_model": "api",
@@ -32,6 +33,7 @@ __all__ = [
     "KgjaxError",
     "Model",
     "ablate",
+    "add_reranker",
     "evaluate",
     "load_dataset",
     "load_model",

@@ -13,13 +13,14 @@ import jax
 import numpy as np
 
 from kgjax import compilation, events, hosts, storage
-from kgjax.config import Config
+from kgjax.config import RERANKING, Config
 from kgjax.data.dataset import SPLITS, Dataset
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import calibration, metrics, reliability
 from kgjax.inference import stored
 from kgjax.inference.model import Model
 from kgjax.model.network import parts
+from kgjax.settings import unknown
 from kgjax.training import out_of_memory
 from kgjax.training import workdir as folders
 from kgjax.training.loop import Trainer
@@ -61,7 +62,7 @@ def train(
     with out_of_memory.explained(config), contextlib.ExitStack() as claimed:
         if workdir is None:
             trainer, (outcomes,) = fit(data, [config], None, warm_start, progress)
-            return model_of(trainer, data, config, outcomes)
+            return model_of(trainer, data, config, outcomes, None, progress)
         folder = Path(workdir)
         if overwrite:
             warm_start()  # It may be refused, or start from the very model that is about to go.
@@ -76,13 +77,13 @@ def train(
                 return load_model(folder)
         checkpoint = folder / folders.CHECKPOINT
         trainer, (outcomes,) = fit(data, [config], checkpoint, warm_start, progress)
-        model = model_of(trainer, data, config, outcomes)
+        model = model_of(trainer, data, config, outcomes, folder, progress)
         finish(model, outcomes, folder)
     return model
 
 
-def finish(model: Model, outcomes: list[Outcome], folder: Path) -> None:
-    """Stores a model, its history and its metrics in a claimed workdir."""
+def finish(model: Model, outcomes: list[Outcome], folder: Path) -> dict[str, Any]:
+    """Stores a model, its history and its metrics in a claimed workdir, and returns the last."""
     with hosts.together():
         if hosts.is_first():
             stored.write(model.contents, folder)
@@ -93,7 +94,8 @@ def finish(model: Model, outcomes: list[Outcome], folder: Path) -> None:
         if hosts.is_first():
             # The metrics mark the run as finished, so they come last.
             storage.write_text(folder / folders.METRICS, json.dumps(results, indent=1))
-            (folder / folders.CHECKPOINT).unlink(missing_ok=True)
+            folders.drop_checkpoints(folder)
+    return results
 
 
 def warm_start_for(data: Dataset, config: Config, progress: events.Progress) -> WarmStart | None:
@@ -128,18 +130,45 @@ def fit(
     return trainer, [[next(outcomes) for _ in config.seeds] for config in configs]
 
 
-def model_of(trainer: Trainer, data: Dataset, config: Config, outcomes: list[Outcome]) -> Model:
-    """The calibrated model of the best weights of each of `config`'s seeds."""
-    members = []
-    for seed, outcome in zip(config.seeds, outcomes, strict=True):
-        assert outcome.weights is not None
-        members.append(
-            stored.Member(seed, outcome.weights, trainer.validator.encoder(outcome.weights))
-        )
-    contents = stored.Contents(config, data, members, trainer.memory)
-    model = Model(contents, trainer.validator.scorer)
+def model_of(
+    trainer: Trainer,
+    data: Dataset,
+    config: Config,
+    outcomes: list[Outcome],
+    folder: Path | None = None,
+    progress: events.Progress = events.ignore,
+) -> Model:
+    """The model of each seed's best weights, re-ranked if `config` says so, and calibrated."""
+    model = Model(stored.of_training(trainer, data, config, outcomes), trainer.validator.scorer)
+    return _completed(model, folder, progress)
+
+
+def _completed(model: Model, folder: Path | None, progress: events.Progress) -> Model:
+    if model.config.rerank:
+        from kgjax import reranking  # Numba is slow to import.
+
+        model = reranking.reranked(model, folder, progress)
     model.calibrate()
     return model
+
+
+def add_reranker(
+    model: Model, *, progress: events.Progress = events.ignore, **settings: Any
+) -> Model:
+    """A new model: this one with a re-ranker, in place of any that it has, and calibrated again.
+
+    Args:
+      model: any trained model or ensemble.
+      progress: is given notes.
+      settings: those of `Config` that concern re-ranking, such as `rerank_folds`.
+    """
+    for name in settings:
+        if name not in RERANKING:
+            raise unknown("re-ranking setting", name, RERANKING)
+    config = model.config.replace(**{"rerank": True, "rerank_if_better": False} | settings)
+    plain = stored.Contents(config, model.data, model.contents.members, model.contents.memory)
+    with out_of_memory.explained(config):
+        return _completed(Model(plain, model.scorer), None, progress)
 
 
 def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> dict[str, Any]:
@@ -155,12 +184,18 @@ def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> 
       `queries` and of `unseen_triples`, which have an entity absent from training; and the same
       metrics `by_direction`, `by_category` and `by_relation`. If the split has verified false
       triples, `classification` holds `accuracy`, `f1`, `brier` and `ece`.
+      With a re-ranker, `raw_comparable` is False, and `fitted_triples` counts those that are left
+      out because it was fitted on them.
     """
     data = model.data if data is None else in_ids_of(model, data)
-    chunks = model.score_chunks
-    found = metrics.summarise(metrics.rank_split(chunks, data, split), data, split)
+    chunks, triples = model.score_chunks, model.unfitted(data, split)
+    found = metrics.measure(chunks, data, split, triples)
+    if model.reranker is not None:
+        found |= {"raw_comparable": False, "fitted_triples": len(data.split(split)) - len(triples)}
     if model.calibration is not None:
-        judged = reliability.classify_split(chunks, model.calibration, model.roles, data, split)
+        judged = reliability.classify_split(
+            chunks, model.calibration, model.roles, data, split, triples
+        )
         if judged is not None:
             found["classification"] = {name: x for name, x in judged.items() if name != "bins"}
     return found

@@ -8,6 +8,18 @@ from kgjax.presets import PRESETS
 from kgjax.settings import Setting, setting, unknown
 
 _OPTIMIZERS = ("adagrad", "adam", "sgd")
+LONGEST_PATH = 6
+EVIDENCE = (
+    "scores",
+    "similarity",
+    "paths",
+    "rules",
+    "linear",
+    "neighbours",
+    "degrees",
+    "direct",
+    "text",
+)
 _RATE = {"below": 1, "traced": True}
 
 
@@ -15,7 +27,7 @@ _RATE = {"below": 1, "traced": True}
 class Config:
     """A setting that is not given comes from the `model` preset, or else from its default."""
 
-    model: str = setting("complex", "The preset to start from.", choices=tuple(PRESETS))
+    model: str = setting("auto", "The preset to start from.", choices=tuple(PRESETS))
     dim: int = setting(256, "Real numbers in each entity and relation vector.", minimum=1)
     init_scale: float = setting(0.1, "Standard deviation of new embeddings.", positive=True)
     init_from: str = setting("", "A stored model whose embeddings to start from, matched by label.")
@@ -137,6 +149,11 @@ class Config:
     dura: float = setting(
         0.0, "Penalty on the squared lengths of each query vector and its answer.", traced=True
     )
+    penalty_cap: float = setting(
+        0.0,
+        "n3 and dura take at most this share of the loss's gain over chance; 0 is no limit.",
+        below=1,
+    )
     l2: float = setting(0.0, "Penalty on the squares of the parameters a step reads.", traced=True)
     relation_weight: float = setting(
         0.0, "Weight of the loss for predicting the relation from head and tail.", traced=True
@@ -168,6 +185,33 @@ class Config:
     )
     seeds: tuple[int, ...] = setting((0,), "One model is trained per seed, in one program.")
 
+    rerank: bool = setting(False, "Re-order each query's best candidates by path evidence.")
+    rerank_if_better: bool = setting(
+        False, "Keep the re-ranker only if it helps on validation triples it was not fitted on."
+    )
+    rerank_with: str = setting(
+        "", "Presets to train beside the model, whose scores the re-ranker sees too: A,B."
+    )
+    rerank_without: str = setting(
+        "", f"Groups of features that the re-ranker does not see, from: {', '.join(EVIDENCE)}."
+    )
+    rerank_folds: int = setting(
+        -1,
+        "Folds of the training triples that also fit the re-ranker; each trains the models again. "
+        "-1 chooses up to 4 by the size of validation.",
+        minimum=-1,
+        below=33,
+    )
+    rerank_width: int = setting(64, "Hidden units in the re-ranker's first layer.", minimum=1)
+    rerank_epochs: int = setting(5, "Passes over the re-ranker's shortlists.", minimum=1)
+    shortlist: int = setting(
+        100, "Candidates that are re-ranked, per query.", minimum=2, below=1025
+    )
+    path_length: int = setting(4, "Most steps in a path.", minimum=1, below=LONGEST_PATH + 1)
+    path_rules: int = setting(
+        150, "Most path rules per relation and direction.", minimum=1, below=10_001
+    )
+
     parallel_seeds: int = setting(0, "Most seeds trained at once, to save memory; 0 is all.")
     shard_table: bool = setting(False, "Split the entity tables by rows across the devices.")
     precision: str = setting(
@@ -189,6 +233,11 @@ class Config:
         self._refuse_conflicts()
 
     def _refuse_conflicts(self) -> None:
+        advisers = [name for name, preset in PRESETS.items() if not preset.get("rerank")]
+        for setting_name, choices in (("rerank_with", advisers), ("rerank_without", EVIDENCE)):
+            for name in listed(getattr(self, setting_name)):
+                if name not in choices:
+                    raise unknown(setting_name, name, choices)
         if self.latent == "none" and _needs_latent(self.to_dict()):
             raise KgjaxError(
                 "latent=none leaves nothing for mixture_components, flow_layers or "
@@ -230,8 +279,14 @@ SETTINGS: dict[str, Setting] = {
     if isinstance(field.default, Setting)
 }
 TRACED = tuple(name for name, declared in SETTINGS.items() if declared.traced)
+RERANKING = tuple(name for name in SETTINGS if name.startswith(("rerank_", "shortlist", "path_")))
 
 _NO_LATENT = {"mixture_components": 1, "flow_layers": 0, "latent_relations": False}
+
+
+def listed(text: str) -> list[str]:
+    """The distinct names in a setting that lists them with commas."""
+    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
 
 
 def _needs_latent(values: dict[str, Any]) -> bool:

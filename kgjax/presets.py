@@ -27,6 +27,13 @@ _RGCN = {
 _VAE = {**_RGCN, "latent": "gaussian", "latent_relations": True}
 
 PRESETS: dict[str, dict[str, Any]] = {
+    "auto": {
+        **_BILINEAR,
+        "decoder": "complex",
+        "rerank": True,
+        "rerank_if_better": True,
+        "rerank_with": "transe",
+    },
     "transe": _TRANSE,
     "distmult": {**_BILINEAR, "decoder": "distmult"},
     "complex": {**_BILINEAR, "decoder": "complex"},

@@ -40,7 +40,9 @@ def calibration(model: Model) -> Figures:
     yield "coverage of 90% sets", queries["covered"]
     yield "median set size", queries["median_size"]
     yield "top-1 calibration error", queries["ece"]
-    triples = reliability.classify_split(chunks, model.calibration, model.roles, data, "test")
+    triples = reliability.classify_split(
+        chunks, model.calibration, model.roles, data, "test", data.test
+    )
     for name in ("accuracy", "f1", "brier", "ece") if triples else ():
         yield f"verified triples: {name}", triples and triples[name]
 

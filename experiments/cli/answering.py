@@ -8,11 +8,15 @@ from absl import flags
 
 import kgjax
 from experiments.cli import output
+from kgjax import tables
 from kgjax.errors import KgjaxError
 
 if TYPE_CHECKING:
     from kgjax.inference.model import Model
     from kgjax.inference.rows import Rows
+
+_REASONS = ("paths", "text_paths")
+_REASON_COLUMNS = ("path", "confidence", "support", "reached", "fixed")
 
 
 def define_model(options: flags.FlagValues) -> None:
@@ -30,6 +34,11 @@ def define_base_rate(options: flags.FlagValues) -> None:
         "0.1, or 0.05 in a search; with verified false triples, the share in validation.",
         flag_values=options,
     )
+
+
+def define_explain(options: flags.FlagValues) -> None:
+    """Adds --explain."""
+    flags.DEFINE_bool("explain", False, "Show the strongest paths behind each row.", options)
 
 
 def load(options: flags.FlagValues) -> "Model":
@@ -64,13 +73,43 @@ def refuse(options: flags.FlagValues, cause: str, *names: str) -> None:
 
 
 def show(format: str, rows: "Rows", hidden: tuple[str, ...] = ()) -> None:
-    """Prints rows and their notes. A table puts names beside labels, and drops `hidden` columns."""
-    filled = {name for row in rows for name, cell in row.items() if cell not in ("", None)}
-    filled -= set(hidden)
-    columns = [name for name in rows.columns if name in filled and not name.endswith("_name")]
-    shown = [{name: _cell(row, name) for name in columns} for row in rows if format == "table"]
+    """Prints rows and their notes. A table puts names beside labels, and drops `hidden` columns.
+
+    Reasons go under their row in a table, and make one row each in CSV.
+    """
+    flat = [name for name in rows.columns if name not in _REASONS]
     notes = rows.notes if rows else ["There is nothing to list.", *rows.notes]
-    output.results(format, rows, shown=shown, columns=rows.columns, footnotes=notes)
+    if format == "table":
+        filled = {name for row in rows for name in flat if row[name] not in ("", None)}
+        columns = [x for x in flat if x in filled - set(hidden) and not x.endswith("_name")]
+        table = tables.aligned([{name: _cell(row, name) for name in columns} for row in rows])
+        lines = table.split("\n")[:-1]
+        for row, line in zip([{}] * (len(lines) - len(rows)) + rows, lines, strict=True):
+            print(line)
+            if "paths" in row:
+                for reason in [_spelled(x) for x in _reasons(row)] or ["no path was found"]:
+                    output.line(f"      {reason}")
+        for note in notes:
+            output.line(note)
+    elif format == "csv" and flat != rows.columns:
+        each = [
+            {name: row[name] for name in flat} | {name: x.get(name) for name in _REASON_COLUMNS}
+            for row in rows
+            for x in _reasons(row) or [{}]
+        ]
+        output.results(format, each, columns=[*flat, *_REASON_COLUMNS], footnotes=notes)
+    else:
+        output.results(format, rows, columns=rows.columns, footnotes=notes)
+
+
+def _reasons(row: dict[str, Any]) -> list[dict[str, Any]]:
+    return sorted((x for name in _REASONS for x in row[name]), key=lambda x: -x["confidence"])
+
+
+def _spelled(reason: dict[str, Any]) -> str:
+    counts = f"{reason['support']:,} of {reason['reached']:,}"
+    fixed = "" if reason["fixed"] is None else f" through {reason['fixed']}"
+    return f"{reason['path']}  (confidence {reason['confidence']:.2f}: {counts}{fixed})"
 
 
 def _cell(row: dict[str, Any], column: str) -> Any:

@@ -1,6 +1,7 @@
 """One flag for each setting of `kgjax.Config`."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 from absl import flags
@@ -48,9 +49,10 @@ class _Parser(flags.ArgumentParser):
         return parse(self._name, argument)
 
 
-def define(options: flags.FlagValues) -> None:
+def define(options: flags.FlagValues, names: Iterable[str] = SETTINGS) -> None:
     """Adds the flags. They have no defaults, so that a preset can fill in those not given."""
-    for name, setting in SETTINGS.items():
+    for name in names:
+        setting = SETTINGS[name]
         choices = f" One of: {', '.join(map(str, setting.choices))}." if setting.choices else ""
         default = f" Default: {text}." if (text := flagfiles.spelled(setting.default)) else ""
         flags.DEFINE(
@@ -65,4 +67,6 @@ def define(options: flags.FlagValues) -> None:
 
 def given(options: flags.FlagValues) -> dict[str, Any]:
     """The settings that the user gave: the arguments of `Config`."""
-    return {name: options[name].value for name in SETTINGS if options[name].present}
+    return {
+        name: options[name].value for name in options if name in SETTINGS and options[name].present
+    }

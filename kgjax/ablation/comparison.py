@@ -39,12 +39,16 @@ class Result:
     workdir: Path | None = None
     metrics: dict[str, Any] = dataclasses.field(default_factory=dict)
     failure: str = ""
+    # Validation is read on the half that no re-ranker is fitted on.
+    by_half: bool = False
 
     def per_seed(self, split: str, metric: str = "mrr") -> np.ndarray:
         """A filtered metric, in the order of the seeds."""
         seeds = self.arm.config.seeds
         own = [self.metrics["seeds"][str(x)] for x in seeds] if len(seeds) > 1 else [self.metrics]
-        return np.array([metrics[split]["filtered"][metric] for metrics in own])
+        splits = [metrics[split] for metrics in own]
+        splits = [x.get("calibrating_half", x) if self.by_half else x for x in splits]
+        return np.array([x["filtered"][metric] for x in splits])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,6 +134,8 @@ class Comparison:
             f"Filtered metrics on the {self.split} split: {spread}.",
             f"Differences are from {self.finished[0].arm}, paired by seed.",
         ]
+        if best.by_half:
+            notes.append("For every arm, validation is the half that fits no re-ranker.")
         if self.also_differing:
             notes.append(f"The varied settings also change: {', '.join(self.also_differing)}.")
         mrr = shown("mrr", best.per_seed("valid").mean())

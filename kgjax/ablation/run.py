@@ -73,7 +73,8 @@ def ablate(
                 progress(events.Note(f"Arm {arms.index(arm) + 1} of {len(arms)}: {arm}"))
             start = functools.partial(warm_start, group[0].config)
             _train(folder, record, group, data, start, progress)
-        results = [_result(folder, record, arm) for arm in arms]
+        by_half = any(arm.config.rerank for arm in arms)
+        results = [_result(folder, record, arm, by_half) for arm in arms]
         comparison = Comparison(results, split, _also_differing(arms, data))
         _write(lambda: _save(folder, comparison))
     return comparison
@@ -140,17 +141,19 @@ def _train(
             _write(
                 functools.partial(claimed.enter_context, runs.claim(run, arm.config, data, False))
             )
-            api.finish(api.model_of(trainer, data, arm.config, own), own, run)
+            api.finish(api.model_of(trainer, data, arm.config, own, run, progress), own, run)
     del record.groups[checkpoint.name]
     _write(lambda: record.save(folder))
     _write(checkpoint.unlink)
 
 
-def _result(folder: Path, record: Record, arm: Arm) -> Result:
+def _result(folder: Path, record: Record, arm: Arm, by_half: bool) -> Result:
     if failure := record.diverged.get(key(arm)):
         return Result(arm, failure=failure)
     run = arm_folder(folder, arm)
-    return Result(arm, run, json.loads((run / runs.METRICS).read_text(encoding="utf-8")))
+    return Result(
+        arm, run, json.loads((run / runs.METRICS).read_text(encoding="utf-8")), by_half=by_half
+    )
 
 
 def _also_differing(arms: list[Arm], data: Dataset) -> list[str]:

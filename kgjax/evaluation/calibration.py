@@ -6,7 +6,7 @@ import numpy as np
 
 from kgjax.data.dataset import Dataset
 from kgjax.evaluation import query_calibration, triple_calibration
-from kgjax.evaluation.division import LEAST_CALIBRATING, divide
+from kgjax.evaluation.division import LEAST_CALIBRATING, divide, fixed_sample
 from kgjax.evaluation.query_calibration import QueryCalibration
 from kgjax.evaluation.triple_calibration import TripleCalibration
 from kgjax.evaluation.triple_scores import contains, gather_evidence
@@ -71,9 +71,7 @@ def obstacle(data: Dataset) -> str | None:
 
 
 def _some(triples: np.ndarray, most: int) -> np.ndarray:
-    if len(triples) <= most:
-        return triples
-    return triples[np.sort(np.random.RandomState(2).permutation(len(triples))[:most])]
+    return triples[fixed_sample(len(triples), most, seed=2)]
 
 
 class Calibrator:

@@ -9,15 +9,23 @@ LEAST_CALIBRATING = 50
 
 
 class Division(NamedTuple):
-    """Disjoint triples: `stopping` chooses among weights, and `calibrating` never does."""
+    """Disjoint triples: `stopping` chooses weights and fits the re-ranker; `calibrating` judges."""
 
     stopping: np.ndarray
     calibrating: np.ndarray
 
 
+def calibrates(count: int) -> np.ndarray:
+    """Marks a random half of `count` triples, the same in every run and for every seed."""
+    size = count // 2 if count // 2 >= LEAST_CALIBRATING else 0
+    return np.random.RandomState(1).permutation(count) < size
+
+
 def divide(valid: np.ndarray) -> Division:
-    """Random halves, the same in every run and for every seed."""
-    half = len(valid) // 2
-    size = half if half >= LEAST_CALIBRATING else 0
-    calibrates = np.random.RandomState(1).permutation(len(valid)) < size
-    return Division(valid[~calibrates], valid[calibrates])
+    """The two halves."""
+    return Division(valid[~calibrates(len(valid))], valid[calibrates(len(valid))])
+
+
+def fixed_sample(count: int, size: int, seed: int = 0) -> np.ndarray:
+    """Up to `size` ascending indices below `count`, the same in every run."""
+    return np.sort(np.random.RandomState(seed).permutation(count)[:size])

@@ -6,6 +6,7 @@ import numpy as np
 
 from kgjax.data.dataset import SPLITS, Dataset
 from kgjax.errors import KgjaxError
+from kgjax.evaluation.division import calibrates
 from kgjax.evaluation.ranks import Ranks, rank
 from kgjax.graph.answers import KnownAnswers, answers_per_query, as_queries
 from kgjax.model.scoring import ScoreChunks
@@ -32,18 +33,26 @@ def known_answers(data: Dataset, split: str) -> KnownAnswers:
     return KnownAnswers(np.concatenate(triples), len(data.relations), data.split(split))
 
 
-def rank_split(score_chunks: ScoreChunks, data: Dataset, split: str) -> Ranks:
-    """Ranks of every tail of a split, then of every head."""
-    triples = data.split(split)
+def rank_split(
+    score_chunks: ScoreChunks, data: Dataset, split: str, triples: np.ndarray | None = None
+) -> Ranks:
+    """Ranks of every tail of a split, or of some of its `triples`, then of every head."""
+    triples = data.split(split) if triples is None else triples
     if not len(triples):
         raise KgjaxError(f"{data.name} has no {split} triples to rank.")
     queries = as_queries(triples, len(data.relations))
     return rank(score_chunks, queries, known_answers(data, split), len(data.entities))
 
 
-def summarise(ranks: Ranks, data: Dataset, split: str) -> dict[str, Any]:
-    """The metrics of `rank_split`'s ranks, as plain data."""
-    triples = data.split(split)
+def measure(
+    score_chunks: ScoreChunks, data: Dataset, split: str, triples: np.ndarray
+) -> dict[str, Any]:
+    """The metrics of some or all of a split's `triples`, as plain data."""
+    return summarise(rank_split(score_chunks, data, split, triples), data, split, triples)
+
+
+def summarise(ranks: Ranks, data: Dataset, split: str, triples: np.ndarray) -> dict[str, Any]:
+    """`measure`, given the ranks."""
 
     def of(chosen: Any) -> dict[str, Any]:
         raw, filtered = ranks.raw[chosen], ranks.filtered[chosen]
@@ -55,8 +64,13 @@ def summarise(ranks: Ranks, data: Dataset, split: str) -> dict[str, Any]:
     relations = np.tile(triples[:, 1], 2)
     seen = np.zeros(len(data.entities), bool)
     seen[data.train[:, ::2]] = True
+    halves = {}
+    if split == "valid" and len(triples) == len(data.valid) and calibrates(len(triples)).any():
+        # The half by which a re-ranked model is measured, so that the two can be compared.
+        halves["calibrating_half"] = of(np.tile(calibrates(len(triples)), 2))
     return {
         **of(slice(None)),
+        **halves,
         "unseen_triples": int((~seen[triples[:, ::2]].all(1)).sum()),
         "by_direction": by(np.repeat([0, 1], len(triples)), ("tail", "head")),
         "by_category": by(

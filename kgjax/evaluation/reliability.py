@@ -7,6 +7,7 @@ import numpy as np
 from kgjax.data.dataset import Dataset
 from kgjax.evaluation.calibration import Calibration
 from kgjax.evaluation.candidates import Block, in_query_order, sweep
+from kgjax.evaluation.division import fixed_sample
 from kgjax.evaluation.metrics import known_answers
 from kgjax.evaluation.triple_calibration import probabilities
 from kgjax.evaluation.triple_scores import gather_evidence
@@ -48,12 +49,19 @@ def classification_metrics(chances: np.ndarray, truth: np.ndarray) -> dict[str, 
 
 
 def classify_split(
-    score_chunks: ScoreChunks, calibration: Calibration, train: Roles, data: Dataset, split: str
+    score_chunks: ScoreChunks,
+    calibration: Calibration,
+    train: Roles,
+    data: Dataset,
+    split: str,
+    true: np.ndarray,
 ) -> dict[str, Any] | None:
-    """`classification_metrics` of a split and its verified false triples, if it has any."""
-    true, false = data.split(split), getattr(data, f"{split}_negatives", ())
+    """`classification_metrics` of a split's `true` triples and its verified false ones, if any."""
+    false: Any = getattr(data, f"{split}_negatives", ())
     if not len(true) or not len(false):
         return None
+    # Where only some of the true triples may be used, the same share of the false ones is.
+    false = false[fixed_sample(len(false), -(-len(false) * len(true) // len(data.split(split))))]
     triples = np.concatenate([true, false])
     evidence = gather_evidence(score_chunks, triples, train, calibration.queries)
     log_odds = calibration.triples.log_odds(evidence, triples[:, 1])
@@ -68,14 +76,16 @@ def check_queries(
     split: str = "test",
     coverage: float = 0.9,
     most_triples: int | None = None,
+    triples: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """Asks a split's queries, or a sample, with every known fact but the answer hidden.
+    """Asks the queries of a split, or of its `triples`, hiding all known facts but the answer.
 
     Returns:
       The `reliability` of the best candidate's probability; the share of answers that are
       `covered` by their conformal set; the sets' `median_size` and `mean_size`; and `queries`.
     """
-    triples = np.random.RandomState(0).permutation(data.split(split))[:most_triples]
+    triples = data.split(split) if triples is None else triples
+    triples = np.random.RandomState(0).permutation(triples)[:most_triples]
     queries = as_queries(triples, len(data.relations))
 
     def check(block: Block) -> tuple[np.ndarray, ...]:

@@ -103,7 +103,10 @@ def sampled_models(
 
 
 def with_new_entity(model: "Model", seed: int) -> tuple["Model", int]:
-    """The first seed's model with one more entity, drawn from the prior; and its component."""
+    """The first seed's model with one more entity, drawn from the prior; and its component.
+
+    It has no re-ranker, since no path leads to that entity.
+    """
     require(model, "Sampling an entity")
     contents = model.member(model.seeds[0]).contents
     data, (member,) = contents.data, contents.members
@@ -138,5 +141,7 @@ def with_new_entity(model: "Model", seed: int) -> tuple["Model", int]:
     memory = contents.memory
     if memory is not None:
         memory = memory._replace(ids=grown(memory.ids), kinds=grown(memory.kinds))
-    contents = dataclasses.replace(contents, data=data, members=[member], memory=memory)
+    contents = dataclasses.replace(
+        contents, data=data, members=[member], memory=memory, reranker=None, advisers=[]
+    )
     return type(model)(contents), component

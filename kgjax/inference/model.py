@@ -5,18 +5,19 @@ import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jax import Array
 
 from kgjax import devices
 from kgjax.data.columns import Columns, parse_columns
-from kgjax.data.dataset import SPLITS
+from kgjax.data.dataset import SPLITS, Dataset
 from kgjax.data.read import read_triples
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.calibration import Calibration, Calibrator, obstacle
 from kgjax.evaluation.ranks import NonFiniteScores
+from kgjax.evaluation.triple_scores import contains
 from kgjax.graph.answers import KnownAnswers
 from kgjax.graph.roles import Roles
 from kgjax.inference import attention, latents, prediction, stored, suggestion, vectors
@@ -27,6 +28,10 @@ from kgjax.model.scoring import Scorer
 from kgjax.settings import unknown
 from kgjax.training import workdir
 
+if TYPE_CHECKING:
+    from kgjax.inference.paths import Explainer
+    from kgjax.rerank.evidence import Base
+
 
 class Model:
     """One seed's model, or the ensemble of several, whose score is the mean of theirs.
@@ -36,6 +41,7 @@ class Model:
       data: the data set that it was trained on.
       entities, relations: labels, in id order.
       seeds: of its members.
+      reranker: what re-orders the best candidates of every query, or None.
     """
 
     def __init__(self, contents: stored.Contents, scorer: Scorer | None = None) -> None:
@@ -45,6 +51,7 @@ class Model:
         self.seeds = tuple(member.seed for member in contents.members)
         self.entity_vocabulary = Vocabulary("entity", self.entities, self.data.entity_names)
         self.relation_vocabulary = Vocabulary("relation", self.relations, self.data.relation_names)
+        self.reranker = contents.reranker
         self.scorer = scorer or Scorer(self.config, contents.sizes, contents.memory)
 
     def __repr__(self) -> str:
@@ -59,9 +66,11 @@ class Model:
     def with_members(self, members: list[stored.Member]) -> "Model":
         """This model with other weights or vectors of the same shapes. Nothing is recompiled."""
         config = self.config.replace(seeds=[member.seed for member in members])
-        return Model(
+        model = Model(
             dataclasses.replace(self.contents, config=config, members=members), self.scorer
         )
+        model._advisers = self._advisers
+        return model
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Stores the model, with its labels and graph, for `kgjax.load_model`."""
@@ -97,6 +106,7 @@ class Model:
         seen_only: bool = False,
         interval: str | None = None,
         base_rate: float | None = None,
+        explain: bool = False,
     ) -> Rows:
         """The best new triples that have the given parts, as labels or names.
 
@@ -110,9 +120,13 @@ class Model:
           seen_only: consider only entities that training shows in that role of the relation.
           interval: `posterior` or `seeds`, the source of a `score_low` and a `score_high`.
           base_rate: the share of true triples that a stand-alone triple's probability assumes.
+          explain: give each row the strongest `paths` that join its ends, and `text_paths`.
         """
         choice = Choice(top, coverage, include_known, candidates, seen_only)
-        return prediction.predict(self, head, relation, tail, choice, interval, base_rate)
+        rows = prediction.predict(self, head, relation, tail, choice, interval, base_rate)
+        if explain:
+            self._explainer.add_paths(rows, head is None if "rank" in rows.columns else None)
+        return rows
 
     def score_triples(
         self,
@@ -122,16 +136,20 @@ class Model:
         encoding: str = "utf-8",
         interval: str | None = None,
         base_rate: float | None = None,
+        explain: bool = False,
     ) -> Rows:
         """A row for each triple, in order. One with an unknown label is marked, not scored.
 
         Args:
           triples: a file, a DataFrame or a list, read as by `kgjax.load_dataset`.
           columns, encoding: as for `kgjax.load_dataset`.
-          interval, base_rate: as for `predict`.
+          interval, base_rate, explain: as for `predict`.
         """
         read = read_triples(triples, parse_columns(columns), encoding)
-        return prediction.score_triples(self, read, interval, base_rate)
+        rows = prediction.score_triples(self, read, interval, base_rate)
+        if explain:
+            self._explainer.add_paths(rows)
+        return rows
 
     def suggest(
         self,
@@ -141,11 +159,16 @@ class Model:
         top: int = 10,
         sample_seed: int = 0,
         base_rate: float | None = None,
+        explain: bool = False,
     ) -> suggestion.Suggestions:
         """GCN-VAE section 4.3: new links around an entity, or the whole graph's best new facts."""
         if entity is None:
-            return suggestion.over_graph(self, top, base_rate)
-        return suggestion.around(self, entity, hops, top, sample_seed, base_rate)
+            rows = suggestion.over_graph(self, top, base_rate)
+        else:
+            rows = suggestion.around(self, entity, hops, top, sample_seed, base_rate)
+        if explain:
+            self._explainer.add_paths(rows)
+        return rows
 
     def sample_entity(self, *, top: int = 10, sample_seed: int = 0) -> suggestion.Suggestions:
         """The likeliest links of a new entity drawn from the learned prior."""
@@ -209,7 +232,38 @@ class Model:
         self, sources: np.ndarray, relations: np.ndarray
     ) -> Iterator[tuple[np.ndarray, Array]]:
         """The `ScoreChunks` that every score and metric of this model comes from."""
-        return self.scorer.chunks(self._loaded, sources, relations)
+        if self.reranker is None:
+            return self.scorer.chunks(self._loaded, sources, relations)
+        return self.reranker.chunks([self.as_base, *self._advisers], sources, relations)
+
+    def unfitted(self, data: Dataset, split: str) -> np.ndarray:
+        """The triples of a split that can measure this model: not those its re-ranker fitted."""
+        triples = data.split(split)
+        if self.reranker is None or split == "train":
+            return triples
+        return np.asarray(
+            triples[~contains(self.reranker.fitted, triples, self.contents.sizes[:2])]
+        )
+
+    @functools.cached_property
+    def as_base(self) -> "Base":
+        """What a re-ranker reads of this model. An ensemble's cosine is the mean of its seeds'."""
+        from kgjax.rerank.evidence import Base  # Numba is slow to import.
+
+        tables = [x.vectors["entity"]["vector"] for x in self.contents.members]
+        units = [x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-20) for x in tables]
+        joined = np.hstack(units, dtype=np.float32) / np.float32(len(units) ** 0.5)
+        return Base(functools.partial(self.scorer.chunks, self._loaded), joined)
+
+    @functools.cached_property
+    def _advisers(self) -> list["Base"]:
+        return [Model(x).as_base for x in self.contents.advisers]
+
+    @functools.cached_property
+    def _explainer(self) -> "Explainer":
+        from kgjax.inference.paths import Explainer
+
+        return Explainer(self)
 
     def score_ids(self, sources: np.ndarray, relations: np.ndarray) -> np.ndarray:
         """(queries, entities) scores for queries given as ids, inverse relations included."""

@@ -9,12 +9,12 @@ import numpy as np
 
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import metrics, reliability
-from kgjax.evaluation.headings import HEADINGS
+from kgjax.evaluation.division import fixed_sample
+from kgjax.evaluation.headings import HEADINGS, RAW_NOTE, VALID_NOTE
 from kgjax.graph import neighbours
 from kgjax.inference import charts, figures, latents, markup
 from kgjax.inference.markup import image, table, text
 from kgjax.inference.model import Model
-from kgjax.training.validation import fixed_sample
 from kgjax.training.workdir import HISTORY
 
 _MAPPED_ENTITIES = 6000
@@ -73,7 +73,8 @@ def _accuracy(model: Model, split: str | None) -> Iterator[str]:
         yield text("p", "Every triple was used for training, so none is left to measure with.")
         return
     data = model.data
-    found = metrics.summarise(metrics.rank_split(model.score_chunks, data, split), data, split)
+    triples = model.unfitted(data, split)
+    found = metrics.measure(model.score_chunks, data, split, triples)
 
     def row(group: Mapping[str, Any], ranking: str = "filtered") -> dict[str, Any]:
         measures = {heading: group[ranking][name] for name, heading in HEADINGS.items()}
@@ -84,6 +85,8 @@ def _accuracy(model: Model, split: str | None) -> Iterator[str]:
         f"Both ends of each {split} triple, ranked against all entities. Filtered ranks, which "
         "the other tables use, leave out the query's other known answers.",
     )
+    if model.reranker is not None:
+        yield text("p", " ".join([RAW_NOTE] + [VALID_NOTE] * (split == "valid")))
     yield table([{"ranking": x, **row(found, x)} for x in ("filtered", "raw")])
     names = dict(zip(data.relations, data.relation_names, strict=True))
     for kind in ("direction", "category", "relation"):
@@ -105,7 +108,9 @@ def _reliability(model: Model, split: str | None) -> Iterator[str]:
         yield text("p", str(model.uncalibrated))
         return
     most = max(_CHECKED_SCORES // (2 * len(data.entities)), 100)
-    queries = reliability.check_queries(chunks, calibration, data, split, most_triples=most)
+    queries = reliability.check_queries(
+        chunks, calibration, data, split, most_triples=most, triples=model.unfitted(data, split)
+    )
     checks = {"best answers": queries}
     yield text(
         "p",
@@ -113,10 +118,12 @@ def _reliability(model: Model, split: str | None) -> Iterator[str]:
         f"{queries['covered']:.1%} of the time, and their median size is "
         f"{queries['median_size']:,.0f}. Each point is a tenth of the cases, with its 95% "
         "interval; on the diagonal, probabilities mean what they say."
-        + " Half of these triples fitted the probabilities."
+        + f" {'All' if model.reranker else 'Half'} of these triples fitted the probabilities."
         * (split == "valid"),
     )
-    if triples := reliability.classify_split(chunks, calibration, model.roles, data, split):
+    if triples := reliability.classify_split(
+        chunks, calibration, model.roles, data, split, model.unfitted(data, split)
+    ):
         checks["verified triples"] = triples
         yield text(
             "p",

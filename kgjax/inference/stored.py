@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,11 @@ from kgjax.model.encoding import Vectors
 from kgjax.model.network import Sizes, Weights
 from kgjax.training.workdir import CHECKPOINT, MODEL
 
+if TYPE_CHECKING:
+    from kgjax.rerank.reranker import Reranker
+    from kgjax.training.loop import Trainer
+    from kgjax.training.outcome import Outcome
+
 
 class Member(NamedTuple):
     """One seed's trained weights, and the vectors that they give on the training graph."""
@@ -28,8 +33,8 @@ class Member(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Contents:
-    """All that prediction needs. Only `data.train` reaches a score; the other splits are kept to
-    hide known facts and to evaluate."""
+    """All that prediction needs. Of the splits, a score reads only `data.train`; the others are
+    kept to hide known facts and to evaluate."""
 
     config: Config
     data: Dataset
@@ -37,6 +42,9 @@ class Contents:
     memory: Memory | None
     # By the seeds of the ensemble, or the one seed of a member.
     calibrations: dict[tuple[int, ...], Calibration] = dataclasses.field(default_factory=dict)
+    reranker: "Reranker | None" = None
+    # The other models whose scores the re-ranker reads.
+    advisers: list["Contents"] = dataclasses.field(default_factory=list)
 
     @property
     def sizes(self) -> Sizes:
@@ -44,22 +52,26 @@ class Contents:
         return Sizes(len(self.data.entities), len(self.data.relations), memory_rows)
 
 
+def of_training(
+    trainer: "Trainer", data: Dataset, config: Config, outcomes: list["Outcome"]
+) -> Contents:
+    """The best weights of each of `config`'s seeds."""
+    members = []
+    for seed, outcome in zip(config.seeds, outcomes, strict=True):
+        assert outcome.weights is not None
+        members.append(Member(seed, outcome.weights, trainer.validator.encoder(outcome.weights)))
+    return Contents(config, data, members, trainer.memory)
+
+
 def write(contents: Contents, folder: Path) -> None:
     """Writes the model's one file into `folder`, atomically."""
     fields = vars(contents.data)
     triples = {name: x for name, x in fields.items() if isinstance(x, np.ndarray)}
-    members = {}
-    for seed, weights, vectors in contents.members:
-        # A look-up model's vectors are its weights, and are stored once.
-        own = {
-            group: {name: x for name, x in tables.items() if x is not weights[group]["vector"]}
-            for group, tables in vectors.items()
-        }
-        members[str(seed)] = {"weights": weights, "vectors": own}
     arrays = {
         "data": triples,
-        "members": members,
-        "memory": contents.memory._asdict() if contents.memory else {},
+        **_trained_arrays(contents),
+        "advisers": {str(i): _trained_arrays(x) for i, x in enumerate(contents.advisers)},
+        "reranker": contents.reranker.to_arrays() if contents.reranker else {},
         "probabilities": {
             ",".join(map(str, seeds)): calibration.to_arrays()
             for seeds, calibration in contents.calibrations.items()
@@ -68,9 +80,22 @@ def write(contents: Contents, folder: Path) -> None:
     }
     document = {
         "config": contents.config.to_dict(),
+        "advisers": [x.config.to_dict() for x in contents.advisers],
         "data": {name: x for name, x in fields.items() if name not in triples},
     }
     storage.write_archive(folder / MODEL, "model", arrays, document)
+
+
+def _trained_arrays(contents: Contents) -> dict[str, Any]:
+    members = {}
+    for seed, weights, vectors in contents.members:
+        # A look-up model's vectors are its weights, and are stored once.
+        own = {
+            group: {name: x for name, x in tables.items() if x is not weights[group]["vector"]}
+            for group, tables in vectors.items()
+        }
+        members[str(seed)] = {"weights": weights, "vectors": own}
+    return {"members": members, "memory": contents.memory._asdict() if contents.memory else {}}
 
 
 def read(path: str | os.PathLike[str]) -> Contents:
@@ -84,8 +109,28 @@ def read(path: str | os.PathLike[str]) -> Contents:
             )
         raise KgjaxError(f"There is no model in {path}: give the workdir of a finished run.")
     arrays, document = storage.read_archive(file, "model")
-    config = Config(**document["config"])
     text = document["data"] | {name: tuple(document["data"][name]) for name in ("sources", "notes")}
+    data = Dataset(**text, **arrays["data"])
+    contents = _trained(arrays, Config(**document["config"]), data)
+    reranker = None
+    if "reranker" in arrays:
+        from kgjax.rerank.reranker import Reranker  # Numba is slow to import.
+
+        reranker = Reranker.from_arrays(arrays["reranker"], data, contents.config.shortlist)
+    advisers = [
+        _trained(arrays["advisers"][str(i)], Config(**settings), data)
+        for i, settings in enumerate(document.get("advisers", []))
+    ]
+    calibrations = {
+        tuple(map(int, seeds.split(","))): Calibration.from_arrays(parts)
+        for seeds, parts in arrays.get("probabilities", {}).items()
+    }
+    return dataclasses.replace(
+        contents, calibrations=calibrations, reranker=reranker, advisers=advisers
+    )
+
+
+def _trained(arrays: dict[str, Any], config: Config, data: Dataset) -> Contents:
     members = []
     for seed in config.seeds:
         member = arrays["members"][str(seed)]
@@ -101,8 +146,4 @@ def read(path: str | os.PathLike[str]) -> Contents:
     memory = None
     if "memory" in arrays:
         memory = Memory(**arrays["memory"] | {"size": int(arrays["memory"]["size"])})
-    calibrations = {
-        tuple(map(int, seeds.split(","))): Calibration.from_arrays(parts)
-        for seeds, parts in arrays.get("probabilities", {}).items()
-    }
-    return Contents(config, Dataset(**text, **arrays["data"]), members, memory, calibrations)
+    return Contents(config, data, members, memory)

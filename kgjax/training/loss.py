@@ -40,10 +40,15 @@ def batch_loss(
     )
     of_examples = context.about("examples", places, (examples.weights > 0).astype(jnp.float32))
     memory = rows["memory"]["vector"] if "memory" in rows else None
-    losses = _query_losses(network, plan, entities, relations, memory, batch, examples, of_examples)
-    loss = context.total((losses * examples.weights).sum()) / jnp.maximum(
-        batch.examples.weights.sum(), 1e-9
+    terms = _query_losses(network, plan, entities, relations, memory, batch, examples, of_examples)
+    loss, chance, penalty = (
+        context.total((x * examples.weights).sum())
+        / jnp.maximum(batch.examples.weights.sum(), 1e-9)
+        for x in terms
     )
+    if plan.config.penalty_cap:
+        penalty = objectives.capped(penalty, plan.config.penalty_cap * (chance - loss))
+    loss += penalty
 
     traced = context.traced
     if "kl_weight" in traced:
@@ -89,7 +94,8 @@ def _query_losses(
     batch: Batch,
     examples: Examples,
     context: StepContext,
-) -> Array:
+) -> tuple[Array, Array, Array]:
+    """Each query's loss, the loss of a model whose scores are all level, and its penalty."""
     relations = all_relations[examples.relations]
     own = examples.answers[:, None]
     if examples.negatives is not None:
@@ -125,14 +131,17 @@ def _query_losses(
             known = jnp.arange(len(own))[:, None], examples.known
             allowed = jnp.ones_like(allowed).at[known].set(False, mode="drop")
     losses = _objective(network, plan, own_scores[:, 0], negative, allowed, context)
+    level = jnp.zeros_like(negative[:1])
+    chance = _objective(network, plan, level[:, 0], level, level == 0, context)
 
     decoder, traced = network.decoder, context.traced
+    penalties = jnp.zeros_like(losses)
     if "n3" in traced:
-        losses += traced["n3"] * objectives.n3(
+        penalties += traced["n3"] * objectives.n3(
             *map(decoder.magnitudes, (fused, relations, answers))
         )
     if "dura" in traced:
-        losses += traced["dura"] * objectives.dura(queries, answers)
+        penalties += traced["dura"] * objectives.dura(queries, answers)
     if "relation_weight" in traced:
         # The unfused source, since the fused one has seen the relation.
         scores = decoder.relation_scores(sources, answers, all_relations)
@@ -140,7 +149,8 @@ def _query_losses(
         losses += traced["relation_weight"] * objectives.softmax(
             (scores * true).sum(1), scores, ~true
         )
-    return losses
+        chance += traced["relation_weight"] * jnp.log(len(all_relations))
+    return losses, chance, penalties
 
 
 def _fuse(

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from kgjax.evaluation.division import divide
+from kgjax.evaluation.division import divide, fixed_sample
 from kgjax.evaluation.metrics import metrics
 from kgjax.evaluation.ranks import rank
 from kgjax.graph.answers import KnownAnswers, as_queries
@@ -18,11 +18,6 @@ _SUMMARISED_ENTITIES = 2048
 _USED_SHARE = 0.05
 # On very large graphs, this many scores bound the sample, down to this many triples.
 _MOST_SCORES, _FEWEST_TRIPLES = 2**31, 500
-
-
-def fixed_sample(count: int, size: int) -> np.ndarray:
-    """Up to `size` ascending indices below `count`, the same in every run."""
-    return np.sort(np.random.RandomState(0).permutation(count)[:size])
 
 
 class Validator:

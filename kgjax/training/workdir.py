@@ -44,14 +44,14 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def provisional(folder: Path, holds_work: Callable[[Path], bool]) -> Iterator[None]:
-    """As `locked`, but a folder made here is removed after a failure, unless it `holds_work`."""
+def provisional(folder: Path, is_kept: Callable[[Path], bool]) -> Iterator[None]:
+    """As `locked`, but a folder made here is removed after a failure, unless it `is_kept`."""
     made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
     with locked(folder):
         try:
             yield
         except BaseException:
-            if made and not holds_work(folder):
+            if made and not is_kept(folder):
                 shutil.rmtree(folder, ignore_errors=True)
                 with contextlib.suppress(OSError):
                     for parent in made[1:]:
@@ -62,20 +62,33 @@ def provisional(folder: Path, holds_work: Callable[[Path], bool]) -> Iterator[No
 @contextlib.contextmanager
 def claim(folder: Path, config: Config, data: Dataset, overwrite: bool) -> Iterator[None]:
     """Holds `folder` for a new run, or for the same run as it already holds."""
-    with provisional(folder, _holds_work):
+    with provisional(folder, holds_work):
         run = json.loads(json.dumps({"config": config.to_dict(), "data": data.fingerprint()}))
-        if _holds_work(folder) and not overwrite:
+        if holds_work(folder) and not overwrite:
             _refuse_another_run(folder, run)
         else:
-            for name in (METRICS, MODEL, CHECKPOINT, HISTORY):
+            for name in (METRICS, MODEL, HISTORY):
                 (folder / name).unlink(missing_ok=True)
+            drop_checkpoints(folder)
             storage.write_text(folder / _RUN, json.dumps(run, indent=1))
         for leftover in folder.glob(storage.PARTIAL_PREFIX + "*"):
             shutil.rmtree(leftover, ignore_errors=True)
         yield
 
 
-def _holds_work(folder: Path) -> bool:
+def further_checkpoint(folder: Path, fold: int, place: int) -> Path:
+    """Of one of the models that a re-ranker has trained for it."""
+    return folder / f"checkpoint-{fold}-{place}.safetensors"
+
+
+def drop_checkpoints(folder: Path) -> None:
+    """Deletes the run's own checkpoint, and any further ones."""
+    for path in (*folder.glob("checkpoint-[0-9]*-[0-9]*.safetensors"), folder / CHECKPOINT):
+        path.unlink(missing_ok=True)
+
+
+def holds_work(folder: Path) -> bool:
+    """Whether `folder` has a model, or a run's checkpoint or metrics."""
     return any((folder / name).exists() for name in (MODEL, CHECKPOINT, METRICS))
 
 

@@ -41,7 +41,7 @@ def test_summary_by_direction_category_and_relation():
     train = one_to_one + one_to_many + many_to_one + many_to_many
     data = dataset(5, 4, train, test=[(1, 0, 2), (1, 1, 3), (3, 2, 1), (4, 3, 0)])
     filtered = np.float64([1, 2, 3, 4, 11, 12, 13, 14])
-    summary = metrics.summarise(Ranks(filtered + 100, filtered), data, "test")
+    summary = metrics.summarise(Ranks(filtered + 100, filtered), data, "test", data.test)
 
     def mean_ranks(groups):
         return {name: group["filtered"]["mr"] for name, group in summary[groups].items()}

@@ -1,0 +1,1 @@
+"""Path evidence on top of a trained model."""

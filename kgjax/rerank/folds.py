@@ -1,0 +1,62 @@
+"""Training triples held out for a while, so that they can fit the re-ranker as validation does."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from kgjax.data.dataset import Dataset, no_triples
+from kgjax.graph.pairs import Pairs
+
+_SHARE, _LARGEST_SHARE = 0.08, 0.25
+_MOST_TRIPLES = 25_000
+# Left to choose, folds are added until there are this many triples to fit on.
+_WANTED_TRIPLES, _MOST_FOLDS = 6000, 4
+# As if validation also held this many triples, distributed as training's are.
+_PRIOR_TRIPLES = 100
+
+
+def _size(train: np.ndarray) -> int:
+    return min(int(_SHARE * len(train)), _MOST_TRIPLES)
+
+
+def folds_wanted(train: np.ndarray, fitted: np.ndarray) -> int:
+    """How many folds to add to the `fitted` validation triples, if the user does not say."""
+    missing = max(_WANTED_TRIPLES - len(fitted), 0)
+    return min(math.ceil(missing / max(_size(train), 1)), _MOST_FOLDS)
+
+
+def _rates(data: Dataset, like: np.ndarray) -> np.ndarray:
+    """Each training triple's share of a fold that resembles the validation triples `like`.
+
+    A split need not be a plain sample. So a fold matches it in each relation, and in whether
+    another training triple joins the same two entities.
+    """
+    heads, _, tails = data.train.T
+    links = Pairs(np.append(heads, tails), np.append(tails, heads), (len(data.entities),) * 2)
+    kinds, wanted = (
+        2 * triples[:, 1] + (links.count(triples[:, 0], triples[:, 2]) > own)
+        for triples, own in ((data.train, 1), (like, 0))
+    )
+    held, asked = (np.bincount(x, minlength=2 * len(data.relations)) for x in (kinds, wanted))
+    shares = (asked + _PRIOR_TRIPLES * held / len(kinds)) / (len(like) + _PRIOR_TRIPLES)
+    return np.minimum(_size(data.train) * shares[kinds] / held[kinds], _LARGEST_SHARE)
+
+
+def folds(data: Dataset, like: np.ndarray, count: int) -> Iterator[tuple[Dataset, np.ndarray]]:
+    """Pairs of `data` less some training triples and its test split, and those triples.
+
+    The folds are equally large, so their models share a program, and overlap only when the
+    triples of some kind run out.
+    """
+    if not count or not (size := _size(data.train)):
+        return
+    rates, places = _rates(data, like), np.random.RandomState(3).random_sample(len(data.train))
+    for fold in range(count):
+        is_held = np.zeros(len(rates), bool)
+        is_held[np.argsort((places - fold * rates) % 1 / rates)[:size]] = True
+        rest = dataclasses.replace(
+            data, train=data.train[~is_held], test=no_triples(), test_negatives=no_triples()
+        )
+        yield rest, data.train[is_held]

@@ -1,0 +1,48 @@
+"""Compiling the loops that walk the graph, and running them on every core."""
+
+import concurrent.futures
+import hashlib
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+from kgjax import compilation
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Widens an integer, so that a kernel is compiled once for every integer that it is given.
+whole = cast(Callable[[Any], int], np.int64)
+
+_THREADS = min(os.cpu_count() or 1, 16)
+# Numba notices a change only in a kernel's own file, not in those of the kernels that it calls.
+_SOURCES = b"".join(x.read_bytes() for x in sorted(Path(__file__).parent.glob("*.py")))
+_CACHE = compilation.cache_folder() / "kernels" / hashlib.sha256(_SOURCES).hexdigest()[:16]
+
+
+def kernel(function: F) -> F:
+    """Compiles a function that allocates nothing.
+
+    Without reference counting, threads that share the graph's arrays never wait on each other.
+    """
+    settings: Any = numba.config
+    usual, settings.CACHE_DIR = settings.CACHE_DIR, str(_CACHE)
+    options: Any = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    compiled = numba.njit(function, nogil=True, cache=True, **options)
+    settings.CACHE_DIR = usual
+    return cast(F, compiled)
+
+
+def inlined(function: F) -> F:
+    """For a part of kernels that returns a view of an array, which a kernel may not."""
+    return cast(F, numba.njit(function, inline="always"))
+
+
+def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """`map`, on every core."""
+    with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(function, items))

@@ -1,0 +1,73 @@
+"""A fitted re-ranker: from the scores of its base models to scores of its own."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from kgjax.data.dataset import Dataset
+from kgjax.devices import pad_rows
+from kgjax.rerank.counts import Counts
+from kgjax.rerank.evidence import Base, Evidence
+from kgjax.rerank.network import Orderer, log_chances
+
+# The least chance of a candidate on the list. It keeps those off the list at one level, whatever
+# the last one on it scores.
+_FLOOR = np.log(np.float32(1e-4))
+_MARGIN = 0.1
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Reranker:
+    """Attributes:
+    evidence: what describes the candidates, on the training graph.
+    weights: the network's.
+    fitted: the validation triples that it was fitted on.
+    """
+
+    evidence: Evidence
+    weights: dict[str, Any]
+    fitted: np.ndarray
+
+    def to_arrays(self) -> dict[str, Any]:
+        """Nested arrays, for storage."""
+        counts = self.evidence.counts.to_arrays()
+        return {"counts": counts, "weights": self.weights, "fitted": self.fitted}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Any], data: Dataset, size: int) -> "Reranker":
+        """The inverse of `to_arrays`, given the data set and the length of a shortlist."""
+        evidence = Evidence(data, Counts.from_arrays(arrays["counts"]), size)
+        return cls(evidence, arrays["weights"], arrays["fitted"])
+
+    def chunks(
+        self, bases: list[Base], sources: np.ndarray, relations: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, Array]]:
+        """Bound to the model and then its advisers, this is a `ScoreChunks`.
+
+        Training answers score above 0. The shortlist scores its log probabilities. The rest come
+        below that. The first and the last keep the model's order.
+        """
+        graph = self.evidence.graph
+        network = Orderer(graph.first_text_step, len(self.weights["params"]["Dense_0"]["bias"]))
+        for indices, base, (candidates, features) in self.evidence.chunks(
+            bases, sources, relations
+        ):
+            padded = (
+                pad_rows(x, len(base)) for x in (features, relations[indices], candidates >= 0)
+            )
+            chances = np.asarray(log_chances(network, self.weights, *padded))
+            rows, places = np.nonzero(candidates >= 0)
+            listed = rows, candidates[rows, places]
+            known = self.evidence.known.of(sources[indices], relations[indices])
+            scores = np.array(base[:, : graph.entities])
+            scores[listed] = scores[known] = base.min()
+            scores += (_FLOOR - _MARGIN - scores.max(1))[:, None]
+            scores[listed] = np.logaddexp(chances[rows, places], _FLOOR) - 1e-4
+            least = np.full(len(base), np.inf, np.float32)
+            np.minimum.at(least, known[0], base[known])
+            scores[known] = base[known] - least[known[0]] + _MARGIN
+            yield indices, jax.device_put(scores)

@@ -1,0 +1,138 @@
+"""Fitting a re-ranker on top of a trained model, and judging whether it helps."""
+
+import dataclasses
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from kgjax import devices, events
+from kgjax.config import Config, listed
+from kgjax.data.dataset import Dataset
+from kgjax.data.labelled import counted
+from kgjax.evaluation.division import divide, fixed_sample
+from kgjax.evaluation.metrics import known_answers, metrics
+from kgjax.evaluation.ranks import rank
+from kgjax.graph.answers import as_queries
+from kgjax.inference import stored
+from kgjax.inference.model import Model
+from kgjax.rerank import folds, network, text
+from kgjax.rerank.counts import count_graph
+from kgjax.rerank.evidence import Evidence, feature_groups
+from kgjax.rerank.examples import Collector
+from kgjax.rerank.reranker import Reranker
+from kgjax.training.loop import Trainer
+from kgjax.training.workdir import further_checkpoint
+
+# Every query is scored against all entities. On large graphs that bounds the triples asked.
+_MOST_SCORES, _FEWEST_TRIPLES, _MOST_TRIPLES = 2**32, 1000, 25_000
+_JUDGED_TRIPLES = 2000
+
+
+class Material(NamedTuple):
+    """What a network is fitted from, and all else that a re-ranker needs."""
+
+    advisers: list[stored.Contents]
+    evidence: Evidence
+    examples: network.Examples
+    fitted: np.ndarray
+
+
+def reranked(model: Model, folder: Path | None, progress: events.Progress) -> Model:
+    """`model` with the re-ranker that its settings ask for, uncalibrated; or else `model` itself.
+
+    Args:
+      model: trained, with no re-ranker.
+      folder: for the checkpoints of the further models that this trains.
+      progress: is given notes.
+    """
+    config, judged = model.config, _division(model.data)[1]
+
+    def declined(reason: str) -> Model:
+        progress(events.Note(f"No re-ranker: {reason}."))
+        return model
+
+    if config.rerank_if_better and not len(judged):
+        return declined("no validation triple can judge one. rerank_if_better=false fits it anyway")
+    material = gather(model, folder, progress)
+    if not len(material.examples.labels):
+        return declined("there are too few triples to fit one on")
+    progress(events.Note(f"Re-ranker: fitting on {len(material.examples.labels):,} shortlists."))
+    candidate = fit(model, material, listed(config.rerank_without))
+    if not len(judged):
+        return candidate
+    judged = judged[fixed_sample(len(judged), min(_JUDGED_TRIPLES, _affordable(model.data)))]
+    before, after = (_mrr(x, judged) for x in (model, candidate))
+    change = (
+        f"it takes MRR from {before:.3f} to {after:.3f} on "
+        f"{counted(len(judged), 'validation triple')} that it was not fitted on"
+    )
+    if config.rerank_if_better and devices.largest(after <= before)[0]:
+        return declined(change)
+    progress(events.Note(f"Re-ranker: {change}."))
+    return candidate
+
+
+def gather(model: Model, folder: Path | None, progress: events.Progress) -> Material:
+    """Describes held-out triples: half of validation, and each fold of training."""
+    config, data = model.config, model.data
+    fitted, most = _division(data)[0], _affordable(data)
+    count = (
+        config.rerank_folds if config.rerank_folds >= 0 else folds.folds_wanted(data.train, fitted)
+    )
+    words = text.no_text() if "text" in listed(config.rerank_without) else text.read_text(data)
+    shared = {name: getattr(config, name) for name in ("shard_table", "precision")}
+    shared["seeds"] = config.seeds[:1]
+    advisers = [Config(model=name, **shared) for name in listed(config.rerank_with)]
+    collector = Collector(2 * most * (count + 1), config.shortlist, 1 + len(advisers))
+
+    def trained(graph: Dataset, run: Config, fold: int, place: int) -> stored.Contents:
+        where = f" without fold {fold} of {count}" * (fold > 0)
+        progress(events.Note(f"Re-ranker: training {run.model}{where}."))
+        trainer = Trainer(graph, [run])
+        outcomes = trainer.fit(folder and further_checkpoint(folder, fold, place))
+        return stored.of_training(trainer, graph, run, outcomes)
+
+    def describe(
+        main: Model, held: np.ndarray, fold: int
+    ) -> tuple[list[stored.Contents], Evidence]:
+        others = [trained(main.data, run, fold, i + 1) for i, run in enumerate(advisers)]
+        progress(events.Note("Re-ranker: counting paths."))
+        evidence = Evidence(main.data, count_graph(main.data, words, config), config.shortlist)
+        bases = [x.as_base for x in (main, *map(Model, others))]
+        collector.add(evidence, bases, held[fixed_sample(len(held), most)], from_fold=fold > 0)
+        return others, evidence
+
+    # A fold's model starts afresh, since the one that init_from names has seen the fold.
+    again = config.replace(seeds=config.seeds[:1], init_from="")
+    for fold, (rest, held) in enumerate(folds.folds(data, fitted, count), 1):
+        describe(Model(trained(rest, again, fold, 0)), held, fold)
+    return Material(*describe(model, fitted, 0), collector.examples, fitted)
+
+
+def fit(model: Model, material: Material, without: list[str]) -> Model:
+    """`model` with a re-ranker whose network is blind to some groups of features."""
+    config, models = model.config, 1 + len(material.advisers)
+    orderer = network.Orderer(2 * len(model.relations), config.rerank_width)
+    used = ~np.isin(feature_groups(models), without)
+    weights = network.fit(orderer, material.examples, used, config.rerank_epochs, config.seeds[0])
+    reranker = Reranker(material.evidence, weights, material.fitted)
+    contents = dataclasses.replace(
+        model.contents, reranker=reranker, advisers=material.advisers, calibrations={}
+    )
+    return Model(contents, model.scorer)
+
+
+def _division(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The validation triples to fit on, and those to judge by. A few all go to judging."""
+    stopping, calibrating = divide(data.valid)
+    return (stopping, calibrating) if len(calibrating) else (calibrating, stopping)
+
+
+def _affordable(data: Dataset) -> int:
+    return int(np.clip(_MOST_SCORES // (2 * len(data.entities)), _FEWEST_TRIPLES, _MOST_TRIPLES))
+
+
+def _mrr(model: Model, triples: np.ndarray) -> float:
+    queries, known = as_queries(triples, len(model.relations)), known_answers(model.data, "valid")
+    return metrics(rank(model.score_chunks, queries, known, len(model.entities)).filtered)["mrr"]
