@@ -84,6 +84,32 @@ def own_part(x: Array, axis_name: str | None, groups: int = 1) -> Array:
     return runs.reshape(-1, *x.shape[1:])
 
 
+def take_rows(table: Array, rows: Array) -> Array:
+    """table[rows] for `rows` that are all in the table, with no check of them."""
+    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def add_rows(table: Array, rows: Array, values: Array) -> Array:
+    """`table` with `values` added to its `rows`, which may repeat and are not checked."""
+    return table.at[rows].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+@jax.custom_vjp
+def take_each(table: Array, rows: tuple[Array, ...]) -> tuple[Array, ...]:
+    """`take_rows` for each of `rows`. The gradients are added into one table, not one each."""
+    return tuple(take_rows(table, x) for x in rows)
+
+
+def _add_each(saved: tuple[Array, tuple[Array, ...]], cotangents: Any) -> tuple[Array, None]:
+    total = jnp.zeros_like(saved[0])
+    for rows, values in zip(saved[1], cotangents, strict=True):
+        total = add_rows(total, rows, values)
+    return total, None
+
+
+take_each.defvjp(lambda table, rows: (take_each(table, rows), (table, rows)), _add_each)
+
+
 def _local(table: Array, rows: Array, sharded_over: str | None) -> Array:
     if sharded_over is None:
         return rows
