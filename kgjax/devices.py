@@ -61,6 +61,11 @@ def largest(*values: int) -> list[int]:
     return list(multihost_utils.process_allgather(np.array(values)).max(0).tolist())
 
 
+def chunk_elements() -> int:
+    """Floats in one chunk of work: within a CPU's cache, or enough to fill an accelerator."""
+    return 2**18 if jax.default_backend() == "cpu" else 2**25
+
+
 def round_up(size: int, multiple: int) -> int:
     """The least multiple that is at least `size`."""
     return -(-size // multiple) * multiple

@@ -6,6 +6,7 @@ operations per element, where `jax.random`'s bits would dominate a step on CPU.
 """
 
 import zlib
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +18,7 @@ _GOLDEN = np.uint32(0x9E3779B9)
 _SHUFFLE_ROUNDS = 24
 
 
-def _mix(x: Array) -> Array:
+def mix(x: Any) -> Any:
     """MurmurHash3's finaliser: a bijection of uint32 in which every bit affects every other."""
     x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
     x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
@@ -29,7 +30,7 @@ def fold(key: ArrayLike, *words: ArrayLike | str) -> Array:
     bits = jnp.asarray(key).astype(jnp.uint32)
     for word in words:
         number = np.uint32(zlib.crc32(word.encode())) if isinstance(word, str) else word
-        bits = _mix(jnp.add(*jnp.broadcast_arrays(_mix(bits + _GOLDEN), _spread(number))))
+        bits = mix(jnp.add(*jnp.broadcast_arrays(mix(bits + _GOLDEN), _spread(number))))
     return bits
 
 
@@ -40,7 +41,7 @@ def _spread(number: ArrayLike) -> Array:
 def grid(key: Array, rows: Array, width: int) -> Array:
     """Random uint32s of shape (*rows.shape, width); equal rows get equal bits."""
     row_keys = fold(key, rows)[..., None]
-    return _mix(row_keys + jnp.broadcast_to(_spread(jnp.arange(width)), (*rows.shape, width)))
+    return mix(row_keys + jnp.broadcast_to(_spread(jnp.arange(width)), (*rows.shape, width)))
 
 
 def uniform(bits: Array) -> Array:
@@ -53,9 +54,10 @@ def normal(bits: Array) -> Array:
     return 2.0**0.5 * jax.lax.erf_inv(2 * uniform(bits) - 1)
 
 
-def below(bits: Array, bound: ArrayLike) -> Array:
-    """Integers from 0 to bound - 1."""
-    return (bits % jnp.asarray(bound).astype(jnp.uint32)).astype(jnp.int32)
+def below(bits: Any, bound: Any) -> Any:
+    """Integers from 0 to bound - 1. Host arrays stay on the host."""
+    bound = np.uint32(bound) if isinstance(bound, int) else bound.astype(np.uint32)
+    return (bits % bound).astype(np.int32)
 
 
 def shuffled(key: Array, positions: Array, size: int) -> Array:
@@ -68,7 +70,7 @@ def shuffled(key: Array, positions: Array, size: int) -> Array:
         round_key = fold(key, index)
         partner = below(round_key, size) - x
         partner = jnp.where(partner < 0, partner + size, partner)
-        swap = _mix(round_key ^ jnp.maximum(x, partner).astype(jnp.uint32)) >> 31
+        swap = mix(round_key ^ jnp.maximum(x, partner).astype(jnp.uint32)) >> 31
         return jnp.where(swap == 1, partner, x)
 
     return jax.lax.fori_loop(0, _SHUFFLE_ROUNDS, swap_or_not, positions)

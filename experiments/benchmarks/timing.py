@@ -1,5 +1,7 @@
 """Clocks and peak memory. A peer's Python imports this too, so it needs no other package."""
 
+import functools
+import math
 import os
 import resource
 import subprocess
@@ -28,13 +30,16 @@ def seconds(action: Callable[[], Any]) -> float:
 
 def adaptive(work: Callable[[int], Any], scale: float = 1.0, **facts: Any) -> Job:
     """A job that asks `work` for as many pieces as fill a round, and multiplies one's time."""
-    count = 1
+    count = 0
 
     def job() -> Figures:
         nonlocal count
-        each = seconds(lambda: work(count)) / count
-        count = max(1, round(ROUND_SECONDS / each))
-        return {"seconds": each * scale, "piece_seconds": each, **facts}
+        while True:
+            asked, first = max(count, 1), not count
+            each = seconds(functools.partial(work, asked)) / asked
+            count = math.ceil(ROUND_SECONDS / each)
+            if first or each * asked > ROUND_SECONDS / 2:
+                return {"seconds": each * scale, "piece_seconds": each, **facts}
 
     return job
 

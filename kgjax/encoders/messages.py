@@ -3,38 +3,37 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax.devices import add_rows, pad_rows, round_up, take_rows
+from kgjax.devices import add_rows, chunk_elements, pad_rows, round_up, take_rows
 from kgjax.graph.edges import Edges
 
-# (weights (t, ...), vectors (t, m, dim)) -> (t, m, dim): t tiles of m vectors, one weight each.
+# (weights (t, ...), vectors (t, m, ...)) -> (t, m, ...): t tiles of m vectors, one weight each.
 Transform = Callable[[Array, Array], Array]
 
 
-def chunk_elements() -> int:
-    """Floats in one chunk of work: within a CPU's cache, or enough to fill an accelerator."""
-    return 2**16 if jax.default_backend() == "cpu" else 2**25
-
-
-def pass_messages(transform: Transform, weights: Array, x: Array, edges: Edges) -> Array:
+def pass_messages(
+    transform: Transform, weights: Array, x: Array, edges: Edges, largest_tile: int = 256
+) -> Array:
     """For each receiver, the sum over its edges of edge weight x transform(relation, sender).
 
     Args:
       transform: applies relations' weights to vectors.
       weights: (relations, ...).
-      x: (n, dim) vectors.
+      x: (n, ...) vectors.
       edges: sorted by relation.
+      largest_tile: the most edges that `transform` gets with one weight.
     """
-    count, dim = len(edges.weights), x.shape[1]
+    count, dim = len(edges.weights), math.prod(x.shape[1:])
     if count == 0:
         return jnp.zeros_like(x)
     weight_size = math.prod(weights.shape[1:])
     # A weight larger than a vector is never gathered per edge: a tile of edges shares it.
-    tile = 1 if weight_size <= dim else min(256, max(1, count // (2 * len(weights))))
+    tile = 1 if weight_size <= dim else min(largest_tile, max(1, count // (2 * len(weights))))
     tiles = _tiled(edges, len(weights), tile)
     per_chunk = max(1, min(len(tiles.relations), chunk_elements() // max(tile * dim, weight_size)))
     padded = round_up(len(tiles.relations), per_chunk)
@@ -60,11 +59,15 @@ def _tiled(edges: Edges, num_relations: int, tile: int) -> Edges:
     )
 
 
+def _weighted(vectors: Array, chunk: Edges) -> Array:
+    return vectors * jnp.expand_dims(chunk.weights, range(2, vectors.ndim))
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _sum_chunks(transform: Transform, weights: Array, x: Array, chunks: Edges) -> Array:
     def add_chunk(total: Array, chunk: Edges) -> tuple[Array, None]:
         messages = transform(take_rows(weights, chunk.relations), take_rows(x, chunk.senders))
-        return add_rows(total, chunk.receivers, messages * chunk.weights[..., None]), None
+        return add_rows(total, chunk.receivers, _weighted(messages, chunk)), None
 
     return jax.lax.scan(add_chunk, jnp.zeros_like(x), chunks)[0]
 
@@ -81,18 +84,19 @@ def _backward(
     """Gathers each chunk again, where automatic differentiation would store every message."""
     weights, x, chunks = saved
 
-    def add_chunk(totals: tuple[Array, Array], chunk: Edges) -> tuple[tuple[Array, Array], None]:
-        _, pull = jax.vjp(
-            transform, take_rows(weights, chunk.relations), take_rows(x, chunk.senders)
-        )
-        d_weights, d_x = pull(take_rows(cotangent, chunk.receivers) * chunk.weights[..., None])
-        return (
-            add_rows(totals[0], chunk.relations, d_weights),
-            add_rows(totals[1], chunk.senders, d_x),
-        ), None
+    def gradients(chunk: Edges) -> Any:
+        inputs = take_rows(weights, chunk.relations), take_rows(x, chunk.senders)
+        pull = jax.vjp(transform, *inputs)[1]
+        return pull(_weighted(take_rows(cotangent, chunk.receivers), chunk))
 
-    totals, _ = jax.lax.scan(add_chunk, (jnp.zeros_like(weights), jnp.zeros_like(x)), chunks)
-    return (*totals, None)
+    def total(argument: int, like: Array, rows: Array) -> Array:
+        def add_chunk(total: Array, chunk: tuple[Array, Edges]) -> tuple[Array, None]:
+            return add_rows(total, chunk[0], gradients(chunk[1])[argument]), None
+
+        return jax.lax.scan(add_chunk, jnp.zeros_like(like), (rows, chunks))[0]
+
+    # In a loop each, the two fuse better, and can run side by side.
+    return total(0, weights, chunks.relations), total(1, x, chunks.senders), None
 
 
 _sum_chunks.defvjp(_forward, _backward)

@@ -1,9 +1,11 @@
 """The relational graph convolutional network of GCN-VAE section 3.3.1."""
 
+import functools
 from collections.abc import Callable
 from typing import ClassVar
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -15,6 +17,10 @@ from kgjax.graph.edges import Edges
 from kgjax.products import product
 from kgjax.step_context import StepContext, dropout
 
+_SMALL_BLOCK = 16
+_SMALL_BLOCK_TILE = 16
+_sum = functools.partial(functools.reduce, jnp.add)
+
 
 def apply_weights(weights: Array, x: Array) -> Array:
     """x W for t tiles (t, m, dim), with W diagonal (t, dim), full (t, dim, dim) or
@@ -25,6 +31,32 @@ def apply_weights(weights: Array, x: Array) -> Array:
         return product("tmi,tio->tmo", x, weights)
     blocks = x.reshape(*x.shape[:2], *weights.shape[1:3])
     return product("tmbi,tbio->tmbo", blocks, weights).reshape(x.shape)
+
+
+@jax.custom_vjp
+def _apply_small_blocks(weights: Array, x: Array) -> Array:
+    """`apply_weights` with the blocks along the last axis: (t, size, size, blocks) weights and
+    (t, m, size, blocks) vectors. Spelled out, the sums are elementwise work on whole rows of
+    blocks, where a product of such small matrices would leave the vector units idle."""
+    return _sum(x[:, :, i, None] * weights[:, None, i] for i in range(x.shape[2]))
+
+
+def _small_blocks_gradients(saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    weights, x = saved
+    d_weights = _sum(x[:, i, :, None] * cotangent[:, i, None] for i in range(x.shape[1]))
+    return d_weights, _apply_small_blocks(weights.swapaxes(1, 2), cotangent)
+
+
+_apply_small_blocks.defvjp(lambda *x: (_apply_small_blocks(*x), x), _small_blocks_gradients)
+
+
+def _messages(weights: Array, x: Array, edges: Edges) -> Array:
+    if weights.ndim < 4 or weights.shape[2] > _SMALL_BLOCK:
+        return pass_messages(apply_weights, weights, x, edges)
+    by_place = x.reshape(len(x), *weights.shape[1:3]).swapaxes(1, 2)
+    weights = jnp.moveaxis(weights, 1, 3)
+    total = pass_messages(_apply_small_blocks, weights, by_place, edges, _SMALL_BLOCK_TILE)
+    return total.swapaxes(1, 2).reshape(x.shape)
 
 
 def convolve(
@@ -39,7 +71,7 @@ def convolve(
     The last of `weights` belongs to the self-edges. Where each device holds a part of the edges,
     `total` adds up their messages.
     """
-    messages = total(pass_messages(apply_weights, weights[:-1], x, edges))
+    messages = total(_messages(weights[:-1], x, edges))
     return bias[None] + apply_weights(weights[-1:], x[None])[0] + messages
 
 

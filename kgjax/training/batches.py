@@ -83,7 +83,7 @@ def sample_batch(
     if config.shared_negatives and not plan.scores_all:
         groups = jnp.arange(-(-len(examples.weights) // config.negative_group))
         bits = randomness.grid(fold(key, "shared"), groups, config.negatives)
-        shared = negatives.draw(bits, index.proposal[0])
+        shared = negatives.draw(bits, index.proposal)
     drawn = examples.negatives if shared is None else shared
     scored = [x.ravel() for x in (index.triples[targets][:, ::2], drawn) if x is not None]
     entities = RowSet(None) if plan.scores_all else name_rows(sizes.entities, *scored)
@@ -112,7 +112,9 @@ def sample_batch(
         edges=edges,
         examples=examples,
         negatives=None if shared is None else entities.find(shared),
-        log_chances=None if drawn is None else gather_rows(index.proposal[1], entities.ids),
+        log_chances=None
+        if drawn is None
+        else gather_rows(index.proposal.log_chances, entities.ids),
     )
 
 
@@ -143,20 +145,13 @@ def _examples(plan: Plan, index: GraphIndex, key: Array, targets: Array, real: A
     )
     if config.shared_negatives and (config.objective == "softmax" or not plan.scores_all):
         return examples
-    answers = index.ranges[0]
     starts, ends = (bounds[targets, inverse.astype(jnp.int32)] for bounds in index.ranges[1:])
     if not config.shared_negatives:
         own, allowed = negatives.draw_non_facts(
-            fold(key, "own"),
-            config.negatives,
-            index.proposal[0],
-            answers,
-            starts,
-            ends,
-            len(index.slots),
+            fold(key, "own"), config.negatives, index.proposal, index.facts, starts, ends
         )
         return examples._replace(negatives=own, allowed=allowed)
-    positions = starts[:, None] + index.slots[None]
+    answers, positions = index.ranges[0], starts[:, None] + index.slots[None]
     known = jnp.where(positions < ends[:, None], answers.at[positions].get(mode="clip"), NO_ROW)
     # 1-N scoring counts a query once, and an epoch asks it once per answer.
     repeats = ends - starts if config.objective == "bce" else 1

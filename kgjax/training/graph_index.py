@@ -8,7 +8,7 @@ from kgjax.graph.answers import answer_ranges, answers_per_query
 from kgjax.graph.edges import by_relation
 from kgjax.graph.neighbours import Memory
 from kgjax.model.network import parts
-from kgjax.training.negatives import proposal
+from kgjax.training.negatives import hash_facts, proposal
 from kgjax.training.plan import Plan
 
 
@@ -17,9 +17,10 @@ class GraphIndex(NamedTuple):
 
     Attributes:
       triples: (n, 3), sorted by relation if an R-GCN reads them.
-      proposal: the negatives' distribution; see `negatives.proposal`.
+      proposal: the negatives' distribution.
       ranges: see `answer_ranges`.
       slots: 0, 1, ... up to the most answers that any query has.
+      facts: what each query's own negatives must not be.
       head_chance: (relations,) Bernoulli sampling's chance of asking for the head.
       incidence: the offsets and triple ids of `subgraphs.local`.
       memory: each entity's cell ids, which are filled, and which rest on a single triple.
@@ -29,6 +30,7 @@ class GraphIndex(NamedTuple):
     proposal: Any
     ranges: Any = None
     slots: Any = None
+    facts: Any = None
     head_chance: Any = None
     incidence: Any = None
     memory: Any = None
@@ -47,6 +49,8 @@ def index_graph(plan: Plan, train: np.ndarray, memory: Memory | None) -> GraphIn
     if needs_labels or symmetric or not config.shared_negatives:
         ranges = answer_ranges(triples, sizes.relations)
         index = index._replace(ranges=ranges, slots=np.arange((ranges[2] - ranges[1]).max()))
+    if not config.shared_negatives:
+        index = index._replace(facts=hash_facts(*index.ranges))
     if config.bernoulli:
         tails, heads = answers_per_query(train, sizes.relations).reshape(2, -1)
         index = index._replace(head_chance=tails / np.maximum(tails + heads, 1))

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from kgjax.devices import NO_ROW, gather_rows, own_part, take_each, take_rows
+from kgjax.devices import NO_ROW, chunk_elements, gather_rows, own_part, take_each, take_rows
 from kgjax.encoders.base import Cells
 from kgjax.model.network import Network, Weights
 from kgjax.step_context import StepContext
@@ -101,7 +101,10 @@ def _query_losses(
     if examples.negatives is not None:
         own = jnp.concatenate([own, examples.negatives], 1)
     shared = () if batch.negatives is None else (batch.negatives,)
-    sources, candidates, *rivals = take_each(entities["vector"], (examples.sources, own, *shared))
+    table = entities["vector"]
+    chunked = plan.config.fusion != "both" and own.shape[1] > 2
+    taken = (examples.sources, own[:, :1] if chunked else own, *shared)
+    sources, candidates, *rivals = take_each(table, taken)
     fused, answers = sources, candidates[:, 0]
     if memory is not None:
         ends = _fuse(network, entities, relations, memory, examples, own, context)
@@ -116,7 +119,10 @@ def _query_losses(
     def bias(positions: Array) -> Array | None:
         return None if offsets is None else offsets[positions]
 
-    own_scores = network.scores(queries, candidates, bias(own))
+    if chunked:
+        own_scores = _scores_in_chunks(network, queries, table, own, bias(own))
+    else:
+        own_scores = network.scores(queries, candidates, bias(own))
     if examples.negatives is not None:
         assert examples.allowed is not None
         negative, allowed = own_scores[:, 1:], examples.allowed
@@ -126,7 +132,7 @@ def _query_losses(
         negative = negative.reshape(len(own), -1)
         allowed = (shared[:, None] != own.reshape(len(shared), -1, 1)).reshape(negative.shape)
     else:
-        negative = network.scores(queries, entities["vector"], offsets)
+        negative = network.scores(queries, table, offsets)
         allowed = jnp.arange(negative.shape[1])[None] != own
         if examples.known is not None:
             known = jnp.arange(len(own))[:, None], examples.known
@@ -152,6 +158,21 @@ def _query_losses(
         )
         chance += traced["relation_weight"] * jnp.log(len(all_relations))
     return losses, chance, penalties
+
+
+def _scores_in_chunks(
+    network: Network, queries: Array, table: Array, own: Array, bias: Array | None
+) -> Array:
+    """Scores of each query's `own` rows of `table`, which both passes gather a chunk at a time."""
+
+    @jax.checkpoint
+    def of_query(parts: tuple[Array, Array, Array | None]) -> Array:
+        query, rows, bias = parts
+        return network.scores(query[None], take_rows(table, rows)[None], bias)[0]
+
+    # A power of two seldom leaves a remainder, which would be compiled apart.
+    size = 2 ** (chunk_elements() // (2 * own.shape[1] * table.shape[1])).bit_length()
+    return jax.lax.map(of_query, (queries, own, bias), batch_size=size)
 
 
 def _fuse(

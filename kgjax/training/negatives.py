@@ -1,4 +1,6 @@
-"""Sampling entities as negatives."""
+"""Sampling entities as negatives. Look-up tables spare most steps of the searches."""
+
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -6,40 +8,88 @@ import numpy as np
 from jax import Array
 
 from kgjax import randomness
+from kgjax.devices import take_rows
 
 _TRIES = 3
 
 
-def proposal(degrees: np.ndarray, power: float) -> tuple[np.ndarray, np.ndarray]:
-    """The distribution in proportion to (degree + 1)^power: its uint32 thresholds and its logs."""
+class Proposal(NamedTuple):
+    """A distribution over the entities.
+
+    Attributes:
+      log_chances: (entities,).
+      thresholds: the uint32 at which each entity but the first begins, and then padding.
+      guide: the first entity of each equal run of the uint32s; the runs are a power of two.
+      strides: falling powers of two, which together cross the entities of any run.
+    """
+
+    log_chances: Any
+    thresholds: Any
+    guide: Any
+    strides: Any
+
+
+def proposal(degrees: np.ndarray, power: float) -> Proposal:
+    """The distribution in proportion to (degree + 1)^power."""
     chances = (degrees + 1.0) ** power
     chances /= chances.sum()
-    thresholds = np.minimum(np.cumsum(chances[:-1]) * 2.0**32, 2**32 - 1)
-    return thresholds.astype(np.uint32), np.log(chances).astype(np.float32)
+    thresholds = np.minimum(np.cumsum(chances[:-1]) * 2.0**32, 2**32 - 1).astype(np.uint32)
+    run = 2**32 >> len(chances).bit_length()
+    guide = thresholds.searchsorted(np.arange(0, 2**32 + 1, run)).astype(np.int32)
+    strides = 2 ** np.arange(int(np.diff(guide).max()).bit_length(), dtype=np.int32)[::-1]
+    padded = np.pad(thresholds, (0, strides.sum() + 1), constant_values=2**32 - 1)
+    return Proposal(np.log(chances).astype(np.float32), padded, guide[:-1], strides)
 
 
-def draw(bits: Array, thresholds: Array) -> Array:
-    """One entity for each random uint32."""
-    return jnp.searchsorted(thresholds, bits, side="right").astype(jnp.int32)
+def draw(bits: Array, proposal: Proposal) -> Array:
+    """One entity for each random uint32: a binary search that starts from the guide."""
+    log_chances, thresholds, guide, strides = map(jnp.asarray, proposal)
+
+    def advance(entities: Array, stride: Array) -> tuple[Array, None]:
+        return entities + stride * (take_rows(thresholds, entities + stride - 1) <= bits), None
+
+    first = take_rows(guide, bits >> (33 - len(guide).bit_length()))
+    entities, _ = jax.lax.scan(advance, first, strides)
+    return jnp.minimum(entities, len(log_chances) - 1)
 
 
-def is_answer(entities: Array, answers: Array, starts: Array, ends: Array, most: int) -> Array:
-    """Whether each of (n, m) entities is in its row's sorted answers[start:end], up to `most`."""
-    ends = jnp.broadcast_to(ends[:, None], entities.shape)
+class Facts(NamedTuple):
+    """For each query, a hash table with as many buckets as answers, in its `answer_ranges` range.
 
-    def halve(_: int, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
-        low, high = bounds
-        middle = low + (high - low) // 2
-        before = (low < high) & (answers.at[middle].get(mode="clip") < entities)
-        return jnp.where(before, middle + 1, low), jnp.where(before, high, middle)
+    Attributes:
+      answers: in the order of their buckets, and then padding.
+      firsts: where in `answers` each bucket starts.
+      places: 0, 1, ... up to the most answers in any bucket.
+    """
 
-    bounds = (jnp.broadcast_to(starts[:, None], entities.shape), ends)
-    first, _ = jax.lax.fori_loop(0, most.bit_length(), halve, bounds)
-    return (first < ends) & (answers.at[first].get(mode="clip") == entities)
+    answers: Any
+    firsts: Any
+    places: Any
+
+
+def _buckets(entities: Any, starts: Any, ends: Any) -> Any:
+    return starts + randomness.below(randomness.mix(entities.astype(np.uint32)), ends - starts)
+
+
+def hash_facts(answers: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Facts:
+    """From the results of `answer_ranges`."""
+    # A range of k answers belongs to k queries, so the sorted bounds line up with the answers.
+    buckets = _buckets(answers, np.sort(starts, None), np.sort(ends, None))
+    sizes = np.bincount(buckets, minlength=len(answers)).astype(np.int32)
+    ordered = np.pad(answers[np.argsort(buckets)], (0, sizes.max()))
+    return Facts(ordered, np.cumsum(sizes, dtype=np.int32) - sizes, np.arange(sizes.max()))
+
+
+def is_answer(entities: Array, facts: Facts, starts: Array, ends: Array) -> Array:
+    """Whether each entity answers the query whose range is `starts` to `ends`; these broadcast."""
+    first = take_rows(facts.firsts, _buckets(entities, starts, ends))
+    places = first[..., None] + jnp.expand_dims(facts.places, range(first.ndim))
+    found = take_rows(facts.answers, places) == entities[..., None]
+    return (found & (places < ends[..., None])).any(-1)
 
 
 def draw_non_facts(
-    key: Array, count: int, thresholds: Array, answers: Array, starts: Array, ends: Array, most: int
+    key: Array, count: int, proposal: Proposal, facts: Facts, starts: Array, ends: Array
 ) -> tuple[Array, Array]:
     """(n, count) negatives for n queries, and a mask of those that are no training fact.
 
@@ -48,9 +98,10 @@ def draw_non_facts(
 
     def redraw(attempt: Array, drawn: tuple[Array, Array]) -> tuple[Array, Array]:
         bits = randomness.grid(randomness.fold(key, attempt), jnp.arange(len(starts)), count)
-        entities = jnp.where(drawn[1], drawn[0], draw(bits, thresholds))
-        return entities, ~is_answer(entities, answers, starts, ends, most)
+        entities = jnp.where(drawn[1], drawn[0], draw(bits, proposal))
+        return entities, ~is_answer(entities, facts, starts[:, None], ends[:, None])
 
+    # Not unrolled: fused with the whole chain of its key's hashes, a draw takes minutes to compile.
     shape = (len(starts), count)
     return jax.lax.fori_loop(
         0, _TRIES, redraw, (jnp.zeros(shape, jnp.int32), jnp.zeros(shape, bool))

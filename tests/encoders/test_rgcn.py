@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jax.scipy.linalg import block_diag
 
-from kgjax.encoders import messages
+from kgjax.encoders import messages, rgcn
 from kgjax.encoders.rgcn import RGCN, apply_weights
 from kgjax.graph.answers import answer_ranges
 from kgjax.graph.edges import Edges, by_relation, to_edges
@@ -38,9 +38,12 @@ def matrices(params, form, layer):
 
 
 @pytest.mark.parametrize("normalisation, residual", [("in_degree", True), ("symmetric", False)])
-@pytest.mark.parametrize("form", ["diagonal", "block", "basis", "full"])
+@pytest.mark.parametrize("form", ["diagonal", "block", "large block", "basis", "full"])
 def test_values_and_gradients_equal_dense_adjacency(form, normalisation, residual, monkeypatch):
     monkeypatch.setattr(messages, "chunk_elements", lambda: 200)
+    if form == "large block":
+        form = "block"
+        monkeypatch.setattr(rgcn, "_SMALL_BLOCK", 3)
     config = settings(rgcn_layers=2, rgcn_weights=form, residual=residual)
     encoder = RGCN(config, 2 * RELATIONS)
     pairs = answer_ranges(TRIPLES, RELATIONS)[1] if normalisation == "symmetric" else None
@@ -79,7 +82,7 @@ def test_an_edgeless_graph_passes_no_messages():
 @pytest.mark.parametrize("weight", [(500,), (100, 5, 5)])
 def test_half_a_million_edges_at_500_dimensions_need_bounded_memory(weight):
     def loss(weights, x, edges):
-        return (messages.pass_messages(apply_weights, weights, x, edges) ** 2).sum()
+        return (rgcn.convolve(x, edges, weights, x[0]) ** 2).sum()
 
     def array(*shape, dtype=np.float32):
         return jax.ShapeDtypeStruct(shape, dtype)

@@ -9,6 +9,7 @@ from scipy.special import log_expit, log_softmax, logsumexp
 from kgjax import randomness
 from kgjax.graph.answers import as_queries
 from kgjax.model.network import flax_variables
+from kgjax.training import loss
 from tests.support import (
     all_scores,
     assert_close,
@@ -93,6 +94,25 @@ def test_margin_loss_with_both_ends_fused():
     rivals = np.take_along_axis(scores, step.batch.entities[x.negatives], 1)
     violations = np.ma.array(np.maximum(0, 2 - own[:, None] + rivals), mask=~x.allowed)
     assert_close(step.metrics["loss"], violations.mean(1).mean())
+
+
+@pytest.mark.parametrize("decoder", ["rotate", "conve"])
+def test_own_negatives_give_the_same_step_in_chunks_of_any_size(decoder, monkeypatch):
+    changes = {"decoder": decoder, "shared_negatives": False, "network_optimizer": "sgd"}
+    whole = Step(graph(201), **changes, optimizer="sgd", batch_size=7)
+    monkeypatch.setattr(loss, "chunk_elements", lambda: 4 * 5 * 8)
+    chunked = Step(graph(201), **changes, optimizer="sgd", batch_size=7)
+    assert_close((chunked.metrics, chunked.after), (whole.metrics, whole.after))
+
+
+def test_self_adversarial_loss_of_own_negatives():
+    step = Step(graph(201), objective="self_adversarial", shared_negatives=False, batch_size=8)
+    scores, own = step.scores()
+    x = step.batch.examples
+    assert x.allowed.all()
+    rivals = np.take_along_axis(scores, step.batch.entities[x.negatives], 1)
+    weighted = (np.exp(log_softmax(rivals, 1)) * log_expit(-rivals)).sum(1)
+    assert_close(step.metrics["loss"], -(log_expit(own) + weighted).mean())
 
 
 def test_one_to_n_cross_entropy_counts_each_distinct_query_once():
