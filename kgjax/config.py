@@ -172,6 +172,9 @@ class Config:
         "The learning rates fall to zero over the epochs, or stay constant.",
         choices=("cosine", "constant"),
     )
+    warmup: float = setting(
+        0.0, "The share of the steps over which the learning rates rise, quadratically.", below=1
+    )
     clip_norm: float = setting(0.0, "Clip gradients to this global norm; 0 does not clip.")
     batch_size: int = setting(0, "Triples per step, over all devices; 0 chooses by graph size.")
     epochs: int = setting(0, "Most passes over the training triples; 0 derives them from steps.")

@@ -148,6 +148,10 @@ def train_step(
     decay = 1.0
     if config.schedule == "cosine":
         decay = optax.cosine_decay_schedule(1.0, plan.total_steps)(state.step)
+    if config.warmup:
+        # Full steps from the start let each entity memorise its few triples before any pattern
+        # that they share has formed.
+        decay *= jnp.minimum(1, (state.step + 1) / (config.warmup * plan.total_steps)) ** 2
     for group in rows:
         optimizer, rate = _optimizer(config, group)
         updates, moments[group] = optimizer.update(grads[group], moments[group])

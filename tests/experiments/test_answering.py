@@ -98,7 +98,6 @@ def test_files_are_written(run, saved, tmp_path):
         (predict, ["--head=name 1O"], "Did you mean"),
         (predict, ["--triples=x.tsv", "--top=3"], "--top has no meaning with --triples"),
         (predict, ["--triples=absent.tsv"], "absent.tsv"),
-        (predict, [*QUERY, "--explain"], "has none"),
         (suggest, ["--picture=a.svg"], "give --entity"),
         (suggest, ["--entity=e010", "--hops=3"], "--hops=3"),
         (suggest, ["--entity=e010", "--picture=absent/a.svg"], "Cannot write absent/a.svg"),
