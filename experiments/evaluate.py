@@ -1,6 +1,6 @@
 """Ranks both ends of every triple of a split against all entities, and prints the metrics.
 
-kgjax evaluate --workdir=runs/world-complex --split=valid --by=relation
+kgjax evaluate --workdir=runs/world-auto --split=valid --by=relation
 """
 
 import os

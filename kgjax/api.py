@@ -166,7 +166,7 @@ def add_reranker(
         if name not in RERANKING:
             raise unknown("re-ranking setting", name, RERANKING)
     config = model.config.replace(**{"rerank": True, "rerank_if_better": False} | settings)
-    plain = stored.Contents(config, model.data, model.contents.members, model.contents.memory)
+    plain = dataclasses.replace(model.without_reranker().contents, config=config)
     with out_of_memory.explained(config):
         return _completed(Model(plain, model.scorer), None, progress)
 

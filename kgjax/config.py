@@ -150,8 +150,10 @@ class Config:
         0.0, "Penalty on the squared lengths of each query vector and its answer.", traced=True
     )
     penalty_cap: float = setting(
-        0.0,
-        "n3 and dura take at most this share of the loss's gain over chance; 0 is no limit.",
+        -1.0,
+        "n3 and dura take at most this share of the loss's gain over chance; 0 is no limit. "
+        "-1 is 0.25 with Adagrad on a large, sparse graph, and otherwise 0.",
+        minimum=-1,
         below=1,
     )
     l2: float = setting(0.0, "Penalty on the squares of the parameters a step reads.", traced=True)
@@ -173,7 +175,11 @@ class Config:
         choices=("cosine", "constant"),
     )
     warmup: float = setting(
-        0.0, "The share of the steps over which the learning rates rise, quadratically.", below=1
+        -1.0,
+        "The share of the steps over which the learning rates rise, quadratically. "
+        "-1 is 0.5 with Adagrad on a large, sparse graph, and otherwise 0.",
+        minimum=-1,
+        below=1,
     )
     clip_norm: float = setting(0.0, "Clip gradients to this global norm; 0 does not clip.")
     batch_size: int = setting(0, "Triples per step, over all devices; 0 chooses by graph size.")

@@ -101,11 +101,13 @@ def speed(model: Model, workdir: str) -> Figures:
     relations = [model.relations[i] for i in triples[:, 1]]
     singles = zip(heads, relations, strict=True)
 
-    def one() -> None:
+    def one(explain: bool = False) -> None:
         head, relation = next(singles)
-        model.predict(head=head, relation=relation)
+        model.predict(head=head, relation=relation, explain=explain)
 
     yield "one query, ms", 1000 * _seconds(one, 200)
+    if model.reranker is not None:
+        yield "one explained query, ms", 1000 * _seconds(lambda: one(explain=True), 200)
     yield (
         f"{_BATCH:,} queries, s",
         _seconds(lambda: model.predict(head=heads, relation=relations), 3),

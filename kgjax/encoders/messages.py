@@ -82,7 +82,9 @@ def _backward(
     weights, x, chunks = saved
 
     def add_chunk(totals: tuple[Array, Array], chunk: Edges) -> tuple[tuple[Array, Array], None]:
-        _, pull = jax.vjp(transform, take_rows(weights, chunk.relations), take_rows(x, chunk.senders))
+        _, pull = jax.vjp(
+            transform, take_rows(weights, chunk.relations), take_rows(x, chunk.senders)
+        )
         d_weights, d_x = pull(take_rows(cotangent, chunk.receivers) * chunk.weights[..., None])
         return (
             add_rows(totals[0], chunk.relations, d_weights),

@@ -5,7 +5,7 @@ import numpy as np
 from kgjax.evaluation.candidates import Block, in_query_order, on_host, sweep
 from kgjax.evaluation.query_calibration import QueryCalibration
 from kgjax.evaluation.ranks import NonFiniteScores
-from kgjax.graph.answers import Grouped, KnownAnswers, as_queries, expand_ranges
+from kgjax.graph.answers import Grouped, KnownAnswers, as_queries
 from kgjax.graph.roles import Roles
 from kgjax.model.scoring import ScoreChunks
 

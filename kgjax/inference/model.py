@@ -72,6 +72,11 @@ class Model:
         model._advisers = self._advisers
         return model
 
+    def without_reranker(self) -> "Model":
+        """The embedding model alone, uncalibrated."""
+        config, own = self.config.replace(rerank=False), self.contents
+        return Model(stored.Contents(config, self.data, own.members, own.memory), self.scorer)
+
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Stores the model, with its labels and graph, for `kgjax.load_model`."""
         folder = Path(folder)

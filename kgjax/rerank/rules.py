@@ -75,9 +75,10 @@ def advance(graph: Graph, rules: Rules, walk: Walk, rule: int, last: int) -> int
 
 
 @kernel
-def _count(
+def count_from(
     graph: Graph, rules: Rules, walk: Walk, relation: int, sources: np.ndarray, totals: np.ndarray
 ) -> None:
+    """Adds to each rule's `totals`: ends, answers, and the chances of walking to either."""
     last = rules.starts[relation + 1]
     for source in sources:
         begin(walk, source)
@@ -111,7 +112,7 @@ def count(graph: Graph, rules: Rules, train: np.ndarray, sources: int) -> Rules:
 
     def of_relation(queries: np.ndarray) -> None:
         sources = np.unique(queries[:, 0]).astype(np.int64)
-        _count(graph, rules, new_walk(graph), int(queries[0, 1]), sources, totals)
+        count_from(graph, rules, new_walk(graph), int(queries[0, 1]), sources, totals)
 
     queries = as_queries(train, graph.first_text_step // 2)
     in_threads(of_relation, _samples(queries, sources))

@@ -10,6 +10,10 @@ from kgjax.config import TRACED, Config
 from kgjax.errors import KgjaxError
 from kgjax.model.network import Network, Sizes, parts
 
+# With more entities than this, and fewer triples for each than this, Adagrad needs a gentle start.
+_LARGE_GRAPH, _SPARSE_GRAPH = 20_000, 10
+_GENTLE_START = {"warmup": 0.5, "penalty_cap": 0.25}
+
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
@@ -65,7 +69,10 @@ def make_plan(runs: Sequence[Config], sizes: Sizes, num_triples: int) -> Plan:
     subgraph = config.subgraph
     if subgraph == "auto":
         subgraph = "local" if num_triples > 8 * config.subgraph_edges else "uniform"
+    is_large_and_sparse = sizes.entities > max(_LARGE_GRAPH, num_triples / _SPARSE_GRAPH)
+    is_gentle = is_large_and_sparse and config.optimizer == "adagrad"
     config = config.replace(
+        **{name: x * is_gentle for name, x in _GENTLE_START.items() if getattr(config, name) < 0},
         batch_size=batch_size,
         epochs=epochs,
         validate_every=config.validate_every or max(1, round(epochs / 10)),

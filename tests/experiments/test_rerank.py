@@ -8,6 +8,7 @@ import pytest
 
 import kgjax
 from experiments import evaluate, predict, report, rerank
+from experiments.benchmarks import evidence
 from tests import cities
 from tests.experiments.support import contents
 from tests.support import assert_close, model_scores
@@ -56,3 +57,12 @@ def test_raw_and_validation_metrics_are_marked(folder, capsys):
     assert "Raw metrics are not comparable" in table and "leave out the triples" in table
     output(capsys, report, folder)
     assert "Raw metrics are not comparable" in (folder / "new" / "report.html").read_text()
+
+
+def test_the_benchmark_has_a_row_for_each_group(folder, capsys):
+    rows = json.loads(output(capsys, evidence, folder, "--tested=direct", "--format=json"))
+    by_name = {row["features"]: row for row in rows}
+    assert by_name["all"]["test_mrr"] == kgjax.evaluate(cities.reranked())["filtered"]["mrr"]
+    assert by_name["without direct"]["test_mrr"] and not by_name["without paths"]["test_mrr"]
+    (times,) = json.loads(output(capsys, evidence, folder, "--only=walking", "--format=json"))
+    assert set(times) == {"numba_ms", "scipy_ms"}

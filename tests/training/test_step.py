@@ -3,11 +3,13 @@ import numpy as np
 import pytest
 
 from kgjax import devices
+from kgjax.config import Config
 from kgjax.decoders import DECODERS
 from kgjax.encoders import ENCODERS
 from kgjax.encoders.base import Cells
 from kgjax.graph.answers import as_queries
-from kgjax.model.network import flax_variables
+from kgjax.model.network import Sizes, flax_variables
+from kgjax.training.plan import make_plan
 from tests.support import all_scores, assert_close, graph, set_up, settings, weights_of
 
 # Beyond the plain table: parts that have to compose with no code of their own.
@@ -85,6 +87,37 @@ def test_clipping_and_the_schedule_scale_the_update():
     """Half way through the 12 steps, the cosine schedule has halved the rate."""
     update = first_update(step=6, learning_rate=100.0, clip_norm=0.001)
     assert np.linalg.norm(update) == pytest.approx(0.5 * 100 * 0.001, rel=1e-3)
+
+
+def test_the_rate_rises_with_the_square_of_the_warm_up():
+    update = first_update(
+        step=2, learning_rate=100.0, clip_norm=0.001, warmup=0.5, schedule="constant"
+    )
+    assert np.linalg.norm(update) == pytest.approx(0.25 * 100 * 0.001, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "model, entities, triples, start",
+    [
+        ("complex", 150_000, 960_000, (0.5, 0.25)),
+        ("rgcn", 150_000, 960_000, (0.5, 0.25)),
+        ("transe", 150_000, 960_000, (0, 0)),
+        ("complex", 150_000, 9_000_000, (0, 0)),
+        ("complex", 1500, 9600, (0, 0)),
+    ],
+)
+def test_adagrad_starts_gently_on_a_large_sparse_graph(model, entities, triples, start):
+    config = make_plan([Config(model=model)], Sizes(entities, 535), triples).config
+    assert (config.warmup, config.penalty_cap) == start
+
+
+def test_a_cap_keeps_the_penalty_from_erasing_the_model():
+    def final_size(cap):
+        setup = set_up(graph(), settings(epochs=40, n3=3.0, penalty_cap=cap))
+        run = jax.jit(lambda state: jax.lax.scan(lambda x, _: setup.step(x), state, length=120))
+        return float(np.abs(run(setup.init())[0].params["entity"]["vector"]).mean())
+
+    assert final_size(0.0) < 0.05 and final_size(0.25) > 0.2
 
 
 def test_bfloat16_rounds_the_products_and_keeps_float32_weights():

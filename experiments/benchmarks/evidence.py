@@ -1,0 +1,107 @@
+"""Measures what each group of features adds to a re-ranker, and the speed of walking paths.
+
+python -m experiments.benchmarks.evidence --workdir=runs/fb15k-237-auto --tested=direct,text
+"""
+
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from absl import flags
+
+import kgjax
+from experiments.cli import answering, output, progress
+from experiments.cli.command import Command
+from kgjax import reranking
+from kgjax.config import EVIDENCE
+from kgjax.evaluation import metrics
+from kgjax.inference.model import Model
+from kgjax.rerank import rules as path_rules
+from kgjax.rerank.evidence import Evidence
+from kgjax.rerank.walks import new_walk
+from kgjax.settings import unknown
+
+_WALKED_RELATIONS, _WALKED_SOURCES = 8, 256
+
+
+def groups(model: Model, tested: list[str]) -> Iterator[dict[str, Any]]:
+    """Fits the network again on the same shortlists, blind to one group at a time."""
+    plain = model.without_reranker()
+    with progress.Display() as show:
+        material = reranking.gather(plain, None, show)
+
+    def row(name: str, own: Model, splits: list[str]) -> dict[str, Any]:
+        found: dict[str, Any] = {"features": name, "valid_mrr": None, "test_mrr": None}
+        for split in splits:
+            triples = model.unfitted(model.data, split)
+            ranks = metrics.rank_split(own.score_chunks, model.data, split, triples)
+            found[f"{split}_mrr"] = metrics.metrics(ranks.filtered)["mrr"]
+        output.note(str(found))
+        return found
+
+    both = ["valid"] + ["test"] * bool(tested)
+    yield row("no re-ranker", plain, both)
+    yield row("all", model, both)
+    for group in EVIDENCE:
+        blind = reranking.fit(plain, material, [group])
+        yield row(f"without {group}", blind, both if group in tested else ["valid"])
+
+
+def walking(evidence: Evidence) -> dict[str, Any]:
+    """Milliseconds for a source to follow all its relation's rules, on one thread.
+
+    SciPy multiplies the frontiers of all the sources at once. It neither bounds a frontier nor
+    keeps paths simple.
+    """
+    graph, rules = evidence.graph, evidence.counts.rules
+    sizes, nodes = np.diff(graph.starts), len(graph.signatures)
+    steps, owners = np.repeat(graph.steps, sizes), np.repeat(graph.owners, sizes)
+    matrices = [
+        scipy.sparse.csr_array(
+            (np.ones(own.sum(), "f4"), (owners[own], graph.members[own])), (nodes, nodes)
+        )
+        for own in (steps == step for step in range(len(graph.inverses)))
+    ]
+    walk, totals = new_walk(graph), np.zeros((len(rules.paths), 4))
+    path_rules.count_from(graph, rules, walk, 0, np.zeros(0, np.int64), totals)
+    seconds, count, random = np.zeros(2), 0, np.random.default_rng(0)
+    for relation in random.choice(steps[steps < graph.first_text_step], _WALKED_RELATIONS).tolist():
+        sources = random.permutation(graph.owners[graph.steps == relation])[:_WALKED_SOURCES]
+        began = time.perf_counter()
+        path_rules.count_from(graph, rules, walk, relation, sources.astype(np.int64), totals)
+        middle = time.perf_counter()
+        frontiers = [scipy.sparse.eye_array(nodes, dtype="f4", format="csr")[sources]]
+        for rule in range(*rules.starts[relation : relation + 2]):
+            length = rules.lengths[rule]
+            frontiers[length:] = [frontiers[length - 1] @ matrices[rules.paths[rule, length - 1]]]
+        seconds += middle - began, time.perf_counter() - middle
+        count += len(sources)
+    return dict(zip(("numba_ms", "scipy_ms"), (1000 * seconds / count).tolist(), strict=True))
+
+
+def define(options: flags.FlagValues) -> None:
+    answering.define_model(options)
+    flags.DEFINE_enum("only", "groups", ["groups", "walking"], "What to measure.", options)
+    flags.DEFINE_list("tested", [], "The groups whose absence is also scored on test.", options)
+    output.define_format(options)
+
+
+def run(options: flags.FlagValues) -> None:
+    for group in set(options.tested) - set(EVIDENCE):
+        raise unknown("group", group, EVIDENCE)
+    model = answering.load(options)
+    if model.reranker is None:
+        raise kgjax.KgjaxError(f"The model in {options.workdir} has no re-ranker.")
+    if options.only == "walking":
+        output.results(options.format, [walking(model.reranker.evidence)])
+    else:
+        output.results(options.format, list(groups(model, options.tested)))
+
+
+main = Command(__doc__, define, run, required=("workdir",))
+
+if __name__ == "__main__":
+    sys.exit(main())
