@@ -30,6 +30,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "auto": {
         **_BILINEAR,
         "decoder": "complex",
+        "steps": 1500,
         "rerank": True,
         "rerank_if_better": True,
         "rerank_with": "transe",

@@ -27,6 +27,8 @@ from kgjax.training.workdir import further_checkpoint
 # Every query is scored against all entities. On large graphs that bounds the triples asked.
 _MOST_SCORES, _FEWEST_TRIPLES, _MOST_TRIPLES = 2**32, 1000, 25_000
 _JUDGED_TRIPLES = 2000
+# An adviser is its preset, with these settings of the model's.
+_SHARED = ("epochs", "steps", "validate_every", "shard_table", "precision")
 
 
 class Material(NamedTuple):
@@ -81,14 +83,14 @@ def gather(model: Model, folder: Path | None, progress: events.Progress) -> Mate
         config.rerank_folds if config.rerank_folds >= 0 else folds.folds_wanted(data.train, fitted)
     )
     words = text.no_text() if "text" in listed(config.rerank_without) else text.read_text(data)
-    shared = {name: getattr(config, name) for name in ("shard_table", "precision")}
-    shared["seeds"] = config.seeds[:1]
+    shared = {name: getattr(config, name) for name in _SHARED} | {"seeds": config.seeds[:1]}
     advisers = [Config(model=name, **shared) for name in listed(config.rerank_with)]
     collector = Collector(2 * most * (count + 1), config.shortlist, 1 + len(advisers))
 
     def trained(graph: Dataset, run: Config, fold: int, place: int) -> stored.Contents:
+        name = run.model if place else "the model"
         where = f" without fold {fold} of {count}" * (fold > 0)
-        progress(events.Note(f"Re-ranker: training {run.model}{where}."))
+        progress(events.Note(f"Re-ranker: training {name}{where}."))
         trainer = Trainer(graph, [run])
         outcomes = trainer.fit(folder and further_checkpoint(folder, fold, place))
         return stored.of_training(trainer, graph, run, outcomes)

@@ -12,7 +12,7 @@ from kgjax.graph.pairs import Pairs
 _SHARE, _LARGEST_SHARE = 0.08, 0.25
 _MOST_TRIPLES = 25_000
 # Left to choose, folds are added until there are this many triples to fit on.
-_WANTED_TRIPLES, _MOST_FOLDS = 6000, 4
+_WANTED_TRIPLES, _MOST_FOLDS = 8000, 4
 # As if validation also held this many triples, distributed as training's are.
 _PRIOR_TRIPLES = 100
 
