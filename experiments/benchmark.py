@@ -28,6 +28,7 @@ from kgjax.settings import unknown
 Row = dict[str, Any]
 
 _FEATURES = "features"
+_SHOWN = ("seconds", "first_seconds", "gb", "device", "note")
 _NOTES = {
     "times": "seconds: the median. first_seconds: what the first call took beyond that, which for "
     "kgjax is compiling. gb: the process's peak.",
@@ -75,7 +76,7 @@ def _chosen(what: str, words: list[str], names: list[str]) -> list[str]:
 
 
 def _shown(figures: Figures) -> Row:
-    return {name: figures.get(name) for name in ("seconds", "first_seconds", "gb", "note")}
+    return {name: figures.get(name) for name in _SHOWN}
 
 
 def _announce(row: Row) -> Row:

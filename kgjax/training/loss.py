@@ -100,11 +100,11 @@ def _query_losses(
     own = examples.answers[:, None]
     if examples.negatives is not None:
         own = jnp.concatenate([own, examples.negatives], 1)
-    shared = () if batch.negatives is None else (batch.negatives,)
-    table = entities["vector"]
+    table, shared = entities["vector"], batch.negatives
+    # Many candidates of each query's own would not stay in the cache, or fit in memory.
     chunked = plan.config.fusion != "both" and own.shape[1] > 2
-    taken = (examples.sources, own[:, :1] if chunked else own, *shared)
-    sources, candidates, *rivals = take_each(table, taken)
+    taken = (examples.sources, own[:, :1] if chunked else own, shared)
+    sources, candidates, *rivals = take_each(table, tuple(x for x in taken if x is not None))
     fused, answers = sources, candidates[:, 0]
     if memory is not None:
         ends = _fuse(network, entities, relations, memory, examples, own, context)
@@ -126,7 +126,7 @@ def _query_losses(
     if examples.negatives is not None:
         assert examples.allowed is not None
         negative, allowed = own_scores[:, 1:], examples.allowed
-    elif (shared := batch.negatives) is not None:
+    elif shared is not None:
         grouped = queries.reshape(len(shared), -1, queries.shape[1])
         negative = jax.vmap(network.scores)(grouped, rivals[0], bias(shared))
         negative = negative.reshape(len(own), -1)

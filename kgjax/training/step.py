@@ -145,7 +145,7 @@ def train_step(
     grads, metrics, batch_stats = gradients(plan, state, rows, batch, axis_name)
     if config.clip_norm:
         grads, _ = optax.clip_by_global_norm(config.clip_norm).update(grads, optax.EmptyState())
-    decay = 1.0
+    decay: Any = 1.0
     if config.schedule == "cosine":
         decay = optax.cosine_decay_schedule(1.0, plan.total_steps)(state.step)
     if config.warmup:

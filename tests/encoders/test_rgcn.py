@@ -82,7 +82,7 @@ def test_an_edgeless_graph_passes_no_messages():
 @pytest.mark.parametrize("weight", [(500,), (100, 5, 5)])
 def test_half_a_million_edges_at_500_dimensions_need_bounded_memory(weight):
     def loss(weights, x, edges):
-        return (rgcn.convolve(x, edges, weights, x[0]) ** 2).sum()
+        return (rgcn._messages(weights, x, edges) ** 2).sum()
 
     def array(*shape, dtype=np.float32):
         return jax.ShapeDtypeStruct(shape, dtype)

@@ -19,7 +19,7 @@ device = pytorch.device
 
 _RANKED_TRIPLES = 192
 
-logging.getLogger("pykeen").setLevel(logging.ERROR)
+logging.disable(logging.WARNING)
 
 
 def _model(graph: Graph, settings: Settings) -> Any:

@@ -120,7 +120,8 @@ def layer(dataset: str, settings: Settings) -> Job:
     @jax.default_matmul_precision("highest")
     def gradients(arrays: Sequence[jax.Array], triples: jax.Array) -> jax.Array:
         edges = to_edges(triples, jnp.ones(len(triples), bool), entities, relations)
-        return (convolve(arrays[0], edges, *arrays[1:]) ** 2).sum()
+        x, weights, bias = arrays
+        return (convolve(x, edges, weights, bias) ** 2).sum()
 
     return timing.repeated(lambda: jax.block_until_ready(gradients(arrays, triples)))
 
