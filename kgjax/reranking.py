@@ -85,7 +85,8 @@ def gather(model: Model, folder: Path | None, progress: events.Progress) -> Mate
     words = text.no_text() if "text" in listed(config.rerank_without) else text.read_text(data)
     shared = {name: getattr(config, name) for name in _SHARED} | {"seeds": config.seeds[:1]}
     advisers = [Config(model=name, **shared) for name in listed(config.rerank_with)]
-    collector = Collector(2 * most * (count + 1), config.shortlist, 1 + len(advisers))
+    triples = min(len(fitted), most) + count * min(folds.fold_size(data.train), most)
+    collector = Collector(2 * triples, config.shortlist, 1 + len(advisers))
 
     def trained(graph: Dataset, run: Config, fold: int, place: int) -> stored.Contents:
         name = run.model if place else "the model"

@@ -109,7 +109,7 @@ def _reasons(row: dict[str, Any]) -> list[dict[str, Any]]:
 def _spelled(reason: dict[str, Any]) -> str:
     counts = f"{reason['support']:,} of {reason['reached']:,}"
     fixed = "" if reason["fixed"] is None else f" through {reason['fixed']}"
-    return f"{reason['path']}  (confidence {reason['confidence']:.2f}: {counts}{fixed})"
+    return f"{reason['path']}  (confidence {reason['confidence']:.2g}: {counts}{fixed})"
 
 
 def _cell(row: dict[str, Any], column: str) -> Any:

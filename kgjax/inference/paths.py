@@ -78,15 +78,18 @@ class Explainer:
         return mine(self._graph, train, config.path_length, config.path_rules, relation)
 
     def _strongest(self, reasons: list[tuple[Reason, int]]) -> list[list[dict[str, Any]]]:
-        """Of the graph alone, and with text links. Of the paths through the same nodes, one."""
+        """Of the graph alone, and with text links. Of the paths through the same nodes, one.
+
+        A rule with a single case behind it is shown only for want of others.
+        """
         shown: list[dict[tuple[int, ...], dict[str, Any]]] = [{}, {}]
-        for reason, is_inverse in sorted(reasons, key=lambda x: -x[0].confidence):
+        for reason, is_inverse in sorted(reasons, key=lambda x: (x[0].support < 2, -x[0].confidence)):
             has_text = max(reason.steps) >= self._graph.first_text_step
             if len(shown[has_text]) < (_SHOWN_TEXT_PATHS if has_text else _SHOWN_PATHS):
                 reason = reason.reversed(self._graph) if is_inverse else reason
                 if reason.nodes not in shown[has_text]:
                     shown[has_text][reason.nodes] = self._spelled(reason, has_text)
-        return [list(x.values()) for x in shown]
+        return [sorted(x.values(), key=lambda path: -path["confidence"]) for x in shown]
 
     def _spelled(self, reason: Reason, has_text: bool) -> dict[str, Any]:
         data, parts, triples = self._data, [self._name(reason.nodes[0])], []

@@ -17,14 +17,15 @@ _WANTED_TRIPLES, _MOST_FOLDS = 8000, 4
 _PRIOR_TRIPLES = 100
 
 
-def _size(train: np.ndarray) -> int:
+def fold_size(train: np.ndarray) -> int:
+    """The triples in each fold."""
     return min(int(_SHARE * len(train)), _MOST_TRIPLES)
 
 
 def folds_wanted(train: np.ndarray, fitted: np.ndarray) -> int:
     """How many folds to add to the `fitted` validation triples, if the user does not say."""
     missing = max(_WANTED_TRIPLES - len(fitted), 0)
-    return min(math.ceil(missing / max(_size(train), 1)), _MOST_FOLDS)
+    return min(math.ceil(missing / max(fold_size(train), 1)), _MOST_FOLDS)
 
 
 def _rates(data: Dataset, like: np.ndarray) -> np.ndarray:
@@ -41,7 +42,7 @@ def _rates(data: Dataset, like: np.ndarray) -> np.ndarray:
     )
     held, asked = (np.bincount(x, minlength=2 * len(data.relations)) for x in (kinds, wanted))
     shares = (asked + _PRIOR_TRIPLES * held / len(kinds)) / (len(like) + _PRIOR_TRIPLES)
-    return np.minimum(_size(data.train) * shares[kinds] / held[kinds], _LARGEST_SHARE)
+    return np.minimum(fold_size(data.train) * shares[kinds] / held[kinds], _LARGEST_SHARE)
 
 
 def folds(data: Dataset, like: np.ndarray, count: int) -> Iterator[tuple[Dataset, np.ndarray]]:
@@ -50,7 +51,7 @@ def folds(data: Dataset, like: np.ndarray, count: int) -> Iterator[tuple[Dataset
     The folds are equally large, so their models share a program, and overlap only when the
     triples of some kind run out.
     """
-    if not count or not (size := _size(data.train)):
+    if not count or not (size := fold_size(data.train)):
         return
     rates, places = _rates(data, like), np.random.RandomState(3).random_sample(len(data.train))
     for fold in range(count):

@@ -27,7 +27,7 @@ LINEAR = TEXT_FIXED + len(FIXED_COLUMNS)
 WIDTH = LINEAR + len(LINEAR_COLUMNS)
 
 # The most of the source's edges, of the peers that share one, and of a peer's answers.
-MOST_EDGES, _MOST_PEERS, _MOST_ANSWERS = 48, 96, 24
+MOST_EDGES, MOST_PEERS, _MOST_ANSWERS = 48, 96, 24
 _MOST_WEIGHED = 256
 
 
@@ -127,7 +127,7 @@ def follow_paths(
 def poll(graph: Graph, reached: Reached, source: int, relation: int, group: int) -> int:
     """Fills `votes` with the answers of the source's peers in `group`; returns how many voted."""
     voters, size = 0, graph.starts[group + 1] - graph.starts[group]
-    for place in spread(graph.starts[group], graph.starts[group + 1], _MOST_PEERS, source):
+    for place in spread(graph.starts[group], graph.starts[group + 1], MOST_PEERS, source):
         peer = graph.members[place]
         start, end = group_range(graph, peer, relation)
         if peer != source and end > start:

@@ -72,7 +72,8 @@ def _best_fixed(
         clear(reached.votes)
     clear(reached.peers)
     witness = -1
-    for peer in graph.members[graph.starts[group] : graph.starts[group + (votes > 0)]]:
+    for edge in spread(graph.starts[group], graph.starts[group + 1], reach.MOST_PEERS, source):
+        peer = graph.members[edge]
         start, end = group_range(graph, peer, relation)
         place = start + np.searchsorted(graph.members[start:end], target)
         if place < end and graph.members[place] == target and peer != source:
