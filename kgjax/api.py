@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from kgjax import compilation, events, hosts, storage
 from kgjax.config import RERANKING, Config
 from kgjax.data.dataset import SPLITS, Dataset
 from kgjax.errors import KgjaxError
-from kgjax.evaluation import calibration, metrics, reliability
+from kgjax.evaluation import calibration, reliability
 from kgjax.inference import stored
 from kgjax.inference.model import Model
 from kgjax.model.network import parts
@@ -78,17 +78,17 @@ def train(
         checkpoint = folder / folders.CHECKPOINT
         trainer, (outcomes,) = fit(data, [config], checkpoint, warm_start, progress)
         model = model_of(trainer, data, config, outcomes, folder, progress)
-        finish(model, outcomes, folder)
+        finish(model, (row for x in outcomes for row in x.history), folder)
     return model
 
 
-def finish(model: Model, outcomes: list[Outcome], folder: Path) -> dict[str, Any]:
+def finish(model: Model, history: Iterable[dict[str, Any]], folder: Path) -> dict[str, Any]:
     """Stores a model, its history and its metrics in a claimed workdir, and returns the last."""
     with hosts.together():
         if hosts.is_first():
             stored.write(model.contents, folder)
-            history = (json.dumps(row) + "\n" for outcome in outcomes for row in outcome.history)
-            storage.write_text(folder / folders.HISTORY, "".join(history))
+            lines = "".join(json.dumps(row) + "\n" for row in history)
+            storage.write_text(folder / folders.HISTORY, lines)
     results = run_metrics(model)
     with hosts.together():
         if hosts.is_first():
@@ -189,9 +189,7 @@ def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> 
     """
     data = model.data if data is None else in_ids_of(model, data)
     chunks, triples = model.score_chunks, model.unfitted(data, split)
-    found = metrics.measure(chunks, data, split, triples)
-    if model.reranker is not None:
-        found |= {"raw_comparable": False, "fitted_triples": len(data.split(split)) - len(triples)}
+    found = model.measure(data, split)
     if model.calibration is not None:
         judged = reliability.classify_split(
             chunks, model.calibration, model.roles, data, split, triples

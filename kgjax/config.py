@@ -194,7 +194,11 @@ class Config:
     )
     seeds: tuple[int, ...] = setting((0,), "One model is trained per seed, in one program.")
 
-    rerank: bool = setting(False, "Re-order each query's best candidates by path evidence.")
+    rerank: bool = setting(
+        False,
+        "Re-order each query's best candidates by path evidence. "
+        "Giving shortlist or a rerank_ setting implies it.",
+    )
     rerank_if_better: bool = setting(
         False, "Keep the re-ranker only if it helps on validation triples it was not fitted on."
     )
@@ -309,4 +313,6 @@ def _implied(given: dict[str, Any]) -> dict[str, Any]:
         implied |= _NO_LATENT
     elif _needs_latent(given):
         implied["latent"] = "gaussian"
+    if any(name.startswith(("rerank_", "shortlist")) for name in given):
+        implied["rerank"] = True
     return implied

@@ -86,7 +86,7 @@ def gather(model: Model, folder: Path | None, progress: events.Progress) -> Mate
     shared = {name: getattr(config, name) for name in _SHARED} | {"seeds": config.seeds[:1]}
     advisers = [Config(model=name, **shared) for name in listed(config.rerank_with)]
     triples = min(len(fitted), most) + count * min(folds.fold_size(data.train), most)
-    collector = Collector(2 * triples, config.shortlist, 1 + len(advisers))
+    collector = Collector(2 * triples, min(config.shortlist, len(data.entities)), 1 + len(advisers))
 
     def trained(graph: Dataset, run: Config, fold: int, place: int) -> stored.Contents:
         name = run.model if place else "the model"

@@ -13,6 +13,7 @@ ZONE, COUNTRY, NEAR = 0, 1, 2
 SETTINGS = {
     "epochs": 1,
     "batch_size": 128,
+    "rerank": False,
     "rerank_folds": 1,
     "rerank_width": 16,
     "rerank_epochs": 2,

@@ -12,6 +12,7 @@ from kgjax import events, reranking
 from kgjax.evaluation.division import divide
 from kgjax.graph.answers import as_queries
 from kgjax.inference.model import Model
+from kgjax.rerank import reranker
 from kgjax.training.loop import Trainer
 from tests import cities, support
 from tests.support import assert_close, model_scores
@@ -112,7 +113,7 @@ def test_a_tiny_graph_works(train, valid):
 def test_an_interrupted_run_resumes_and_is_stored_whole(tmp_path, monkeypatch):
     adviser = support.settings(**cities.SETTINGS, decoder="transe")
     monkeypatch.setattr(reranking, "Config", lambda **_: adviser)
-    config = support.settings(**cities.SETTINGS, rerank=True, rerank_with="transe")
+    config = support.settings(**cities.SETTINGS | {"rerank": True}, rerank_with="transe")
 
     def stop(event):
         if event == events.Note("Re-ranker: counting paths."):
@@ -131,6 +132,28 @@ def test_an_interrupted_run_resumes_and_is_stored_whole(tmp_path, monkeypatch):
     query = {"tail": "e205", "relation": "r1", "explain": True}
     assert loaded.predict(**query) == model.predict(**query)
     assert json.loads((tmp_path / "metrics.json").read_text())["test"] == kgjax.evaluate(loaded)
+
+
+def test_a_reranking_setting_implies_reranking():
+    assert kgjax.Config(model="rotate", shortlist=100).rerank
+    assert not kgjax.Config(model="rotate", shortlist=50, rerank=False).rerank
+    assert not kgjax.Config(model="rotate", path_length=3).rerank and kgjax.Config().rerank
+
+
+def test_unlikely_candidates_stay_apart(monkeypatch):
+    logs = -np.arange(12, dtype="f4") * 5
+    monkeypatch.setattr(reranker, "log_chances", lambda *x: np.tile(logs, (len(x[2]), 1)))
+    scores = np.sort(cities.reranked().score_tails("e003", "r2")[0])[::-1]
+    assert (np.diff(scores[scores <= 0][:13]) < -0.05).all()
+
+
+def test_an_ablation_compares_on_the_unfitted_half(tmp_path):
+    settings = {x: y for x, y in (support.PLAIN | cities.SETTINGS).items() if x != "rerank"}
+    found = kgjax.ablate(cities.data(), {"rerank": [False, True]}, workdir=tmp_path, **settings)
+    plain, reranked = found.results
+    assert plain.per_seed("valid") == plain.metrics["valid"]["calibrating_half"]["filtered"]["mrr"]
+    assert found.best is reranked
+    assert [row["note"] for row in found.table()] == ["", "best, re-ranked"]
 
 
 def test_bad_settings_are_refused():

@@ -6,7 +6,7 @@ from typing import Any
 
 from experiments.cli import output
 from kgjax.data.dataset import SPLITS
-from kgjax.evaluation.headings import HEADINGS, RAW_NOTE, VALID_NOTE, shown
+from kgjax.evaluation.headings import HEADINGS, reranking_notes, shown
 
 
 def show(format: str, metrics: dict[str, Any], document: Any, by: str | None = None) -> None:
@@ -47,11 +47,7 @@ def _footnotes(metrics: dict[str, Any]) -> Iterator[str]:
             f"Mean ± standard deviation over seeds {', '.join(seeds)}. "
             "The ensemble, which predicts, takes the mean of their scores."
         )
-    splits = [metrics[split] for split in SPLITS if split in metrics]
-    if any("raw_comparable" in x for x in splits):
-        yield RAW_NOTE
-    if any(x.get("fitted_triples") for x in splits):
-        yield VALID_NOTE
+    yield from reranking_notes({split: metrics[split] for split in SPLITS if split in metrics})
     for split in ("valid", "test"):
         if split in metrics:
             unseen, triples = metrics[split]["unseen_triples"], metrics[split]["queries"] // 2

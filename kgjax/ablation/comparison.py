@@ -116,6 +116,8 @@ class Comparison:
             if row["seeds"] > 1:
                 cells["95% interval"] = "" if low is None else f"{low:+.4f} to {high:+.4f}"
             note = "diverged" if result.failure else "best" if row["best"] else ""
+            if "raw_comparable" in result.metrics.get("valid", {}):
+                note = f"{note}, re-ranked" if note else "re-ranked"
             table.append(cells | means | {"note": note})
         return table
 
@@ -135,7 +137,9 @@ class Comparison:
             f"Differences are from {self.finished[0].arm}, paired by seed.",
         ]
         if best.by_half:
-            notes.append("For every arm, validation is the half that fits no re-ranker.")
+            notes.append(
+                "Every arm's validation leaves out the triples that would fit a re-ranker."
+            )
         if self.also_differing:
             notes.append(f"The varied settings also change: {', '.join(self.also_differing)}.")
         mrr = shown("mrr", best.per_seed("valid").mean())

@@ -141,7 +141,8 @@ def _train(
             _write(
                 functools.partial(claimed.enter_context, runs.claim(run, arm.config, data, False))
             )
-            api.finish(api.model_of(trainer, data, arm.config, own, run, progress), own, run)
+            model = api.model_of(trainer, data, arm.config, own, run, progress)
+            api.finish(model, (row for x in own for row in x.history), run)
     del record.groups[checkpoint.name]
     _write(lambda: record.save(folder))
     _write(checkpoint.unlink)

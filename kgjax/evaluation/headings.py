@@ -1,5 +1,8 @@
 """How metrics are named and rounded for a reader."""
 
+from collections.abc import Iterator
+from typing import Any
+
 HEADINGS = {"mrr": "MRR", "mr": "MR", "hits@1": "Hits@1", "hits@3": "Hits@3", "hits@10": "Hits@10"}
 
 
@@ -9,8 +12,14 @@ def shown(metric: str, value: float, sd: float | None = None) -> str:
     return format(value, form) + ("" if sd is None else f" ± {sd:{form}}")
 
 
-RAW_NOTE = (
-    "Raw metrics are not comparable with other models': the re-ranker puts a query's training "
-    "answers first."
-)
-VALID_NOTE = "Validation metrics leave out the triples that the re-ranker was fitted on."
+def reranking_notes(by_split: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """How to read the results of `evaluate`, if they are a re-ranked model's."""
+    if any("raw_comparable" in x for x in by_split.values()):
+        metrics = "Training and raw" if "train" in by_split else "Raw"
+        yield (
+            f"{metrics} metrics are not comparable with other models': the re-ranker puts a "
+            "query's training answers first."
+        )
+    for split, found in by_split.items():
+        if count := found.get("fitted_triples"):
+            yield f"The {split} metrics leave out the {count:,} triples that fitted the re-ranker."

@@ -44,15 +44,8 @@ def rank_split(
     return rank(score_chunks, queries, known_answers(data, split), len(data.entities))
 
 
-def measure(
-    score_chunks: ScoreChunks, data: Dataset, split: str, triples: np.ndarray
-) -> dict[str, Any]:
-    """The metrics of some or all of a split's `triples`, as plain data."""
-    return summarise(rank_split(score_chunks, data, split, triples), data, split, triples)
-
-
 def summarise(ranks: Ranks, data: Dataset, split: str, triples: np.ndarray) -> dict[str, Any]:
-    """`measure`, given the ranks."""
+    """The metrics of `rank_split`'s ranks of a split's `triples`, as plain data."""
 
     def of(chosen: Any) -> dict[str, Any]:
         raw, filtered = ranks.raw[chosen], ranks.filtered[chosen]

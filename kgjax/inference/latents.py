@@ -108,7 +108,8 @@ def with_new_entity(model: "Model", seed: int) -> tuple["Model", int]:
     It has no re-ranker, since no path leads to that entity.
     """
     require(model, "Sampling an entity")
-    contents = model.member(model.seeds[0]).contents
+    first = model.member(model.seeds[0])
+    contents = (first.without_reranker() if first.reranker else first).contents
     data, (member,) = contents.data, contents.members
 
     def components(network: Network) -> tuple[Array, Array]:
@@ -141,7 +142,5 @@ def with_new_entity(model: "Model", seed: int) -> tuple["Model", int]:
     memory = contents.memory
     if memory is not None:
         memory = memory._replace(ids=grown(memory.ids), kinds=grown(memory.kinds))
-    contents = dataclasses.replace(
-        contents, data=data, members=[member], memory=memory, reranker=None, advisers=[]
-    )
+    contents = dataclasses.replace(contents, data=data, members=[member], memory=memory)
     return type(model)(contents), component

@@ -15,6 +15,7 @@ from kgjax.data.columns import Columns, parse_columns
 from kgjax.data.dataset import SPLITS, Dataset
 from kgjax.data.read import read_triples
 from kgjax.errors import KgjaxError
+from kgjax.evaluation import metrics
 from kgjax.evaluation.calibration import Calibration, Calibrator, obstacle
 from kgjax.evaluation.ranks import NonFiniteScores
 from kgjax.evaluation.triple_scores import contains
@@ -240,6 +241,18 @@ class Model:
         if self.reranker is None:
             return self.scorer.chunks(self._loaded, sources, relations)
         return self.reranker.chunks([self.as_base, *self._advisers], sources, relations)
+
+    def measure(self, data: Dataset, split: str) -> dict[str, Any]:
+        """The ranking metrics of `kgjax.evaluate`, for a data set in this model's ids."""
+        triples = self.unfitted(data, split)
+        if len(data.split(split)) and not len(triples):
+            raise KgjaxError(f"The re-ranker was fitted on all these {split} triples: use others.")
+        ranks = metrics.rank_split(self.score_chunks, data, split, triples)
+        found = metrics.summarise(ranks, data, split, triples)
+        if self.reranker is not None:
+            fitted = len(data.split(split)) - len(triples)
+            found |= {"raw_comparable": False, "fitted_triples": fitted}
+        return found
 
     def unfitted(self, data: Dataset, split: str) -> np.ndarray:
         """The triples of a split that can measure this model: not those its re-ranker fitted."""

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 _SHOWN_PATHS, _SHOWN_TEXT_PATHS = 3, 2
 _MEANING = (
-    "support, reached: the pairs in training for which such a path gives a true triple, and all "
-    f"that it joins. confidence is support / (reached + {DOUBT}). A rule with a fixed entity "
-    "counts only the paths through that entity to this answer."
+    "support of reached: how often such a path led to a true triple in training, from entities "
+    "with a known answer; on a large graph, from a sample of them. confidence is support / "
+    f"(reached + {DOUBT}). A rule through a fixed entity counts only the paths through it."
 )
 _UNUSED = "This model has no re-ranker: the paths are evidence, and played no part in its scores."
 
@@ -83,7 +83,9 @@ class Explainer:
         A rule with a single case behind it is shown only for want of others.
         """
         shown: list[dict[tuple[int, ...], dict[str, Any]]] = [{}, {}]
-        for reason, is_inverse in sorted(reasons, key=lambda x: (x[0].support < 2, -x[0].confidence)):
+        for reason, is_inverse in sorted(
+            reasons, key=lambda x: (x[0].support < 2, -x[0].confidence)
+        ):
             has_text = max(reason.steps) >= self._graph.first_text_step
             if len(shown[has_text]) < (_SHOWN_TEXT_PATHS if has_text else _SHOWN_PATHS):
                 reason = reason.reversed(self._graph) if is_inverse else reason

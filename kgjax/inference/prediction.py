@@ -61,7 +61,7 @@ def predict(
     columns = found.columns(model, base_rate) | _triple_intervals(model, found.triples, interval)
     if choice.include_known or not is_search:
         columns["known"] = facts.splits_of(model, found.triples)
-    return Rows(columns, [*notes, intervals.meaning(interval)])
+    return Rows(columns, [*notes, intervals.meaning(interval), _on_training(model, columns)])
 
 
 def _answer(
@@ -96,7 +96,16 @@ def _answer(
             f"Sets like this hold the missing answer for {100 * choice.coverage:.4g}% of queries "
             f"like the held-out ones{', before the limit on candidates' * limited}."
         )
-    return Rows(columns, notes)
+    return Rows(columns, [*notes, _on_training(model, columns)])
+
+
+def _on_training(model: "Model", columns: dict[str, Any]) -> str | None:
+    if model.reranker is None or "train" not in list(columns.get("known", [])):
+        return None
+    return (
+        "The re-ranker takes training facts as true and puts them first, so their scores do not "
+        "say how plausible they are."
+    )
 
 
 def _link(model: "Model", head: int, relation: Any, tail: int, choice: Choice) -> facts.Facts:
@@ -154,7 +163,7 @@ def score_triples(
     columns["problem"] = ["; ".join(filter(None, row)) for row in zip(*problems, strict=True)]
     if not usable.all():
         notes.append(f"Not scored: {(~usable).sum():,} of {len(usable):,} rows. See `problem`.")
-    return Rows(columns, notes)
+    return Rows(columns, [*notes, _on_training(model, columns)])
 
 
 def _resolve(vocabulary: Vocabulary, texts: Sequence[str]) -> tuple[np.ndarray, list[str]]:

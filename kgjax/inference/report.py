@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from kgjax.errors import KgjaxError
-from kgjax.evaluation import metrics, reliability
+from kgjax.evaluation import reliability
 from kgjax.evaluation.division import fixed_sample
-from kgjax.evaluation.headings import HEADINGS, RAW_NOTE, VALID_NOTE
+from kgjax.evaluation.headings import HEADINGS, reranking_notes
 from kgjax.graph import neighbours
 from kgjax.inference import charts, figures, latents, markup
 from kgjax.inference.markup import image, table, text
@@ -73,8 +73,7 @@ def _accuracy(model: Model, split: str | None) -> Iterator[str]:
         yield text("p", "Every triple was used for training, so none is left to measure with.")
         return
     data = model.data
-    triples = model.unfitted(data, split)
-    found = metrics.measure(model.score_chunks, data, split, triples)
+    found = model.measure(data, split)
 
     def row(group: Mapping[str, Any], ranking: str = "filtered") -> dict[str, Any]:
         measures = {heading: group[ranking][name] for name, heading in HEADINGS.items()}
@@ -85,8 +84,7 @@ def _accuracy(model: Model, split: str | None) -> Iterator[str]:
         f"Both ends of each {split} triple, ranked against all entities. Filtered ranks, which "
         "the other tables use, leave out the query's other known answers.",
     )
-    if model.reranker is not None:
-        yield text("p", " ".join([RAW_NOTE] + [VALID_NOTE] * (split == "valid")))
+    yield from (text("p", note) for note in reranking_notes({split: found}))
     yield table([{"ranking": x, **row(found, x)} for x in ("filtered", "raw")])
     names = dict(zip(data.relations, data.relation_names, strict=True))
     for kind in ("direction", "category", "relation"):

@@ -182,7 +182,7 @@ class Evidence:
     """Describes queries by `counts` on the training graph of `data`, in shortlists of `size`."""
 
     def __init__(self, data: Dataset, counts: Counts, size: int) -> None:
-        self.counts, self.size, self._data = counts, size, data
+        self.counts, self.size, self._data = counts, min(size, len(data.entities)), data
         self._spaces: queue.SimpleQueue[_Workspace] = queue.SimpleQueue()
 
     @functools.cached_property

@@ -1,6 +1,7 @@
 """Compiling the loops that walk the graph, and running them on every core."""
 
 import concurrent.futures
+import contextlib
 import hashlib
 import os
 from collections.abc import Callable, Iterable
@@ -22,6 +23,9 @@ _THREADS = min(os.cpu_count() or 1, 16)
 # Numba notices a change only in a kernel's own file, not in those of the kernels that it calls.
 _SOURCES = b"".join(x.read_bytes() for x in sorted(Path(__file__).parent.glob("*.py")))
 _CACHE = compilation.cache_folder() / "kernels" / hashlib.sha256(_SOURCES).hexdigest()[:16]
+with contextlib.suppress(OSError):  # A read-only home costs only time.
+    _CACHE.mkdir(parents=True, exist_ok=True)
+_IS_CACHED = os.access(_CACHE, os.W_OK)
 
 
 def kernel(function: F) -> F:
@@ -32,7 +36,7 @@ def kernel(function: F) -> F:
     settings: Any = numba.config
     usual, settings.CACHE_DIR = settings.CACHE_DIR, str(_CACHE)
     options: Any = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    compiled = numba.njit(function, nogil=True, cache=True, **options)
+    compiled = numba.njit(function, nogil=True, cache=_IS_CACHED, **options)
     settings.CACHE_DIR = usual
     return cast(F, compiled)
 

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kgjax.rerank import reach
 from kgjax.rerank.graph import Graph, edge_range, group_range, spread
-from kgjax.rerank.kernels import kernel
-from kgjax.rerank.reach import Reached, clear
+from kgjax.rerank.kernels import kernel, whole
+from kgjax.rerank.reach import MOST_EDGES, MOST_PEERS
 from kgjax.rerank.rules import DOUBT, Rules, advance
 from kgjax.rerank.walks import Walk, begin, new_walk
 
@@ -57,36 +56,33 @@ def _trace(
 
 
 @kernel
-def _best_fixed(
-    graph: Graph, reached: Reached, source: int, relation: int, target: int
-) -> tuple[int, int, int, int]:
+def _best_fixed(graph: Graph, source: int, relation: int, target: int) -> tuple[int, int, int, int]:
     """The source's edge whose peers most often have this answer: its twin, their votes, their
     number, and one of them."""
-    best, group, votes, voters = 0.0, 0, 0, 0
-    start, end = edge_range(graph, source, False)
-    for edge in spread(start, end, reach.MOST_EDGES, relation):
-        count = reach.poll(graph, reached, source, relation, graph.twins[edge])
-        found = int(reached.votes.sums[target])
-        if found / (count + DOUBT) > best and graph.members[edge] != target:
-            best, group, votes, voters = found / (count + DOUBT), graph.twins[edge], found, count
-        clear(reached.votes)
-    clear(reached.peers)
-    witness = -1
-    for edge in spread(graph.starts[group], graph.starts[group + 1], reach.MOST_PEERS, source):
-        peer = graph.members[edge]
-        start, end = group_range(graph, peer, relation)
-        place = start + np.searchsorted(graph.members[start:end], target)
-        if place < end and graph.members[place] == target and peer != source:
-            witness = peer
-            break
-    return group, votes, voters, witness
+    best, found = 0.0, (0, 0, 0, 0)
+    first, last = edge_range(graph, source, False)
+    for edge in spread(first, last, MOST_EDGES, relation):
+        group, fixed = whole(graph.twins[edge]), graph.members[edge]
+        votes = voters = witness = 0
+        for place in spread(graph.starts[group], graph.starts[group + 1], MOST_PEERS, source):
+            peer = whole(graph.members[place])
+            start, end = group_range(graph, peer, relation)
+            if end > start and peer != source and peer != fixed and peer != target:
+                voters += 1
+                answer = start + np.searchsorted(graph.members[start:end], target)
+                if answer < end and graph.members[answer] == target:
+                    votes, witness = votes + 1, peer
+        is_simple = fixed != source and fixed != target and source != target
+        if is_simple and votes / (voters + DOUBT) > best:
+            best, found = votes / (voters + DOUBT), (group, votes, voters, witness)
+    return found
 
 
 class Tracer:
     """Finds reasons on one graph, from one thread."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._walk, self._reached = graph, new_walk(graph), reach.new_reached(graph)
+        self._graph, self._walk = graph, new_walk(graph)
 
     def by_rules(
         self, rules: Rules, source: int, relation: int, targets: np.ndarray
@@ -113,7 +109,7 @@ class Tracer:
 
     def _fixed(self, source: int, relation: int, target: int) -> list[Reason]:
         graph = self._graph
-        group, votes, voters, peer = _best_fixed(graph, self._reached, source, relation, target)
+        group, votes, voters, peer = _best_fixed(graph, source, relation, target)
         fixed, step = int(graph.owners[group]), int(graph.steps[group])
         steps = int(graph.inverses[step]), step, relation
         return [Reason((source, fixed, peer, target), steps, votes, voters, fixed)] * (votes > 0)

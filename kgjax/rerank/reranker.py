@@ -14,9 +14,9 @@ from kgjax.rerank.counts import Counts
 from kgjax.rerank.evidence import Base, Evidence
 from kgjax.rerank.network import Orderer, log_chances
 
-# The least chance of a candidate on the list. It keeps those off the list at one level, whatever
-# the last one on it scores.
-_FLOOR = np.log(np.float32(1e-4))
+# Log probabilities below this are drawn closer together, so that one candidate that is ruled out
+# does not push all those off the list far down.
+_SLIM = -9.0
 _MARGIN = 0.1
 
 
@@ -53,21 +53,25 @@ class Reranker:
         """
         graph = self.evidence.graph
         network = Orderer(graph.first_text_step, len(self.weights["params"]["Dense_0"]["bias"]))
-        for indices, base, (candidates, features) in self.evidence.chunks(
-            bases, sources, relations
-        ):
-            padded = (
-                pad_rows(x, len(base)) for x in (features, relations[indices], candidates >= 0)
+        for indices, base, found in self.evidence.chunks(bases, sources, relations):
+            inputs = found.features, relations[indices], found.candidates >= 0
+            logs = np.asarray(
+                log_chances(network, self.weights, *(pad_rows(x, len(base)) for x in inputs))
             )
-            chances = np.asarray(log_chances(network, self.weights, *padded))
-            rows, places = np.nonzero(candidates >= 0)
-            listed = rows, candidates[rows, places]
+            logs = np.maximum(logs, _SLIM) - np.log1p(np.maximum(_SLIM - logs, 0))
+            rows, places = np.nonzero(found.candidates >= 0)
+            listed, logs = (rows, found.candidates[rows, places]), logs[rows, places]
             known = self.evidence.known.of(sources[indices], relations[indices])
             scores = np.array(base[:, : graph.entities])
             scores[listed] = scores[known] = base.min()
-            scores += (_FLOOR - _MARGIN - scores.max(1))[:, None]
-            scores[listed] = np.logaddexp(chances[rows, places], _FLOOR) - 1e-4
-            least = np.full(len(base), np.inf, np.float32)
-            np.minimum.at(least, known[0], base[known])
+            scores += (_least(rows, logs, len(base), 0) - _MARGIN - scores.max(1))[:, None]
+            scores[listed] = logs
+            least = _least(known[0], base[known], len(base), np.inf)
             scores[known] = base[known] - least[known[0]] + _MARGIN
             yield indices, jax.device_put(scores)
+
+
+def _least(rows: np.ndarray, values: np.ndarray, count: int, most: float) -> np.ndarray:
+    least = np.full(count, most, np.float32)
+    np.minimum.at(least, rows, values)
+    return least

@@ -26,6 +26,8 @@ def remedies(config: Config) -> list[str]:
         "--rgcn_weights=diagonal": encoder.uses_edges and config.rgcn_weights != "diagonal",
         "a lower --memory_size": encoder.uses_memory,
         "--shard_table": jax.device_count() > 1 and not config.shard_table,
+        "a shorter --shortlist": config.rerank,
+        "fewer --rerank_folds": config.rerank and config.rerank_folds != 0,
         "a lower --dim": True,
     }
     return [remedy for remedy, applies in helps.items() if applies]

@@ -19,6 +19,7 @@ MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 METRICS = "metrics.json"
 HISTORY = "history.jsonl"
+_FURTHER = "checkpoint-[0-9]*-[0-9]*.safetensors"
 _RUN = "run.json"
 _LOCK = ".lock"
 _ELSEWHERE = "Choose another workdir, or set overwrite to start afresh."
@@ -83,13 +84,13 @@ def further_checkpoint(folder: Path, fold: int, place: int) -> Path:
 
 def drop_checkpoints(folder: Path) -> None:
     """Deletes the run's own checkpoint, and any further ones."""
-    for path in (*folder.glob("checkpoint-[0-9]*-[0-9]*.safetensors"), folder / CHECKPOINT):
+    for path in (*folder.glob(_FURTHER), folder / CHECKPOINT):
         path.unlink(missing_ok=True)
 
 
 def holds_work(folder: Path) -> bool:
     """Whether `folder` has a model, or a run's checkpoint or metrics."""
-    return any((folder / name).exists() for name in (MODEL, CHECKPOINT, METRICS))
+    return any(any(folder.glob(name)) for name in (MODEL, CHECKPOINT, METRICS, _FURTHER))
 
 
 def _refuse_another_run(folder: Path, run: dict[str, Any]) -> None:

@@ -54,7 +54,7 @@ def test_paths_are_shown_in_every_format(folder, capsys):
 
 def test_raw_and_validation_metrics_are_marked(folder, capsys):
     table = output(capsys, evaluate, folder, "--split=valid")
-    assert "Raw metrics are not comparable" in table and "leave out the triples" in table
+    assert "Raw metrics are not comparable" in table and "leave out the 55 triples" in table
     output(capsys, report, folder)
     assert "Raw metrics are not comparable" in (folder / "new" / "report.html").read_text()
 

@@ -2,7 +2,11 @@
 
 import pytest
 
-from tests import cities, planted
+from kgjax.rerank.graph import build_graph
+from kgjax.rerank.reasons import Tracer
+from kgjax.rerank.text import no_text
+from tests import cities, planted, support
+from tests.rerank.test_rules import edges_of
 
 ALL = {"top": 60, "include_known": True, "explain": True}
 ASKED = [
@@ -66,3 +70,18 @@ def test_suggestions_are_explained_too():
 def test_an_unknown_row_has_no_paths():
     (row,) = cities.reranked().score_triples([("Atlantis", "r1", "e205")], explain=True)
     assert row["paths"] == row["text_paths"] == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rule_with_a_fixed_entity_has_true_counts_and_a_simple_path(seed):
+    """The graph has self-loops, and entities with more answers than the features sample."""
+    triples = support.random_triples(40, 2, 2200, seed)
+    graph, edges = build_graph(triples, 40, 2, no_text()), edges_of(triples, 2)
+    found = [x for a in range(8) for b in range(8) for x in Tracer(graph)._fixed(a, 0, b)]
+    for reason in found:
+        source, fixed, peer, target = reason.nodes
+        peers = [x for x in edges[fixed, reason.steps[1]] if x not in (source, fixed, target)]
+        right = [x for x in peers if target in edges[x, 0]]
+        assert (reason.support, reason.reached) == (len(right), len(peers))
+        assert len(set(reason.nodes)) == 4 and peer in right
+    assert len(found) == 56
