@@ -54,6 +54,7 @@ def measure(tasks: Sequence[Task], rounds: int) -> list[Figures]:
         workers, firsts = [], []
         for task in tasks:
             workers.append(stack.enter_context(_start(task)))
+            stack.callback(workers[-1].terminate)
             firsts.append(_ask(workers[-1]))
         later: list[list[Figures]] = [[] for _ in tasks]
         for _ in range(rounds):
