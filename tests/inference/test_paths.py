@@ -12,7 +12,7 @@ ALL = {"top": 60, "include_known": True, "explain": True}
 ASKED = [
     lambda model: model.predict(head=model.entities[:200:9], relation="r1", **ALL),
     lambda model: model.predict(tail=model.entities[200::5], relation="r0", **ALL),
-    lambda model: model.predict(head="e003", **ALL),
+    lambda model: model.predict(head="e003", candidates=["e023", "e203", "e223"], **ALL),
     lambda model: model.score_triples(sorted(cities.facts(model.data.train[::9])), explain=True),
 ]
 
