@@ -13,6 +13,8 @@ _SHARE, _LARGEST_SHARE = 0.08, 0.25
 _MOST_TRIPLES = 25_000
 # Left to choose, folds are added until there are this many triples to fit on.
 _WANTED_TRIPLES, _MOST_FOLDS = 8000, 4
+# On a graph of more training triples than this, where a fold is dear, this many will do.
+_LARGE_GRAPH, _ENOUGH_TRIPLES = 500_000, 1000
 # As if validation also held this many triples, distributed as training's are.
 _PRIOR_TRIPLES = 100
 
@@ -24,7 +26,8 @@ def fold_size(train: np.ndarray) -> int:
 
 def folds_wanted(train: np.ndarray, fitted: np.ndarray) -> int:
     """How many folds to add to the `fitted` validation triples, if the user does not say."""
-    missing = max(_WANTED_TRIPLES - len(fitted), 0)
+    wanted = _ENOUGH_TRIPLES if len(train) > _LARGE_GRAPH else _WANTED_TRIPLES
+    missing = max(wanted - len(fitted), 0)
     return min(math.ceil(missing / max(fold_size(train), 1)), _MOST_FOLDS)
 
 

@@ -29,4 +29,5 @@ def test_a_fold_is_like_validation():
 def test_a_large_validation_split_needs_no_fold():
     train = np.zeros((100_000, 3))
     assert [folds_wanted(train, train[:n]) for n in (9000, 1500)] == [0, 1]
+    assert folds_wanted(np.zeros((600_000, 3)), train[:1500]) == 0
     assert folds_wanted(train[:500], train[:50]) == 4
