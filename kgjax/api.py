@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import json
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +82,7 @@ def train(
     return model
 
 
-def finish(model: Model, history: Iterable[dict[str, Any]], folder: Path) -> dict[str, Any]:
+def finish(model: Model, history: Iterable[Mapping[str, Any]], folder: Path) -> dict[str, Any]:
     """Stores a model, its history and its metrics in a claimed workdir, and returns the last."""
     with hosts.together():
         if hosts.is_first():

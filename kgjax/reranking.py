@@ -83,8 +83,10 @@ def gather(model: Model, folder: Path | None, progress: events.Progress) -> Mate
         config.rerank_folds if config.rerank_folds >= 0 else folds.folds_wanted(data.train, fitted)
     )
     words = text.no_text() if "text" in listed(config.rerank_without) else text.read_text(data)
-    shared = {name: getattr(config, name) for name in _SHARED} | {"seeds": config.seeds[:1]}
-    advisers = [Config(model=name, **shared) for name in listed(config.rerank_with)]
+    shared = {name: getattr(config, name) for name in _SHARED}
+    advisers = [
+        Config(model=name, seeds=config.seeds[:1], **shared) for name in listed(config.rerank_with)
+    ]
     triples = min(len(fitted), most) + count * min(folds.fold_size(data.train), most)
     collector = Collector(2 * triples, min(config.shortlist, len(data.entities)), 1 + len(advisers))
 

@@ -51,7 +51,7 @@ def groups(model: Model, tested: list[str]) -> Iterator[dict[str, Any]]:
 
 
 def walking(evidence: Evidence) -> dict[str, Any]:
-    """Milliseconds for a source to follow all its relation's rules, on one thread.
+    """Milliseconds for a source to follow and count all its relation's rules, on one thread.
 
     SciPy multiplies the frontiers of all the sources at once. It neither bounds a frontier nor
     keeps paths simple.
@@ -74,9 +74,11 @@ def walking(evidence: Evidence) -> dict[str, Any]:
         path_rules.count_from(graph, rules, walk, relation, sources.astype(np.int64), totals)
         middle = time.perf_counter()
         frontiers = [scipy.sparse.eye_array(nodes, dtype="f4", format="csr")[sources]]
+        answers = frontiers[0] @ matrices[relation]
         for rule in range(*rules.starts[relation : relation + 2]):
             length = rules.lengths[rule]
             frontiers[length:] = [frontiers[length - 1] @ matrices[rules.paths[rule, length - 1]]]
+            totals[rule, :2] = frontiers[-1].nnz, frontiers[-1].multiply(answers).nnz
         seconds += middle - began, time.perf_counter() - middle
         count += len(sources)
     return dict(zip(("numba_ms", "scipy_ms"), (1000 * seconds / count).tolist(), strict=True))

@@ -44,7 +44,18 @@ def _papers() -> dict[str, tuple[str, dict[str, Any]]]:
 
 def names() -> list[str]:
     """In the order in which they are timed."""
-    return ["start", "read", "split", *_TRAINING, *_papers(), "train", "load", *_USES]
+    return [
+        "start",
+        "read",
+        "split",
+        *_TRAINING,
+        *_papers(),
+        "train",
+        "load",
+        *_USES,
+        "explain",
+        "rerank",
+    ]
 
 
 def tasks(graph: str, wanted: list[str], scratch: Path) -> Iterator[tuple[str, str, Task]]:
@@ -82,6 +93,14 @@ def tasks(graph: str, wanted: list[str], scratch: Path) -> Iterator[tuple[str, s
         if not Path(workdir).exists():
             timing.command(scratch, *learn)
         use = python("trained", workdir, name, head, relation)
+        if name == "rerank":
+            return [
+                use,
+                command(*learn, f"--workdir={workdir}-reranked", "--rerank", "--overwrite"),
+            ]
+        if name == "explain":
+            words = timing.as_flags({"workdir": workdir, **asks["predict"]})
+            return [use, command("predict", *words, "--explain")]
         words = timing.as_flags({"workdir": workdir, **asks.get(name, {})})
         return [use, command(name, *words)] if name in _USES else [use]
 

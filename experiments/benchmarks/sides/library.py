@@ -167,6 +167,8 @@ def trained(workdir: str, use: str, head: str, relation: str) -> Job:
         "load": lambda: kgjax.load_model(workdir),
         "evaluate": lambda: kgjax.evaluate(model),
         "predict": lambda: model.predict(head=head, relation=relation),
+        "explain": lambda: model.predict(head=head, relation=relation, explain=True),
+        "rerank": lambda: kgjax.add_reranker(model),
         "suggest": lambda: model.suggest(head),
         "report": lambda: report.page(model),
         "export": lambda: model.export(Path(workdir, "vectors.parquet")),
