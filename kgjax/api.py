@@ -127,6 +127,7 @@ def fit(
     trainer = Trainer(data, runs, progress)
     start = (lambda state: warm_start()(state)) if configs[0].init_from else None
     outcomes = iter(trainer.fit(checkpoint, start, survive_failures))
+    progress(events.Trained())
     return trainer, [[next(outcomes) for _ in config.seeds] for config in configs]
 
 

@@ -49,7 +49,12 @@ class EpochEnded:
     row: dict[str, Any]
 
 
-Event = Note | Started | Stepped | EpochEnded
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    """The steps are over. Re-ranking, calibration and evaluation may follow."""
+
+
+Event = Note | Started | Stepped | EpochEnded | Trained
 Progress = Callable[[Event], None]
 
 

@@ -44,6 +44,8 @@ class Display(contextlib.AbstractContextManager):
                 if self._stepped and self._stepped.step == self._stepped.total_steps:
                     self._finish()
                 output.note(event.text)
+            case events.Trained():
+                self._finish()
             case events.Started():
                 self._finish()
                 self._start(event)
