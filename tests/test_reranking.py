@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import signal
 
 import numpy as np
 import pytest
@@ -117,7 +116,7 @@ def test_an_interrupted_run_resumes_and_is_stored_whole(tmp_path, monkeypatch):
 
     def stop(event):
         if event == events.Note("Re-ranker: counting paths."):
-            signal.raise_signal(signal.SIGINT)
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         kgjax.train(cities.data(), config, workdir=tmp_path, progress=stop)
