@@ -82,15 +82,20 @@ def is_header(
     # A header's words do not come back as labels.
     recurs = any(row != cells and set(filter(None, row)) & set(cells) for row in below)
     numeric = [all(map(_NUMBER.fullmatch, column)) for column in zip(*below, strict=False)]
+    if is_numbered(cells):  # Among numbers, it may be a triple.
+        return not all(numeric) or "0" in (wanted or ())
     if not numeric:
         return False
-    if cells == _numbered("", 0, len(cells)):  # From pandas; among numbers, it may be a triple.
-        return not all(numeric)
     if len(cells) > 3 and not cells[0] and numeric[0]:  # Above the index of pandas or R.
         return True
     defaults = (_numbered(stem, start, len(cells)) for stem in _DEFAULT_STEMS for start in (0, 1))
     names_numbers = len(cells) > 3 and any(numeric) and not any(map(_NUMBER.fullmatch, cells))
     return bool(likely or names_numbers or list(map(header_word, cells)) in defaults) and not recurs
+
+
+def is_numbered(cells: Sequence[str]) -> bool:
+    """Whether these are 0, 1, 2 and so on, as pandas calls columns that have no names."""
+    return list(cells) == _numbered("", 0, len(cells))
 
 
 def _numbered(stem: str, start: int, count: int) -> list[str]:
@@ -106,7 +111,9 @@ def choose_columns(table: Table, wanted: list[str] | None) -> list[int]:
     """The positions, from 0, of the head, relation and tail."""
     width = len(table.columns)
     if wanted:
-        chosen = [_position(table, name) for name in wanted]
+        # No position is 0, so beside a column of that name the other numbers are names too.
+        by_name = "0" in wanted and "0" in (table.header or ())
+        chosen = [_position(table, name, by_name) for name in wanted]
         if len(set(chosen)) < 3:
             raise KgjaxError(f"--columns={','.join(wanted)} must give three different columns.")
         return chosen
@@ -158,9 +165,9 @@ def _candidates(cells: list[str]) -> tuple[list[int], list[int], list[int]]:
     return heads, among(RELATION_WORDS) or among(_WEAK_RELATION_WORDS), tails
 
 
-def _position(table: Table, name: str) -> int:
+def _position(table: Table, name: str, by_name: bool) -> int:
     header = table.header or []
-    if name.isdecimal() and 1 <= int(name) <= len(table.columns):
+    if not by_name and name.isdecimal() and 1 <= int(name) <= len(table.columns):
         return int(name) - 1
     exact = [at for at, cell in enumerate(header) if cell == name]
     matches = exact or [at for at, cell in enumerate(header) if cell.lower() == name.lower()]

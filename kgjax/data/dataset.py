@@ -9,6 +9,7 @@ import numpy as np
 from kgjax.errors import KgjaxError
 
 SPLITS = ("train", "valid", "test")
+NEGATIVES = ("valid_negatives", "test_negatives")
 
 
 def no_triples() -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.columns import RELATION_WORDS, header_word, is_header
+from kgjax.data.columns import RELATION_WORDS, header_word, is_header, is_numbered
 from kgjax.data.labelled import counted
 from kgjax.data.table import Table, all_match, first_true, shown
 from kgjax.errors import KgjaxError
@@ -21,31 +21,54 @@ _TRUTH_WORDS = ("label", "truth", "true", "istrue", "correct", "valid", "positiv
 _TRUE, _FALSE = r"(?i)^(\+?1(\.0)?|true|yes)$", r"(?i)^((0|-1)(\.0)?|false|no)$"
 
 
-def refuse_other_order(table: Table, chosen: list[int]) -> None:
-    """Some tools put the relation last or first, and an edge list may have a weight for one."""
+def check_order(table: Table, chosen: list[int]) -> list[str]:
+    """Some tools put the relation last or first, and an edge list may have a weight for one.
+
+    Clear signs of that are refused. Faint ones, which are all that a few rows give, are noted.
+    """
     first, middle, last = (pc.unique(table.columns[at][:_MOST_ROWS]) for at in chosen)
     a, b, c = (at + 1 for at in chosen)
 
     def share(labels: pa.Array, among: pa.Array) -> float:
         return float(pc.mean(pc.is_in(labels, among)).as_py())
 
-    def refusal(sign: str, remedy: str) -> KgjaxError:
-        return KgjaxError(
+    def message(sign: str, remedy: str) -> str:
+        return (
             f"{table.origin} has no header that names the relation, and {sign}: it begins "
             f"{shown(table.row(0))}. {remedy}, or --columns={a},{b},{c} if it is in the middle."
         )
 
+    def joins(ends: pa.Array, relations: pa.Array) -> bool:
+        return share(middle, ends) > 0.25 and not share(relations, ends)
+
     if len(last) > 2 and all_match(last, _FRACTION) and not share(last, first):
-        raise refusal(f"column {c} looks like weights", "Add a column for the relation")
+        raise KgjaxError(message(f"column {c} looks like weights", "Add a column for the relation"))
+    if len(middle) < 2:
+        return []
+    is_last, is_first = (
+        message(f"column {b} looks like entities", f"Pass --columns={x} if the relation is {where}")
+        for x, where in ((f"{a},{c},{b}", "last"), (f"{b},{a},{c}", "first"))
+    )
+    fewest_ends = min(len(first), len(middle))
     # Numbered relations share their labels with numbered entities, but are far fewer.
-    if len(table) < _FEWEST_ROWS or 4 * len(middle) < max(20, min(len(first), len(last))):
-        return
-    sign = f"column {b} looks like entities"
-    outnumbers = min(len(first), len(middle)) > max(20, 5 * len(last))
-    if outnumbers or (share(middle, first) > 0.25 and not share(last, first)):
-        raise refusal(sign, f"Pass --columns={a},{c},{b} if the relation is last")
-    if share(middle, last) > 0.25 and not share(first, last):
-        raise refusal(sign, f"Pass --columns={b},{a},{c} if the relation is first")
+    if len(table) >= _FEWEST_ROWS and 4 * len(middle) >= max(20, min(len(first), len(last))):
+        if fewest_ends > max(20, 5 * len(last)) or joins(first, last):
+            raise KgjaxError(is_last)
+        if joins(last, first):
+            raise KgjaxError(is_first)
+    if fewest_ends > 2 * len(last) or (len(middle) > len(last) and joins(first, last)):
+        return [is_last]
+    return [is_first] if len(middle) > len(first) and joins(last, first) else []
+
+
+def numbered_header(table: Table, chosen: list[int]) -> str:
+    """A message if the first row is 0, 1, 2, which among numbers may as well be a triple."""
+    if not is_numbered(table.row(0)):
+        return ""
+    return (
+        f"{table.place(0)}: {shown(table.row(0))} may be the header that pandas gives unnamed "
+        f"columns. If so, pass --columns={','.join(map(str, chosen))}"
+    )
 
 
 def unknown_header(table: Table, chosen: list[int]) -> tuple[str, bool]:
@@ -89,11 +112,10 @@ def false_rows(table: Table, chosen: list[int]) -> str:
         if len(values) > 1 and all_match(values, f"{_TRUE}|{_FALSE}"):
             is_false = pc.match_substring_regex(column, _FALSE)
             if (row := first_true(is_false)) is not None:
-                name = repr(table.header[at]) if table.header else at + 1
                 count = counted(pc.sum(is_false).as_py(), "row")
                 return (
-                    f"{table.place(row)}: column {name} seems to mark {count} as false, but every "
-                    "row counts as a fact. Delete the false ones"
+                    f"{table.place(row)}: column {table.name(at)} seems to mark {count} as false, "
+                    "but every row counts as a fact. Delete the false ones"
                 )
     return ""
 

@@ -20,9 +20,10 @@ class LabelledTriples:
     # The columns of a table that they came from, and whether nothing but custom said so.
     order: tuple[int, ...] = (0, 1, 2)
     order_assumed: bool = False
-    # Why the first row is likely a header, and why some rows are likely false; else "".
+    # Why the first row is likely a header, if these are a whole graph's triples; else "".
     header_doubt: str = ""
-    truth_doubt: str = ""
+    # Why they cannot be any part of a data set until the user settles a doubt; else "".
+    refusal: str = ""
     # Text found beside the triples, by label.
     names: dict[str, str] = dataclasses.field(default_factory=dict)
     descriptions: dict[str, str] = dataclasses.field(default_factory=dict)

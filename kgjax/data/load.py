@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kgjax.data.assemble import make_splits
 from kgjax.data.columns import Columns, parse_columns
-from kgjax.data.dataset import SPLITS, Dataset
+from kgjax.data.dataset import NEGATIVES, SPLITS, Dataset
 from kgjax.data.folder import PARTS, find_parts
 from kgjax.data.index import distinct, index, without
 from kgjax.data.labelled import LabelledTriples, counted
@@ -15,7 +15,6 @@ from kgjax.data.naming import Naming, aligned, read_naming
 from kgjax.data.read import as_path, read_triples
 from kgjax.errors import KgjaxError
 
-_NEGATIVES = ("valid_negatives", "test_negatives")
 _FIRST_ROWS = 5
 
 
@@ -59,7 +58,7 @@ def load_dataset(
     parts = _read_parts(given, wanted, own_encoding)
     sources = [part.source for part in parts.values()]
     notes += [note for part in parts.values() for note in part.notes]
-    negatives = {name: parts.pop(name) for name in _NEGATIVES if name in parts}
+    negatives = {name: parts.pop(name) for name in NEGATIVES if name in parts}
 
     vocabulary, keys = index(parts)
     # Text in a held-out file is held out too.
@@ -141,7 +140,7 @@ def _read_parts(
 ) -> dict[str, LabelledTriples]:
     parts = {
         name: read_triples(given[name], wanted, encoding, name if len(given) > 1 else "the triples")
-        for name in SPLITS + _NEGATIVES
+        for name in SPLITS + NEGATIVES
         if name in given
     }
     train = parts["train"]
@@ -150,7 +149,7 @@ def _read_parts(
             f"Found no triples. {train.source} A triple is a head, a relation and a tail."
         )
     # A held-out file is a thin sample of the graph, so its first row may well stand alone.
-    for doubt in filter(None, [train.header_doubt, *(p.truth_doubt for p in parts.values())]):
+    for doubt in filter(None, [train.header_doubt, *(p.refusal for p in parts.values())]):
         raise KgjaxError(doubt)
     assumed = [name for name, part in parts.items() if part.order_assumed]
     reordered = [name for name, part in parts.items() if list(part.order) != sorted(part.order)]

@@ -50,14 +50,14 @@ def read_naming(source: object, kind: str, labels: list[str], encoding: str) -> 
 
     rows: dict[str, int] = {}
     unmatched, repeated = [], []
-    for row, label in enumerate(table.columns[key].to_pylist()):
+    for row, label in enumerate(table.values(key).to_pylist()):
         if label not in known:
             unmatched.append(row)
         elif rows.setdefault(label, row) != row:
             repeated.append(row)
     for at, texts in ((name, naming.names), (description, naming.descriptions)):
         if at is not None:
-            values = table.columns[at].to_pylist()
+            values = table.values(at).to_pylist()
             texts.update((label, values[row]) for label, row in rows.items())
 
     for left, why in ((unmatched, f"matching no {kind}"), (repeated, "repeating a label")):

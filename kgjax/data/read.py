@@ -10,8 +10,9 @@ from kgjax.data.files import read_bytes, to_utf8
 from kgjax.data.labelled import LabelledTriples
 from kgjax.data.layout import Expected
 from kgjax.data.names import stem_and_extension
+from kgjax.data.objects import parquet_table, python_table
 from kgjax.data.openke import is_openke, openke_triples
-from kgjax.data.table import Table, parquet_table, python_table
+from kgjax.data.table import Table
 from kgjax.data.tabular import expected_triples, table_triples
 from kgjax.errors import KgjaxError
 

@@ -27,7 +27,7 @@ def table_triples(table: Table, wanted: list[str] | None) -> LabelledTriples:
     if table.header:
         _drop_repeated_headers(table, table.header, chosen)
     for role, at in zip(ROLES, chosen, strict=True):
-        _check_labels(table, role, table.columns[at])
+        _check_labels(table, role, table.values(at))
     if table.is_text:
         _unwrap(table, chosen)
         table.notes += doubts.odd_rows(table, chosen)
@@ -35,9 +35,9 @@ def table_triples(table: Table, wanted: list[str] | None) -> LabelledTriples:
         raise KgjaxError(f"{table.place(0)}: {shown(table.row(0))} is a header. Leave it out.")
     order_assumed = not wanted and not names_roles(table.header)
     if order_assumed:
-        doubts.refuse_other_order(table, chosen)
+        table.notes += doubts.check_order(table, chosen)
 
-    names = [repr(table.header[at]) if table.header else str(at + 1) for at in chosen]
+    names = map(table.name, chosen)
     source = (
         f"{table.origin}: {table.form}, {'with a' if table.header else 'no'} header; "
         f"{counted(len(table), 'row')}; head, relation and tail from columns {', '.join(names)}."
@@ -47,20 +47,29 @@ def table_triples(table: Table, wanted: list[str] | None) -> LabelledTriples:
         heads, relations, tails, source, table.notes, tuple(chosen), order_assumed
     )
     if table.is_text and not table.header:
-        doubt, is_likely = doubts.unknown_header(table, chosen)
-        # Columns that had to be chosen say nothing of the first row; the usual three confirm it.
-        is_plain = len(table.columns) == 3 and chosen == [0, 1, 2]
-        if is_likely and not (wanted and is_plain):
-            remedy = "--columns=1,2,3" if is_plain else "put a header above it"
-            triples.header_doubt = f"{doubt}; if it is a triple, {remedy}."
-        triples.notes += [f"{doubt}. It was read as a triple."] * bool(doubt)
+        _doubt_first_row(triples, table, chosen, is_chosen=bool(wanted))
     if doubt := doubts.false_rows(table, chosen):
         if not wanted:
             positions = ",".join(str(at + 1) for at in chosen)
-            triples.truth_doubt = f"{doubt}, or pass --columns={positions} to keep them."
+            triples.refusal = f"{doubt}, or pass --columns={positions} to keep them."
         else:
             triples.notes.append(f"{doubt} before training.")
     return triples
+
+
+def _doubt_first_row(
+    triples: LabelledTriples, table: Table, chosen: list[int], is_chosen: bool
+) -> None:
+    numbered = doubts.numbered_header(table, chosen)
+    doubt, is_likely = (numbered, True) if numbered else doubts.unknown_header(table, chosen)
+    # Columns that had to be chosen say nothing of the first row; the usual three confirm it.
+    is_plain = len(table.columns) == 3 and chosen == [0, 1, 2]
+    if is_likely and not (is_chosen and is_plain):
+        remedy = "--columns=1,2,3" if is_plain else "put a header above it"
+        triples.header_doubt = f"{doubt}; if it is a triple, {remedy}."
+        if numbered:
+            triples.refusal = triples.header_doubt
+    triples.notes += [f"{doubt}. It was read as a triple."] * bool(doubt)
 
 
 def _check_labels(table: Table, role: str, labels: pa.ChunkedArray) -> None:

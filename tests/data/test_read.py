@@ -212,10 +212,42 @@ def test_columns_settle_a_header_in_unknown_words(write):
         (TSV + '"oak, red"\tfeeds\tmoth', None, "line 4.*part of the labels"),
         (CSV + "#oak,feeds,moth", None, "line 4.*comment"),
         ("a r b 1\nb r a -1", "1,2,3", "line 2: column 4.*false"),
+        ("ann bob knows\nbob eve knows", None, "--columns=1,3,2 if the relation is last"),
+        (table("", "drug{n},gene{n},binds"), None, "--columns=1,3,2 if the relation is last"),
+        ("knows ann bob\nknows bob eve", None, "--columns=2,1,3 if the relation is first"),
     ],
 )
 def test_what_cannot_be_decided_is_noted(write, text, columns, note):
     assert re.search(note, load_dataset(write(text), columns=columns, holdout=0).notes[0])
+
+
+@pytest.mark.parametrize("text", [TSV, "0 0 1\n1 0 2\n2 1 0\n", "ann likes tea\nbob hates tea\n"])
+def test_a_few_rows_in_the_usual_order_get_no_note(write, text):
+    assert load_dataset(write(text), holdout=0).notes == ()
+
+
+def test_pandas_numbered_header_over_numbers_is_settled_by_columns(write):
+    path = write(pd.DataFrame([(7, 1, 8), (8, 0, 2)]).to_csv(index=False))
+    for source in (path, {"train": ROWS, "test": path}):
+        with pytest.raises(KgjaxError, match=r"line 1.*pandas.*--columns=0,1,2.*--columns=1,2,3"):
+            load_dataset(source, holdout=0)
+    assert rows(path, columns="0,1,2") == [("7", "1", "8"), ("8", "0", "2")]
+    assert rows(path, columns="0,2,1") == [("7", "8", "1"), ("8", "2", "0")]
+    assert len(load_dataset(path, columns="1,2,3", holdout=0).train) == 3
+
+
+@pytest.mark.parametrize("cell", [["moth", "wren"], {"name": "moth"}])
+def test_a_cell_of_several_values_is_refused_where_it_is_used(tmp_path, cell):
+    path, frame = tmp_path / "facts.parquet", pd.DataFrame(ROWS, columns=["h", "r", "t"])
+    frame.assign(more=[cell] * 3).to_parquet(path)
+    assert rows(path) == ROWS
+    for source in (path, frame.assign(more=[cell, "x", "y"])):
+        with pytest.raises(KgjaxError, match="row 1: column 'more' holds a list"):
+            rows(source, columns="h,r,more")
+    with pytest.raises(KgjaxError, match="row 4: column 3 holds a list"):
+        rows([*ROWS, ("oak", "feeds", cell)])
+    with pytest.raises(KgjaxError, match="column 'name' holds a list"):
+        load_dataset(ROWS, entities=[{"entity": "ash", "name": cell}], holdout=0)
 
 
 def test_python_objects(tmp_path):
