@@ -14,7 +14,7 @@ import numpy as np
 
 from kgjax import compilation, events, hosts, storage
 from kgjax.config import RERANKING, Config
-from kgjax.data.dataset import SPLITS, Dataset
+from kgjax.data.dataset import NEGATIVES, SPLITS, Dataset
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import calibration, reliability
 from kgjax.inference import stored
@@ -66,9 +66,7 @@ def train(
         folder = Path(workdir)
         if overwrite:
             warm_start()  # It may be refused, or start from the very model that is about to go.
-        with hosts.together():
-            if hosts.is_first():
-                claimed.enter_context(folders.claim(folder, config, data, overwrite))
+        hosts.on_first(claimed.enter_context, folders.claim(folder, config, data, overwrite))
         held = {name: (folder / name).exists() for name in (folders.METRICS, folders.CHECKPOINT)}
         hosts.require_same(held, "Put the workdir on a file system that they all share.")
         if held[folders.METRICS]:
@@ -84,17 +82,13 @@ def train(
 
 def finish(model: Model, history: Iterable[Mapping[str, Any]], folder: Path) -> dict[str, Any]:
     """Stores a model, its history and its metrics in a claimed workdir, and returns the last."""
-    with hosts.together():
-        if hosts.is_first():
-            stored.write(model.contents, folder)
-            lines = "".join(json.dumps(row) + "\n" for row in history)
-            storage.write_text(folder / folders.HISTORY, lines)
+    hosts.on_first(stored.write, model.contents, folder)
+    lines = "".join(json.dumps(row) + "\n" for row in history)
+    hosts.on_first(storage.write_text, folder / folders.HISTORY, lines)
     results = run_metrics(model)
-    with hosts.together():
-        if hosts.is_first():
-            # The metrics mark the run as finished, so they come last.
-            storage.write_text(folder / folders.METRICS, json.dumps(results, indent=1))
-            folders.drop_checkpoints(folder)
+    # The metrics mark the run as finished, so they come last.
+    hosts.on_first(storage.write_text, folder / folders.METRICS, json.dumps(results, indent=1))
+    hosts.on_first(folders.drop_checkpoints, folder)
     return results
 
 
@@ -225,7 +219,7 @@ def in_ids_of(model: Model, data: Dataset) -> Dataset:
     entities = model.entity_vocabulary.ids(data.entities)
     relations = model.relation_vocabulary.ids(data.relations)
     splits: dict[str, Any] = {}
-    for name in (*SPLITS, "valid_negatives", "test_negatives"):
+    for name in SPLITS + NEGATIVES:
         heads, kinds, tails = getattr(data, name).T
         splits[name] = np.stack([entities[heads], relations[kinds], entities[tails]], 1)
     return dataclasses.replace(model.data, name=data.name, **splits)

@@ -8,7 +8,7 @@ import contextlib
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -104,6 +104,13 @@ def together() -> Iterator[None]:
         raise
     if failure := next(filter(None, _exchange("")), ""):
         raise KgjaxError(failure)
+
+
+def on_first(action: Callable[..., object], *arguments: Any) -> None:
+    """Process 0 calls `action`, `together` with the others' waiting."""
+    with together():
+        if is_first():
+            action(*arguments)
 
 
 def require_same(values: dict[str, Any], remedy: str) -> None:

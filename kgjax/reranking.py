@@ -11,9 +11,7 @@ from kgjax.config import Config, listed
 from kgjax.data.dataset import Dataset
 from kgjax.data.labelled import counted
 from kgjax.evaluation.division import divide, fixed_sample
-from kgjax.evaluation.metrics import known_answers, metrics
-from kgjax.evaluation.ranks import rank
-from kgjax.graph.answers import as_queries
+from kgjax.evaluation.metrics import metrics, rank_split
 from kgjax.inference import stored
 from kgjax.inference.model import Model
 from kgjax.rerank import folds, network, text
@@ -139,5 +137,4 @@ def _affordable(data: Dataset) -> int:
 
 
 def _mrr(model: Model, triples: np.ndarray) -> float:
-    queries, known = as_queries(triples, len(model.relations)), known_answers(model.data, "valid")
-    return metrics(rank(model.score_chunks, queries, known, len(model.entities)).filtered)["mrr"]
+    return metrics(rank_split(model.score_chunks, model.data, "valid", triples).filtered)["mrr"]

@@ -14,7 +14,6 @@ from kgjax import storage
 from kgjax.ablation.grid import Arm, label
 from kgjax.config import SETTINGS, Config
 from kgjax.data.dataset import Dataset
-from kgjax.errors import KgjaxError
 from kgjax.training import workdir
 
 RECORD = "ablation.json"
@@ -22,7 +21,6 @@ ARMS = "arms"
 BEST = "best.flags"
 CSV, MARKDOWN, PLOT = RESULTS = ("results.csv", "results.md", "results.png")
 _CHECKPOINTS = "checkpoint-*.safetensors"
-_ELSEWHERE = "Choose another workdir, or set overwrite to start afresh."
 
 
 @dataclasses.dataclass
@@ -49,9 +47,7 @@ class Record:
         try:
             return cls(**json.loads((folder / RECORD).read_text(encoding="utf-8")))
         except (OSError, ValueError, TypeError):
-            raise KgjaxError(
-                f"{folder} holds other work, with no readable {RECORD}. {_ELSEWHERE}"
-            ) from None
+            raise workdir.unrecorded(folder, RECORD) from None
 
 
 def key(*arms: Arm) -> str:
@@ -118,12 +114,9 @@ def _refuse_changes(folder: Path, record: Record, arms: Sequence[Arm]) -> None:
     preset = Config(model=arms[0].config.model).to_dict()
     was = preset | {"model": SETTINGS["model"].default} | stored.settings
     was["seeds"], now = tuple(was["seeds"]), preset | record.settings
-    changes = [
-        f"{name} was {was[name]!r} and is now {now[name]!r}"
-        for name in SETTINGS
-        if name not in arms[0].values and was[name] != now[name]
-    ]
-    if changed := [name for name, digest in stored.data.items() if record.data.get(name) != digest]:
-        changes.append(f"the data differs in: {', '.join(changed)}")
-    if changes:
-        raise KgjaxError(f"{folder} holds an ablation in which {'; '.join(changes)}. {_ELSEWHERE}")
+    fixed = {name: value for name, value in now.items() if name not in arms[0].values}
+    workdir.refuse_changes(
+        f"{folder} holds an ablation",
+        {"config": was, "data": stored.data},
+        {"config": fixed, "data": record.data},
+    )

@@ -62,7 +62,7 @@ def ablate(
         for arm in arms:
             warm_start(arm.config)  # Refused now, and not after the arms before it have trained.
     with contextlib.ExitStack() as claimed:
-        _write(lambda: claimed.enter_context(layout.claim(folder, settings, arms, data, overwrite)))
+        hosts.on_first(claimed.enter_context, layout.claim(folder, settings, arms, data, overwrite))
         with hosts.together():
             record = Record.load(folder)
             groups = _groups(folder, record, arms)
@@ -76,7 +76,7 @@ def ablate(
         by_half = any(arm.config.rerank for arm in arms)
         results = [_result(folder, record, arm, by_half) for arm in arms]
         comparison = Comparison(results, split, _also_differing(arms, data))
-        _write(lambda: _save(folder, comparison))
+        hosts.on_first(_save, folder, comparison)
     return comparison
 
 
@@ -92,12 +92,6 @@ def _check(data: Dataset, split: str) -> None:
             raise KgjaxError(
                 f"{data.name} has no {name} triples to compare the arms on: hold some out."
             )
-
-
-def _write(action: Callable[[], object]) -> None:
-    with hosts.together():
-        if hosts.is_first():
-            action()
 
 
 def _has_ended(folder: Path, record: Record, arm: Arm) -> bool:
@@ -128,7 +122,7 @@ def _train(
 ) -> None:
     checkpoint = folder / layout.checkpoint_name(group)
     record.groups[checkpoint.name] = [key(arm) for arm in group]
-    _write(lambda: record.save(folder))
+    hosts.on_first(record.save, folder)
     configs = [arm.config for arm in group]
     trainer, outcomes = api.fit(data, configs, checkpoint, warm_start, progress, True)
     for arm, own in zip(group, outcomes, strict=True):
@@ -138,14 +132,12 @@ def _train(
             continue
         run = arm_folder(folder, arm)
         with out_of_memory.explained(arm.config), contextlib.ExitStack() as claimed:
-            _write(
-                functools.partial(claimed.enter_context, runs.claim(run, arm.config, data, False))
-            )
+            hosts.on_first(claimed.enter_context, runs.claim(run, arm.config, data, False))
             model = api.model_of(trainer, data, arm.config, own, run, progress)
             api.finish(model, (row for x in own for row in x.history), run)
     del record.groups[checkpoint.name]
-    _write(lambda: record.save(folder))
-    _write(checkpoint.unlink)
+    hosts.on_first(record.save, folder)
+    hosts.on_first(checkpoint.unlink)
 
 
 def _result(folder: Path, record: Record, arm: Arm, by_half: bool) -> Result:

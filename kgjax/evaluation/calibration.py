@@ -9,8 +9,8 @@ from kgjax.evaluation import query_calibration, triple_calibration
 from kgjax.evaluation.division import LEAST_CALIBRATING, divide, fixed_sample
 from kgjax.evaluation.query_calibration import QueryCalibration
 from kgjax.evaluation.triple_calibration import TripleCalibration
-from kgjax.evaluation.triple_scores import contains, gather_evidence
-from kgjax.graph.answers import KnownAnswers, as_queries
+from kgjax.evaluation.triple_scores import gather_evidence
+from kgjax.graph.answers import KnownAnswers, as_queries, contains
 from kgjax.graph.roles import Roles
 from kgjax.model.scoring import ScoreChunks
 
@@ -92,7 +92,7 @@ class Calibrator:
             self._base_rate = len(data.valid) / (len(data.valid) + len(data.valid_negatives))
         else:
             false = triple_calibration.corrupt(true, self._train, _CORRUPTIONS)
-            unknown = ~contains(facts, false, self._sizes)
+            unknown = ~contains(facts, false)
             # In a graph that holds every possible triple, nothing tells true from corrupted.
             false = false[unknown] if unknown.any() else true
             self._base_rate = SAMPLED_BASE_RATE
@@ -110,9 +110,7 @@ class Calibrator:
             guesses = triple_calibration.guess(
                 score_chunks, self._searched, self._known, self._train
             )
-            triples = np.concatenate(
-                [triples, guesses[~contains(self._facts, guesses, self._sizes)]]
-            )
+            triples = np.concatenate([triples, guesses[~contains(self._facts, guesses)]])
         evidence = gather_evidence(score_chunks, triples, self._train, queries)
         truth = np.arange(len(triples)) < self._num_true
         fitted = {

@@ -6,8 +6,7 @@ import numpy as np
 
 from kgjax.evaluation.candidates import Block, in_query_order, sweep
 from kgjax.evaluation.fitting import minimise
-from kgjax.evaluation.triple_scores import from_queries
-from kgjax.graph.answers import KnownAnswers, as_queries
+from kgjax.graph.answers import KnownAnswers, as_queries, from_queries
 from kgjax.graph.roles import Roles
 from kgjax.model.scoring import ScoreChunks
 

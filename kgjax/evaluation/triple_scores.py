@@ -5,7 +5,7 @@ import numpy as np
 from kgjax.evaluation.candidates import Block, in_query_order, on_host, sweep
 from kgjax.evaluation.query_calibration import QueryCalibration
 from kgjax.evaluation.ranks import NonFiniteScores
-from kgjax.graph.answers import Grouped, KnownAnswers, as_queries
+from kgjax.graph.answers import Grouped, KnownAnswers, as_queries, contains
 from kgjax.graph.roles import Roles
 from kgjax.model.scoring import ScoreChunks
 
@@ -76,7 +76,7 @@ def gather_evidence(
     )
     heads, _, tails = triples.T
     linked = graph.links.count(heads, tails) > is_known[: len(triples)]
-    reverse = contains(graph.triples, triples[:, ::-1], (num_entities, num_relations))
+    reverse = contains(graph.triples, triples[:, ::-1])
     pair = [x & (heads != tails) for x in (linked, reverse)]
     return np.column_stack([own.reshape(2, -1).mean(0), *np.split(directed, 2), *pair])
 
@@ -91,18 +91,3 @@ def _kinship(queries: np.ndarray, known: KnownAnswers, graph: Roles) -> np.ndarr
         peers = known.answers[starts[some] + place * (ends[some] - starts[some]) // counts[some]]
         shares[some] += (graph.links.count(queries[some, 2], peers) > 0) / counts[some]
     return shares
-
-
-def from_queries(queries: np.ndarray, num_relations: int) -> np.ndarray:
-    """The triples that (n, 3) sources, relations and answers state."""
-    sources, directed, answers = queries.T
-    triples = np.stack([sources, directed % num_relations, answers], 1)
-    return np.where((directed >= num_relations)[:, None], triples[:, ::-1], triples)
-
-
-def contains(facts: np.ndarray, triples: np.ndarray, sizes: tuple[int, int]) -> np.ndarray:
-    """Whether each of `triples` is among `facts`."""
-    facts = facts[np.isin(facts[:, 0], triples[:, 0], kind="table")]
-    shape = sizes[0], sizes[1], sizes[0]
-    asked, held = (np.ravel_multi_index(tuple(x.T), shape) for x in (triples, facts))
-    return np.isin(asked, held)

@@ -15,6 +15,21 @@ def as_queries(triples: np.ndarray, num_relations: int) -> np.ndarray:
     return np.concatenate([triples, inverse])
 
 
+def from_queries(queries: np.ndarray, num_relations: int) -> np.ndarray:
+    """The triples that (n, 3) sources, relations and answers state."""
+    sources, directed, answers = queries.T
+    triples = np.stack([sources, directed % num_relations, answers], 1)
+    return np.where((directed >= num_relations)[:, None], triples[:, ::-1], triples)
+
+
+def contains(facts: np.ndarray, triples: np.ndarray) -> np.ndarray:
+    """Whether each of `triples` is among `facts`."""
+    facts = facts[np.isin(facts[:, 0], triples[:, 0], kind="table")]
+    shape = np.maximum(facts.max(0, initial=0), triples.max(0, initial=0)) + 1
+    asked, held = (np.ravel_multi_index(tuple(x.T), tuple(shape)) for x in (triples, facts))
+    return np.isin(asked, held)
+
+
 def expand_ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For every position in each range [start, end): the range's index, and the position."""
     lengths = ends - starts

@@ -14,7 +14,7 @@ from kgjax.data.dataset import Dataset
 from kgjax.data.text import entity_names, tokenize
 from kgjax.errors import KgjaxError
 from kgjax.graph.mentions import Matching, Mentions, find_mentions, no_mentions
-from kgjax.graph.pairs import Pairs, blocks, places
+from kgjax.graph.pairs import Pairs, blocks, linked_pairs, places
 
 TOPOLOGICAL = 1
 SEMANTIC = 2
@@ -124,8 +124,7 @@ def coverage(data: Dataset, *, matching: Matching) -> Coverage:
 
 def _links(triples: np.ndarray, entities: int) -> Pairs:
     """Topological neighbours, with the number of triples that join each pair."""
-    heads, _, tails = triples[triples[:, 0] != triples[:, 2]].T
-    return Pairs(np.append(heads, tails), np.append(tails, heads), (entities, entities))
+    return linked_pairs(triples[triples[:, 0] != triples[:, 2]], entities)
 
 
 def _are_semantic(mentions: Mentions, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -64,6 +64,12 @@ class Pairs:
         return keys
 
 
+def linked_pairs(triples: np.ndarray, entities: int) -> Pairs:
+    """The entities that triples join, either way round, with the number that join each two."""
+    ends = triples[:, ::2]
+    return Pairs(ends.ravel(), ends[:, ::-1].ravel(), (entities, entities))
+
+
 def places(groups: np.ndarray) -> np.ndarray:
     """Each item's place within its run of equal `groups`: [4, 4, 7, 7, 7] -> [0, 1, 0, 1, 2]."""
     positions = np.arange(len(groups))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kgjax.graph.answers import as_queries, expand_ranges
-from kgjax.graph.pairs import Pairs
+from kgjax.graph.pairs import Pairs, linked_pairs
 
 
 class Roles:
@@ -39,8 +39,7 @@ class Roles:
     @functools.cached_property
     def links(self) -> Pairs:
         """How many triples join each two entities, either way round."""
-        ends = self.triples[:, ::2]
-        return Pairs(ends.ravel(), ends[:, ::-1].ravel(), (self.num_entities, self.num_entities))
+        return linked_pairs(self.triples, self.num_entities)
 
     def queries(self) -> np.ndarray:
         """The distinct (n, 2) sources and relations that the triples answer."""

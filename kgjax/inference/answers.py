@@ -8,7 +8,7 @@ import numpy as np
 
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.candidates import Block, in_query_order, sweep
-from kgjax.evaluation.triple_scores import from_queries
+from kgjax.graph.answers import from_queries
 from kgjax.graph.pairs import places
 from kgjax.inference.labels import Labels, Vocabulary
 from kgjax.settings import Setting

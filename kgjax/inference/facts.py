@@ -7,7 +7,8 @@ import numpy as np
 
 from kgjax.data.dataset import SPLITS
 from kgjax.evaluation.triple_calibration import probabilities
-from kgjax.evaluation.triple_scores import contains, gather_evidence, triple_scores
+from kgjax.evaluation.triple_scores import gather_evidence, triple_scores
+from kgjax.graph.answers import contains
 from kgjax.inference.answers import Choice, as_triples, best_answers, check_share
 from kgjax.inference.rows import labelled
 
@@ -87,7 +88,7 @@ def judge(model: "Model", triples: np.ndarray, *, searched: bool) -> Facts:
 
 def splits_of(model: "Model", triples: np.ndarray) -> np.ndarray:
     """The split that holds each triple, or ""."""
-    held = [contains(model.data.split(x), triples, model.contents.sizes[:2]) for x in SPLITS]
+    held = [contains(model.data.split(x), triples) for x in SPLITS]
     return np.select(held, SPLITS, "")
 
 

@@ -18,8 +18,7 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation import metrics
 from kgjax.evaluation.calibration import Calibration, Calibrator, obstacle
 from kgjax.evaluation.ranks import NonFiniteScores
-from kgjax.evaluation.triple_scores import contains
-from kgjax.graph.answers import KnownAnswers
+from kgjax.graph.answers import KnownAnswers, contains
 from kgjax.graph.roles import Roles
 from kgjax.inference import attention, latents, prediction, stored, suggestion, vectors
 from kgjax.inference.answers import Choice
@@ -259,9 +258,7 @@ class Model:
         triples = data.split(split)
         if self.reranker is None or split == "train":
             return triples
-        return np.asarray(
-            triples[~contains(self.reranker.fitted, triples, self.contents.sizes[:2])]
-        )
+        return np.asarray(triples[~contains(self.reranker.fitted, triples)])
 
     @functools.cached_property
     def as_base(self) -> "Base":

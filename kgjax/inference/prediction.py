@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kgjax.data.labelled import ROLES, LabelledTriples
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.triple_scores import answer_scores, triple_scores
 from kgjax.graph.pairs import places
@@ -14,7 +15,6 @@ from kgjax.inference.labels import Labels, Vocabulary
 from kgjax.inference.rows import Rows, labelled
 
 if TYPE_CHECKING:
-    from kgjax.data.labelled import LabelledTriples
     from kgjax.inference.model import Model
 
 _QUERY_MEANING = (
@@ -135,7 +135,7 @@ def _triple_intervals(model: "Model", triples: np.ndarray, source: str | None) -
 
 
 def score_triples(
-    model: "Model", triples: "LabelledTriples", interval: str | None, base_rate: float | None
+    model: "Model", triples: LabelledTriples, interval: str | None, base_rate: float | None
 ) -> Rows:
     """`Model.score_triples`."""
     intervals.check(model, interval)
@@ -151,9 +151,7 @@ def score_triples(
     measured["known"] = facts.splits_of(model, found.triples)
 
     columns: dict[str, Any] = {}
-    for role, vocabulary, texts, own in zip(
-        ("head", "relation", "tail"), vocabularies, given, ids, strict=True
-    ):
+    for role, vocabulary, texts, own in zip(ROLES, vocabularies, given, ids, strict=True):
         pairs = list(zip(own.tolist(), texts, strict=True))
         columns[role] = [text if i < 0 else vocabulary.labels[i] for i, text in pairs]
         columns[f"{role}_name"] = ["" if i < 0 else vocabulary.names[i] for i, _ in pairs]

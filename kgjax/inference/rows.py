@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kgjax.data.dataset import Dataset
+from kgjax.data.labelled import ROLES
 from kgjax.errors import KgjaxError
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def _plain(column: Any) -> Any:
 def labelled(data: Dataset, triples: np.ndarray) -> dict[str, list[str]]:
     """The columns that spell out (n, 3) triples: each part's label and name."""
     columns = {}
-    for role, ids in zip(("head", "relation", "tail"), triples.T.tolist(), strict=True):
+    for role, ids in zip(ROLES, triples.T.tolist(), strict=True):
         labels = data.relations if role == "relation" else data.entities
         names = data.relation_names if role == "relation" else data.entity_names
         columns[role] = [labels[i] for i in ids]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kgjax.data.dataset import Dataset, no_triples
-from kgjax.graph.pairs import Pairs
+from kgjax.graph.pairs import linked_pairs
 
 _SHARE, _LARGEST_SHARE = 0.08, 0.25
 _MOST_TRIPLES = 25_000
@@ -37,8 +37,7 @@ def _rates(data: Dataset, like: np.ndarray) -> np.ndarray:
     A split need not be a plain sample. So a fold matches it in each relation, and in whether
     another training triple joins the same two entities.
     """
-    heads, _, tails = data.train.T
-    links = Pairs(np.append(heads, tails), np.append(tails, heads), (len(data.entities),) * 2)
+    links = linked_pairs(data.train, len(data.entities))
     kinds, wanted = (
         2 * triples[:, 1] + (links.count(triples[:, 0], triples[:, 2]) > own)
         for triples, own in ((data.train, 1), (like, 0))

@@ -219,6 +219,5 @@ class Trainer:
             raise KgjaxError(outcome.failure)
 
     def _save(self, checkpoint: Checkpoint) -> None:
-        with hosts.together():
-            if self._path is not None and hosts.is_first():
-                checkpoint.save(self._path)
+        if self._path is not None:
+            hosts.on_first(checkpoint.save, self._path)

@@ -6,6 +6,7 @@ import numpy as np
 
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
+from kgjax.graph.answers import contains
 from kgjax.model.encoding import Vectors
 from kgjax.training.step import State
 
@@ -52,14 +53,10 @@ def _trained_on_held_out(
 ) -> int:
     heads, kinds, tails = np.concatenate([data.valid, data.test]).T
     held_out = np.stack([entities[heads], relations[kinds], entities[tails]], 1)
-    return count_shared(held_out, source.train)
+    return int(contains(source.train, held_out[(held_out >= 0).all(1)]).sum())
 
 
 def count_shared(held_out: np.ndarray, train: np.ndarray) -> int:
     """How many of the triples `held_out` are in `train`."""
 
-    def as_items(triples: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(triples, np.int32).view("V12").ravel()
-
-    nearby = train[np.isin(train[:, 0], held_out[:, 0])]
-    return int(np.isin(as_items(held_out), as_items(nearby)).sum())
+    return int(contains(train, held_out).sum())

@@ -64,7 +64,7 @@ def provisional(folder: Path, is_kept: Callable[[Path], bool]) -> Iterator[None]
 def claim(folder: Path, config: Config, data: Dataset, overwrite: bool) -> Iterator[None]:
     """Holds `folder` for a new run, or for the same run as it already holds."""
     with provisional(folder, holds_work):
-        run = json.loads(json.dumps({"config": config.to_dict(), "data": data.fingerprint()}))
+        run = {"config": config.to_dict(), "data": data.fingerprint()}
         if holds_work(folder) and not overwrite:
             _refuse_another_run(folder, run)
         else:
@@ -93,21 +93,29 @@ def holds_work(folder: Path) -> bool:
     return any(any(folder.glob(name)) for name in (MODEL, CHECKPOINT, METRICS, _FURTHER))
 
 
+def unrecorded(folder: Path, record: str) -> KgjaxError:
+    """The refusal of a folder whose `record` does not say what it holds."""
+    return KgjaxError(f"{folder} holds other work, with no readable {record}. {_ELSEWHERE}")
+
+
+def refuse_changes(holder: str, was: dict[str, Any], now: dict[str, Any]) -> None:
+    """Names what differs between two records of "config" settings and a "data" fingerprint."""
+    changes = [
+        f"{name} was {was['config'][name]!r} and is now {value!r}"
+        for name, value in now["config"].items()
+        if was["config"][name] != value
+    ]
+    if changed := [name for name, digest in was["data"].items() if now["data"].get(name) != digest]:
+        changes.append(f"the data differs in: {', '.join(changed)}")
+    if changes:
+        raise KgjaxError(f"{holder} in which {'; '.join(changes)}. {_ELSEWHERE}")
+
+
 def _refuse_another_run(folder: Path, run: dict[str, Any]) -> None:
     try:
         stored = json.loads((folder / _RUN).read_text(encoding="utf-8"))
-        settings, digests = Config(**stored["config"]).to_dict(), stored["data"]
+        was = {"config": Config(**stored["config"]).to_dict(), "data": stored["data"]}
     except (OSError, ValueError, KeyError, TypeError):
-        raise KgjaxError(
-            f"{folder} holds other work, with no readable {_RUN}. {_ELSEWHERE}"
-        ) from None
-    changes = [
-        f"{name} was {settings[name]!r} and is now {value!r}"
-        for name, value in Config(**run["config"]).to_dict().items()
-        if settings[name] != value
-    ]
-    if changed := [name for name, digest in digests.items() if run["data"].get(name) != digest]:
-        changes.append(f"the data differs in: {', '.join(changed)}")
-    if changes:
-        kind = "a finished" if (folder / METRICS).exists() else "an unfinished"
-        raise KgjaxError(f"{folder} holds {kind} run, in which {'; '.join(changes)}. {_ELSEWHERE}")
+        raise unrecorded(folder, _RUN) from None
+    kind = "a finished" if (folder / METRICS).exists() else "an unfinished"
+    refuse_changes(f"{folder} holds {kind} run,", was, run)

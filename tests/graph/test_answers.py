@@ -1,6 +1,6 @@
 import numpy as np
 
-from kgjax.graph.answers import KnownAnswers, answer_ranges, answers_per_query, as_queries
+from kgjax.graph.answers import KnownAnswers, answer_ranges, answers_per_query, as_queries, contains
 from kgjax.graph.edges import by_relation
 from tests.support import graph
 
@@ -15,6 +15,13 @@ def naive_answers(source, relation):
 
 def test_a_head_query_uses_the_inverse_relation():
     assert as_queries(np.int32([[5, 1, 7]]), 3).tolist() == [[5, 1, 7], [7, 4, 5]]
+
+
+def test_contains_equals_a_set():
+    asked, facts = np.indices((25, 4, 25)).reshape(3, -1).T, set(map(tuple, TRAIN.tolist()))
+    assert contains(TRAIN, asked).tolist() == [tuple(x) in facts for x in asked.tolist()]
+    assert contains(TRAIN, asked[:0]).tolist() == []
+    assert not contains(TRAIN[:0], asked).any()
 
 
 def test_known_answers_equal_a_loop():

@@ -12,6 +12,7 @@ from kgjax.training import interrupts
 from tests.support import assert_close, graph, settings
 
 STILL = {"learning_rate": 1e-9}
+FIRST = (graph().train[:, 1] == 0).sum()
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +54,7 @@ def test_embeddings_are_matched_by_label(source):
         ({"dim": 16}, {}, "has dim=8, and this one dim=16"),
         ({}, {"entities": [f"x{i:02}" for i in range(23)]}, "shares no entity"),
         ({}, {"train": graph().train[2:], "test": graph().train[:2]}, "trained on 2 of"),
+        ({}, {"test": graph().train, "relations": ["r0", "s", "t"]}, f"trained on {FIRST} of"),
     ],
 )
 def test_a_refused_source_overwrites_nothing(source, changes, fields, message):
