@@ -14,7 +14,7 @@ import numpy as np
 
 from kgjax import compilation, events, hosts, storage
 from kgjax.config import RERANKING, Config
-from kgjax.data.dataset import NEGATIVES, SPLITS, Dataset
+from kgjax.data.dataset import NEGATIVES, SPLITS, Dataset, require_dataset
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import calibration, reliability
 from kgjax.inference import stored
@@ -48,11 +48,10 @@ def train(
       overwrite: discard whatever run `workdir` holds.
       progress: called with each of `kgjax.events`.
     """
-    if not isinstance(data, Dataset):
-        raise KgjaxError(
-            f"train needs the result of kgjax.load_dataset, not a {type(data).__name__}."
-        )
-    config = config or Config()
+    require_dataset(data, "train")
+    config = Config() if config is None else config
+    if not isinstance(config, Config):
+        raise KgjaxError(f"train needs its settings as a kgjax.Config(...), not {config!r}.")
     parts(config)
     compilation.use_cache()
     if jax.process_count() > 1:
@@ -109,18 +108,22 @@ def fit(
     checkpoint: Path | None,
     warm_start: Callable[[], Any],
     progress: events.Progress,
-    survive_failures: bool = False,
+    arms: Sequence[str] = (),
 ) -> tuple[Trainer, list[list[Outcome]]]:
-    """Trains all the seeds of `configs`, which share a program, and gives each one's outcomes."""
+    """Trains all the seeds of `configs`, which share a program, and gives each one's outcomes.
+
+    In an ablation, `arms` names each of `configs`, and one that diverges spares the others.
+    """
     if obstacle := calibration.obstacle(data):
         progress(events.Note(obstacle))
     # A resumed run reads the init_from model only if some seed has yet to start.
     if checkpoint is None or not checkpoint.exists():
         warm_start()
     runs = [config.replace(seeds=(seed,)) for config in configs for seed in config.seeds]
-    trainer = Trainer(data, runs, progress)
+    names = [arm for arm, config in zip(arms, configs, strict=False) for _ in config.seeds]
+    trainer = Trainer(data, runs, progress, names)
     start = (lambda state: warm_start()(state)) if configs[0].init_from else None
-    outcomes = iter(trainer.fit(checkpoint, start, survive_failures))
+    outcomes = iter(trainer.fit(checkpoint, start, survive_failures=bool(arms)))
     progress(events.Trained())
     return trainer, [[next(outcomes) for _ in config.seeds] for config in configs]
 
@@ -182,7 +185,7 @@ def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> 
       With a re-ranker, `raw_comparable` is False, and `fitted_triples` counts those that are left
       out because it was fitted on them.
     """
-    data = model.data if data is None else in_ids_of(model, data)
+    data = model.data if data is None else in_ids_of(model, require_dataset(data, "evaluate"))
     chunks, triples = model.score_chunks, model.unfitted(data, split)
     found = model.measure(data, split)
     if model.calibration is not None:

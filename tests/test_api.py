@@ -165,3 +165,10 @@ def test_train_refuses_a_path_in_place_of_data():
 def test_importing_the_package_or_its_settings_does_not_import_jax():
     script = "import sys, kgjax; kgjax.Config(); print('jax' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT).strip() == b"False"
+
+
+def test_an_argument_of_the_wrong_kind_is_named():
+    with pytest.raises(KgjaxError, match=r"evaluate needs .*load_dataset, not a str"):
+        kgjax.evaluate(None, "valid")
+    with pytest.raises(KgjaxError, match=r"kgjax\.Config.*'conve'"):
+        kgjax.train(graph(), "conve")

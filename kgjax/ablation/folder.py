@@ -86,7 +86,7 @@ def claim(
         if _holds_work(folder) and not overwrite:
             _refuse_changes(folder, record, arms)
             for arm in arms:
-                if (arm_folder(folder, arm) / workdir.MODEL).exists():
+                if workdir.holds_work(arm_folder(folder, arm)):
                     with workdir.claim(arm_folder(folder, arm), arm.config, data, overwrite=False):
                         pass  # It refuses an arm whose preset has changed since.
         else:
@@ -100,9 +100,9 @@ def _holds_work(folder: Path) -> bool:
 
 
 def _discard(folder: Path) -> None:
-    for run in folder.glob(f"{ARMS}/*=*/{workdir.MODEL}"):
-        with workdir.locked(run.parent):
-            shutil.rmtree(run.parent)
+    for run in filter(workdir.holds_work, list(folder.glob(f"{ARMS}/*=*"))):
+        with workdir.locked(run):
+            shutil.rmtree(run)
     for pattern in (_CHECKPOINTS, BEST, *RESULTS):
         for path in folder.glob(pattern):
             path.unlink()

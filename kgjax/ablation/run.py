@@ -15,7 +15,7 @@ from kgjax.ablation.folder import Record, arm_folder, key
 from kgjax.ablation.grid import Arm, differing, make_arms
 from kgjax.ablation.plot import draw
 from kgjax.config import Config
-from kgjax.data.dataset import Dataset
+from kgjax.data.dataset import Dataset, require_dataset
 from kgjax.errors import KgjaxError
 from kgjax.model.network import Sizes
 from kgjax.settings import unknown
@@ -81,10 +81,7 @@ def ablate(
 
 
 def _check(data: Dataset, split: str) -> None:
-    if not isinstance(data, Dataset):
-        raise KgjaxError(
-            f"ablate needs the result of kgjax.load_dataset, not a {type(data).__name__}."
-        )
+    require_dataset(data, "ablate")
     if split not in ("valid", "test"):
         raise unknown("split", split, ("valid", "test"))
     for name in ("valid", split):
@@ -123,8 +120,8 @@ def _train(
     checkpoint = folder / layout.checkpoint_name(group)
     record.groups[checkpoint.name] = [key(arm) for arm in group]
     hosts.on_first(record.save, folder)
-    configs = [arm.config for arm in group]
-    trainer, outcomes = api.fit(data, configs, checkpoint, warm_start, progress, True)
+    configs, names = [arm.config for arm in group], list(map(str, group))
+    trainer, outcomes = api.fit(data, configs, checkpoint, warm_start, progress, names)
     for arm, own in zip(group, outcomes, strict=True):
         if failure := next((outcome.failure for outcome in own if outcome.failure), ""):
             record.diverged[key(arm)] = failure

@@ -68,3 +68,12 @@ class Dataset:
                 raw = value.tobytes() if is_array else json.dumps(value).encode()
                 digests[field.name] = hashlib.sha256(raw).hexdigest()
         return digests
+
+
+def require_dataset(data: object, caller: str) -> Dataset:
+    """`data`, unless a user has passed something else for it."""
+    if not isinstance(data, Dataset):
+        raise KgjaxError(
+            f"{caller} needs the result of kgjax.load_dataset, not a {type(data).__name__}."
+        )
+    return data

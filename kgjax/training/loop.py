@@ -40,12 +40,19 @@ def memory_for(data: Dataset, config: Config) -> Memory | None:
 
 
 class Trainer:
-    """Trains runs, each a `Config` of one seed, that differ only in seeds and traced settings."""
+    """Trains runs, each a `Config` of one seed, that differ only in seeds and traced settings.
+
+    Where seeds alone do not tell the runs apart, `names` has one for each, to begin its notes.
+    """
 
     def __init__(
-        self, data: Dataset, runs: Sequence[Config], progress: events.Progress = events.ignore
+        self,
+        data: Dataset,
+        runs: Sequence[Config],
+        progress: events.Progress = events.ignore,
+        names: Sequence[str] = (),
     ) -> None:
-        self._runs, self._progress = list(runs), progress
+        self._runs, self._progress, self._names = list(runs), progress, names
         self.memory = memory_for(data, runs[0])
         sizes = Sizes(
             len(data.entities), len(data.relations), self.memory.size if self.memory else 0
@@ -193,7 +200,8 @@ class Trainer:
             self._progress(events.EpochEnded(row))
             if outcome.stopped and not outcome.failure and epoch < config.epochs:
                 best = f"validation MRR was best at epoch {outcome.best_epoch}"
-                self._progress(events.Note(f"Seed {seed} stops early: {best}."))
+                name = f"{self._names[now.first + i]}: " if self._names else ""
+                self._progress(events.Note(f"{name}Seed {seed} stops early: {best}."))
         now.totals = {}
 
     def _validate(

@@ -8,6 +8,8 @@ import kgjax
 from kgjax import events
 from kgjax.errors import KgjaxError
 from kgjax.training.interrupts import Interrupted
+from kgjax.training.validation import Validator
+from kgjax.training.workdir import further_checkpoint
 from tests.experiments.support import contents
 from tests.support import PLAIN, assert_close, graph, model_scores, settings
 
@@ -78,6 +80,24 @@ def test_overwritten_interrupted_and_resumed_equals_unbroken(finished, tmp_path)
     comparison, started = ablate(workdir)
     assert [event.step for event in started] == [6]
     assert comparison.rows() == finished[1].rows()
+
+
+def test_overwrite_discards_an_arm_that_stopped_while_fitting_its_reranker(tmp_path):
+    arm = tmp_path / "arms" / "learning_rate=0.1"
+    arm.mkdir(parents=True)
+    further_checkpoint(arm, 1, 0).touch()
+    comparison, _ = ablate(tmp_path, overwrite=True)
+    assert comparison.best.workdir == arm
+
+
+def test_a_note_on_stopping_early_names_the_arm(tmp_path, monkeypatch):
+    monkeypatch.setattr(Validator, "__call__", lambda *_: {"valid_mrr": 0.5})
+    seen = []
+    ablate(tmp_path, [0.1, 0.2], progress=seen.append, patience=1, parallel_seeds=2)
+    notes = [x.text for x in seen if isinstance(x, events.Note) and "stops early" in x.text]
+    assert [note.partition(" stops")[0] for note in notes] == [
+        f"learning_rate={rate}: Seed {seed}" for rate in (0.1, 0.2) for seed in (0, 1)
+    ]
 
 
 def test_it_needs_validation_and_keeps_other_work(tmp_path):
