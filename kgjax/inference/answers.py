@@ -2,7 +2,7 @@
 
 import dataclasses
 import numbers
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,9 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation.candidates import Block, in_query_order, sweep
 from kgjax.graph.answers import from_queries
 from kgjax.graph.pairs import places
+from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.labels import Labels, Vocabulary
 from kgjax.settings import Setting
-
-if TYPE_CHECKING:
-    from kgjax.inference.model import Model
 
 _DEFAULT_TOP = 10
 
@@ -73,7 +71,7 @@ class Answers(NamedTuple):
     chances: np.ndarray
 
 
-def best_answers(model: "Model", queries: np.ndarray, choice: Choice) -> Answers:
+def best_answers(model: Ensemble, queries: np.ndarray, choice: Choice) -> Answers:
     """Answers (n, 2) sources and relations, which may be inverses."""
     calibration, num_entities = model.calibration, len(model.entities)
     if choice.coverage is not None and calibration is None:

@@ -1,18 +1,14 @@
 """What NKGE's memory reads for a query: the attention at each hop, and the gate."""
 
-from typing import TYPE_CHECKING
-
 import jax
 import numpy as np
 
 from kgjax.encoders.base import Cells
 from kgjax.errors import KgjaxError
 from kgjax.graph import neighbours
+from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.rows import Rows
 from kgjax.model.network import Network, flax_variables
-
-if TYPE_CHECKING:
-    from kgjax.inference.model import Model
 
 _KINDS = {
     neighbours.TOPOLOGICAL: "topological",
@@ -22,7 +18,7 @@ _KINDS = {
 }
 
 
-def explain(model: "Model", head: str | None, relation: str, tail: str | None) -> Rows:
+def explain(model: Ensemble, head: str | None, relation: str, tail: str | None) -> Rows:
     """`Model.explain`: a row for each hop and filled cell, the most attended first."""
     memory = model.contents.memory
     if memory is None:

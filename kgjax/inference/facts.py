@@ -1,7 +1,7 @@
 """Stand-alone triples, whose scores and probabilities can be compared across queries."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from kgjax.evaluation.triple_calibration import probabilities
 from kgjax.evaluation.triple_scores import gather_evidence, triple_scores
 from kgjax.graph.answers import contains
 from kgjax.inference.answers import Choice, as_triples, best_answers, check_share
+from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.rows import labelled
-
-if TYPE_CHECKING:
-    from kgjax.inference.model import Model
 
 # Judging a triple scores a second query, so a search shortlists this many scores' worth.
 _SHORTLIST_SCORES = 2**26
@@ -37,7 +35,7 @@ class Facts(NamedTuple):
         """The likeliest, in order."""
         return self.take(np.argsort(-self.merits, kind="stable")[:count])
 
-    def columns(self, model: "Model", base_rate: float | None) -> dict[str, Any]:
+    def columns(self, model: Ensemble, base_rate: float | None) -> dict[str, Any]:
         """Labels, names, the score and, if the model is calibrated, the probability."""
         columns: dict[str, Any] = {**labelled(model.data, self.triples), "score": self.scores}
         if model.calibration is not None:
@@ -46,13 +44,13 @@ class Facts(NamedTuple):
         return columns
 
 
-def search_rate(model: "Model", base_rate: float | None) -> float | None:
+def search_rate(model: Ensemble, base_rate: float | None) -> float | None:
     """The base rate of a search: lower than a file's, unless verified false triples set it."""
     is_sampled = model.calibration is not None and not model.calibration.verified
     return _SEARCH_BASE_RATE if base_rate is None and is_sampled else base_rate
 
 
-def meaning(model: "Model", base_rate: float | None, *, searched: bool) -> str:
+def meaning(model: Ensemble, base_rate: float | None, *, searched: bool) -> str:
     """What the probability of a stand-alone triple means, or why there is none."""
     check_share("base_rate", base_rate)
     if model.calibration is None:
@@ -67,7 +65,7 @@ def meaning(model: "Model", base_rate: float | None, *, searched: bool) -> str:
     )
 
 
-def judge(model: "Model", triples: np.ndarray, *, searched: bool) -> Facts:
+def judge(model: Ensemble, triples: np.ndarray, *, searched: bool) -> Facts:
     """Scores (n, 3) triples.
 
     What a search finds is judged beside the facts of every split, since a birthplace that is held
@@ -86,13 +84,13 @@ def judge(model: "Model", triples: np.ndarray, *, searched: bool) -> Facts:
     return Facts(triples, evidence[:, 0], fitted.log_odds(evidence, triples[:, 1]))
 
 
-def splits_of(model: "Model", triples: np.ndarray) -> np.ndarray:
+def splits_of(model: Ensemble, triples: np.ndarray) -> np.ndarray:
     """The split that holds each triple, or ""."""
     held = [contains(model.data.split(x), triples) for x in SPLITS]
     return np.select(held, SPLITS, "")
 
 
-def propose(model: "Model", queries: np.ndarray, choice: Choice, wanted: int = 0) -> np.ndarray:
+def propose(model: Ensemble, queries: np.ndarray, choice: Choice, wanted: int = 0) -> np.ndarray:
     """A shortlist of distinct triples from the best answers to each of (n, 2) queries, long
     enough to pick the `wanted` number from.
 
@@ -114,7 +112,7 @@ def propose(model: "Model", queries: np.ndarray, choice: Choice, wanted: int = 0
     return np.unique(triples[order[:length]], axis=0)
 
 
-def search(model: "Model", queries: np.ndarray, choice: Choice) -> Facts:
+def search(model: Ensemble, queries: np.ndarray, choice: Choice) -> Facts:
     """The likeliest facts that answer any of (n, 2) queries."""
     return judge(model, propose(model, queries, choice), searched=True).best(choice.count)
 
@@ -124,7 +122,7 @@ def pairs(firsts: Any, seconds: Any) -> np.ndarray:
     return np.stack(np.broadcast_arrays(firsts, seconds), -1).reshape(-1, 2)
 
 
-def training_queries(model: "Model", relation: int | None = None) -> tuple[np.ndarray, str]:
+def training_queries(model: Ensemble, relation: int | None = None) -> tuple[np.ndarray, str]:
     """The distinct queries that training answers, and a note if there are too many to ask."""
     queries = model.roles.queries()
     if relation is not None:

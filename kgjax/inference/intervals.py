@@ -1,17 +1,14 @@
 """An interval for each score, from posterior samples or from the seeds of a run."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kgjax.errors import KgjaxError
 from kgjax.inference import latents
+from kgjax.inference.ensemble import Ensemble
 from kgjax.model.scoring import ScoreChunks
 from kgjax.settings import unknown
-
-if TYPE_CHECKING:
-    from kgjax.inference.model import Model
 
 _SAMPLES = 64
 _MEANINGS = {
@@ -20,7 +17,7 @@ _MEANINGS = {
 }
 
 
-def check(model: "Model", source: str | None) -> None:
+def check(model: Ensemble, source: str | None) -> None:
     """Refuses a source of intervals that the model lacks."""
     if source is not None and source not in _MEANINGS:
         raise unknown("interval", source, _MEANINGS)
@@ -36,7 +33,7 @@ def meaning(source: str | None) -> str | None:
 
 
 def columns(
-    model: "Model", source: str, triples: np.ndarray, score: Callable[[ScoreChunks], np.ndarray]
+    model: Ensemble, source: str, triples: np.ndarray, score: Callable[[ScoreChunks], np.ndarray]
 ) -> dict[str, np.ndarray]:
     """`score_low` and `score_high` of the triples, which `score` scores under any model."""
     if not len(triples):

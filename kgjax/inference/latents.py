@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -11,19 +11,19 @@ from jax import Array
 
 from kgjax.devices import pad_rows
 from kgjax.errors import KgjaxError
+from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.rows import Rows
 from kgjax.model.encoding import GraphEncoder, in_chunks
 from kgjax.model.network import Network, flax_variables
 from kgjax.settings import unknown
 
-if TYPE_CHECKING:
-    from kgjax.inference.model import Model
-
 _KINDS = ("entity", "relation")
 _FEWEST_ROWS = 64
 
+E = TypeVar("E", bound=Ensemble)
 
-def require(model: "Model", purpose: str) -> None:
+
+def require(model: Ensemble, purpose: str) -> None:
     """Refuses a model whose entities are points."""
     if model.config.latent == "none":
         raise KgjaxError(
@@ -32,14 +32,14 @@ def require(model: "Model", purpose: str) -> None:
         )
 
 
-def first_seed_note(model: "Model") -> str | None:
+def first_seed_note(model: Ensemble) -> str | None:
     """Says whose vectors are meant, where there is a choice."""
     if len(model.seeds) == 1:
         return None
     return f"Each seed has a space of its own: this is that of seed {model.seeds[0]}."
 
 
-def summary(model: "Model", kind: str, rows: Any = slice(None)) -> dict[str, np.ndarray]:
+def summary(model: Ensemble, kind: str, rows: Any = slice(None)) -> dict[str, np.ndarray]:
     """The first seed's posterior `variance`, `spread` and `component`; nothing for points."""
     _, weights, vectors = model.contents.members[0]
     if "spread" not in weights[kind]:
@@ -51,7 +51,7 @@ def summary(model: "Model", kind: str, rows: Any = slice(None)) -> dict[str, np.
     return {"variance": found["variance"], "spread": spread, "component": found["component"]}
 
 
-def posterior_rows(model: "Model", kind: str) -> Rows:
+def posterior_rows(model: Ensemble, kind: str) -> Rows:
     """`Model.posterior`."""
     if kind not in _KINDS:
         raise unknown("kind", kind, _KINDS)
@@ -73,8 +73,8 @@ def _draw(network: Network, kind: str, variables: Any, *rows: Array) -> Any:
 
 
 def sampled_models(
-    model: "Model", count: int, seed: int, entities: np.ndarray | None = None
-) -> Iterator["Model"]:
+    model: E, count: int, seed: int, entities: np.ndarray | None = None
+) -> Iterator[E]:
     """Models whose latent vectors are posterior samples: all of them, or those of `entities`."""
     random = np.random.default_rng(seed)
     network = Network(model.config, len(model.relations))
@@ -102,7 +102,7 @@ def sampled_models(
         yield model.with_members(members)
 
 
-def with_new_entity(model: "Model", seed: int) -> tuple["Model", int]:
+def with_new_entity(model: Ensemble, seed: int) -> tuple[Ensemble, int]:
     """The first seed's model with one more entity, drawn from the prior; and its component.
 
     It has no re-ranker, since no path leads to that entity.
@@ -143,4 +143,4 @@ def with_new_entity(model: "Model", seed: int) -> tuple["Model", int]:
     if memory is not None:
         memory = memory._replace(ids=grown(memory.ids), kinds=grown(memory.kinds))
     contents = dataclasses.replace(contents, data=data, members=[member], memory=memory)
-    return type(model)(contents), component
+    return Ensemble(contents), component

@@ -2,18 +2,16 @@
 
 import collections
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.rows import Rows
 from kgjax.rerank import text
 from kgjax.rerank.counts import graph_of
 from kgjax.rerank.reasons import Reason, Tracer
 from kgjax.rerank.rules import DOUBT, Rules, mine
-
-if TYPE_CHECKING:
-    from kgjax.inference.model import Model
 
 _SHOWN_PATHS, _SHOWN_TEXT_PATHS = 3, 2
 _MEANING = (
@@ -27,7 +25,7 @@ _UNUSED = "This model has no re-ranker: the paths are evidence, and played no pa
 class Explainer:
     """Uses the re-ranker's rules, or else mines those of each relation when it is first asked."""
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: Ensemble) -> None:
         self._data, self._config = model.data, model.config
         self._entity, self._relation = model.entity_vocabulary, model.relation_vocabulary
         self._counts = counts = model.reranker.evidence.counts if model.reranker else None

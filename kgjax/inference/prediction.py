@@ -1,7 +1,7 @@
 """From the parts of a triple that a user gives, to rows of results."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +11,9 @@ from kgjax.evaluation.triple_scores import answer_scores, triple_scores
 from kgjax.graph.pairs import places
 from kgjax.inference import facts, intervals
 from kgjax.inference.answers import Choice, as_triples, best_answers
+from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.labels import Labels, Vocabulary
 from kgjax.inference.rows import Rows, labelled
-
-if TYPE_CHECKING:
-    from kgjax.inference.model import Model
 
 _QUERY_MEANING = (
     "probability: the chance that this is the missing answer, given that the query has one."
@@ -23,7 +21,7 @@ _QUERY_MEANING = (
 
 
 def predict(
-    model: "Model",
+    model: Ensemble,
     head: Any,
     relation: Any,
     tail: Any,
@@ -65,7 +63,7 @@ def predict(
 
 
 def _answer(
-    model: "Model",
+    model: Ensemble,
     entities: Labels,
     relations: Labels,
     inverse: bool,
@@ -99,7 +97,7 @@ def _answer(
     return Rows(columns, [*notes, _on_training(model, columns)])
 
 
-def _on_training(model: "Model", columns: dict[str, Any]) -> str | None:
+def _on_training(model: Ensemble, columns: dict[str, Any]) -> str | None:
     if model.reranker is None or "train" not in list(columns.get("known", [])):
         return None
     return (
@@ -108,7 +106,7 @@ def _on_training(model: "Model", columns: dict[str, Any]) -> str | None:
     )
 
 
-def _link(model: "Model", head: int, relation: Any, tail: int, choice: Choice) -> facts.Facts:
+def _link(model: Ensemble, head: int, relation: Any, tail: int, choice: Choice) -> facts.Facts:
     """The given relation between two entities, or else the likeliest."""
     if relation is not None:
         given = np.array([[head, model.relation_vocabulary.id(relation), tail]])
@@ -125,7 +123,7 @@ def _link(model: "Model", head: int, relation: Any, tail: int, choice: Choice) -
     return facts.judge(model, triples[allowed], searched=True).best(choice.count)
 
 
-def _triple_intervals(model: "Model", triples: np.ndarray, source: str | None) -> dict[str, Any]:
+def _triple_intervals(model: Ensemble, triples: np.ndarray, source: str | None) -> dict[str, Any]:
     if source is None:
         return {}
     count = len(model.relations)
@@ -135,7 +133,7 @@ def _triple_intervals(model: "Model", triples: np.ndarray, source: str | None) -
 
 
 def score_triples(
-    model: "Model", triples: LabelledTriples, interval: str | None, base_rate: float | None
+    model: Ensemble, triples: LabelledTriples, interval: str | None, base_rate: float | None
 ) -> Rows:
     """`Model.score_triples`."""
     intervals.check(model, interval)

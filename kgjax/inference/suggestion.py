@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +13,9 @@ from kgjax.graph.answers import as_queries
 from kgjax.graph.pairs import places
 from kgjax.inference import facts, latents
 from kgjax.inference.answers import Choice
+from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.rows import Rows, labelled
 from kgjax.settings import Setting
-
-if TYPE_CHECKING:
-    from kgjax.inference.model import Model
 
 _SAMPLES = 4
 _PER_RELATION = 2
@@ -55,7 +53,7 @@ class Suggestions(Rows):
 
 
 def around(
-    model: "Model", entity: str, hops: int, top: int, seed: int, base_rate: float | None
+    model: Ensemble, entity: str, hops: int, top: int, seed: int, base_rate: float | None
 ) -> Suggestions:
     """The `top` new links of an entity and, with two hops, a few of each drawn neighbour."""
     hops = Setting(1, "", choices=(1, 2)).checked("hops", hops)
@@ -85,14 +83,14 @@ def around(
     )
 
 
-def _links(model: "Model", triples: np.ndarray, sources: Any) -> np.ndarray:
+def _links(model: Ensemble, triples: np.ndarray, sources: Any) -> np.ndarray:
     """The sources' links, as queries with answers."""
     links = as_queries(triples[np.isin(triples[:, ::2], sources).any(1)], len(model.relations))
     return np.asarray(links[np.isin(links[:, 0], sources)])
 
 
 def _generate(
-    model: "Model",
+    model: Ensemble,
     triples: np.ndarray,
     sources: np.ndarray,
     count: int,
@@ -136,7 +134,7 @@ def _turns(groups: np.ndarray) -> np.ndarray:
 
 
 def _known_links(
-    model: "Model", triples: np.ndarray, centre: int, suggested: np.ndarray
+    model: Ensemble, triples: np.ndarray, centre: int, suggested: np.ndarray
 ) -> np.ndarray:
     """A few of an entity's links, to distinct neighbours and by as many relations as possible.
 
@@ -151,7 +149,7 @@ def _known_links(
     return np.asarray(own[order[np.argsort(_turns(own[order, 1]), kind="stable")[:_KNOWN_LINKS]]])
 
 
-def over_graph(model: "Model", top: int, base_rate: float | None) -> Suggestions:
+def over_graph(model: Ensemble, top: int, base_rate: float | None) -> Suggestions:
     """The likeliest new facts among the best few answers to every query of training."""
     base_rate = facts.search_rate(model, base_rate)
     count, meaning = Choice(top).count, facts.meaning(model, base_rate, searched=True)
@@ -163,7 +161,7 @@ def over_graph(model: "Model", top: int, base_rate: float | None) -> Suggestions
     return Suggestions(found.columns(model, base_rate), [meaning, note])
 
 
-def for_new_entity(model: "Model", top: int, seed: int) -> Suggestions:
+def for_new_entity(model: Ensemble, top: int, seed: int) -> Suggestions:
     """The likeliest links of an entity drawn from the prior."""
     choice = Choice(top, seen_only=True)
     grown, component = latents.with_new_entity(model, _SEED.checked("sample_seed", seed))

@@ -1,19 +1,17 @@
 """A model's labelled vectors, for other programs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kgjax import storage
 from kgjax.errors import KgjaxError
 from kgjax.inference import latents
-
-if TYPE_CHECKING:
-    from kgjax.inference.model import Model
+from kgjax.inference.ensemble import Ensemble
 
 
-def export(model: "Model", path: Path) -> None:
+def export(model: Ensemble, path: Path) -> None:
     """Writes the first seed's entities, relations and inverse relations, in id order."""
     writer = {".parquet": _write_parquet, ".npz": _write_npz}.get(path.suffix.lower())
     if writer is None:
