@@ -50,7 +50,7 @@ def dot(queries: Array, candidates: Array) -> Array:
     """Dot products, in the shapes of `Decoder.compare`."""
     if candidates.ndim == 2:
         return product("nd,md->nm", queries, candidates)
-    return (queries[:, None] * candidates).sum(-1)
+    return jnp.einsum("nd,nmd->nm", queries, candidates)
 
 
 def root(squares: Array) -> Array:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from kgjax.encoders.base import Cells, Encoder
+from kgjax.products import matmul
 from kgjax.step_context import StepContext, dropout
 
 
@@ -21,7 +22,7 @@ def additive_logits(cells: Array, query: Array, weight: Array, bias: Array) -> A
 
 def dot_logits(cells: Array, query: Array, weight: Array) -> Array:
     """Scaled dot-product attention: cell . (query W) / sqrt(d), with W of shape (d, d)."""
-    return jnp.einsum("nkd,nd->nk", cells, query @ weight) / cells.shape[-1] ** 0.5
+    return jnp.einsum("nkd,nd->nk", cells, matmul(query, weight)) / cells.shape[-1] ** 0.5
 
 
 def attend(logits: Array, mask: Array) -> Array:
@@ -31,7 +32,7 @@ def attend(logits: Array, mask: Array) -> Array:
 
 def hop(cells: Array, attention: Array, query: Array, weight: Array, bias: Array) -> Array:
     """NKGE Eq. 3-5: the weighted sum of the cells, plus the query's review tanh(query W + b)."""
-    return jnp.einsum("nk,nkd->nd", attention, cells) + jnp.tanh(query @ weight + bias[None])
+    return jnp.einsum("nk,nkd->nd", attention, cells) + jnp.tanh(matmul(query, weight) + bias[None])
 
 
 def gated(structure: Array, read: Array, logits: Array) -> Array:
@@ -51,7 +52,8 @@ class CBOW(Encoder):
         read = dropout(self._read(relations, cells), context, "encoder_dropout", "read")
         logits = cells.gates
         if self.config.gate == "context":
-            layer = nn.Dense(self.config.dim, kernel_init=nn.initializers.zeros, name="gate")
+            zeros = nn.initializers.zeros
+            layer = nn.Dense(self.config.dim, kernel_init=zeros, dot_general=matmul, name="gate")
             logits = logits + layer(jnp.concatenate([relations, read], 1))
         self.sow("intermediates", "openness", nn.sigmoid(logits))
         return gated(entities, read, logits)

@@ -72,7 +72,9 @@ def convolve(
     `total` adds up their messages.
     """
     messages = total(_messages(weights[:-1], x, edges))
-    return bias[None] + apply_weights(weights[-1:], x[None])[0] + messages
+    # As one long tile, a diagonal weight's gradient would be summed many times slower on CPU.
+    own = x * weights[-1:] if weights.ndim == 2 else apply_weights(weights[-1:], x[None])[0]
+    return bias[None] + own + messages
 
 
 class RGCN(Encoder):

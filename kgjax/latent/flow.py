@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from kgjax.products import matmul
+
 
 class FlowWeights(NamedTuple):
     """A masked network with h hidden units: (d, h), (h,), (h, 2d) and (2d,)."""
@@ -43,10 +45,12 @@ class InverseAutoregressive(distrax.Bijector):
 
     def _shift_and_log_scale(self, x: Array) -> tuple[Array, Array]:
         def affine(inputs: Array, matrix: Array, bias: Array) -> Array:
-            return inputs @ matrix + jnp.expand_dims(bias, range(x.ndim - 1))
+            return matmul(inputs, matrix) + jnp.expand_dims(bias, range(x.ndim - 1))
 
         hidden = jax.nn.relu(affine(x, *self._weights[:2]))
-        shift, raw_scale = jnp.split(affine(hidden, *self._weights[2:]), 2, -1)
+        # A product for each half, since splitting the results would copy them in both passes.
+        halves = zip(*(jnp.split(part, 2, -1) for part in self._weights[2:]), strict=True)
+        shift, raw_scale = (affine(hidden, *half) for half in halves)
         return shift, jnp.tanh(raw_scale)
 
     def forward_and_log_det(self, x: Array) -> tuple[Array, Array]:

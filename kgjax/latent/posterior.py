@@ -12,6 +12,7 @@ from jax import Array
 from kgjax import randomness
 from kgjax.latent.flow import FlowWeights, InverseAutoregressive, ordering
 from kgjax.latent.prior import GaussianMixture
+from kgjax.products import matmul
 
 _INITIAL_POSTERIOR_SCALE = 0.05
 _INITIAL_PRIOR_SCALE = 0.3
@@ -53,7 +54,7 @@ class Latent(nn.Module):
 
     def setup(self) -> None:
         zeros, shape = nn.initializers.zeros, (self.components, self.dim)
-        self.scale_layer = nn.Dense(self.dim, kernel_init=zeros)
+        self.scale_layer = nn.Dense(self.dim, kernel_init=zeros, dot_general=matmul)
         self.prior_means = self.param("prior_means", nn.initializers.normal(0.02), shape)
         self.prior_log_scales = self.param("prior_log_scales", zeros, shape)
         dim, hidden = self.dim, self.flow_hidden
