@@ -137,11 +137,15 @@ class Config:
     negative_power: float = setting(
         0.5, "Negatives are drawn in proportion to degree to this power; 0 is uniform.", below=4
     )
+    source_negative: bool = setting(False, "Add each query's own entity to its shared negatives.")
     bernoulli: bool = setting(
         False, "Ask each triple in one direction, chosen by Bernoulli sampling, not in both."
     )
     margin: float = setting(
         6.0, "The margin loss's margin, and a distance's offset under a sigmoid.", traced=True
+    )
+    softmax_margin: float = setting(
+        0.0, "Taken off the answer's score in the softmax objective.", traced=True
     )
     temperature: float = setting(1.0, "Sharpness of the self-adversarial weights.", traced=True)
     label_smoothing: float = setting(0.0, "Label smoothing of the bce objective.", **_RATE)
@@ -190,7 +194,7 @@ class Config:
     validate_every: int = setting(0, "Epochs between validations; 0 makes about ten in a run.")
     patience: int = setting(5, "Stop after this many validations with no gain; 0 never stops.")
     valid_triples: int = setting(
-        5000, "Early stopping ranks a fixed sample of at most this many triples.", minimum=1
+        2000, "Early stopping ranks a fixed sample of at most this many triples.", minimum=1
     )
     seeds: tuple[int, ...] = setting((0,), "One model is trained per seed, in one program.")
 
@@ -260,6 +264,11 @@ class Config:
             raise KgjaxError(
                 "negatives=0 scores all entities, which every query shares: "
                 "set a number of negatives, or shared_negatives=true."
+            )
+        if self.source_negative and not self.shared_negatives:
+            raise KgjaxError(
+                "source_negative adds to the shared negatives: set shared_negatives=true, "
+                "or source_negative=false."
             )
         if self.fusion == "both" and self.shared_negatives:
             raise KgjaxError(

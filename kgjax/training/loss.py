@@ -112,9 +112,10 @@ def _query_losses(
     queries = network.query(fused, relations, context)
 
     offsets = entities.get("bias")
-    if plan.config.objective == "softmax" and batch.log_chances is not None:
+    log_q = batch.log_chances if plan.config.objective == "softmax" else None
+    if log_q is not None:
         # The log q correction. Unless the answer gets it too, popular entities are underrated.
-        offsets = -batch.log_chances if offsets is None else offsets - batch.log_chances
+        offsets = -log_q if offsets is None else offsets - log_q
 
     def bias(positions: Array) -> Array | None:
         return None if offsets is None else offsets[positions]
@@ -129,8 +130,15 @@ def _query_losses(
     elif shared is not None:
         grouped = queries.reshape(len(shared), -1, queries.shape[1])
         negative = jax.vmap(network.scores)(grouped, rivals[0], bias(shared))
-        negative = negative.reshape(len(own), -1)
-        allowed = (shared[:, None] != own.reshape(len(shared), -1, 1)).reshape(negative.shape)
+        negative, allowed = negative.reshape(len(own), -1), _other_than(own, shared)
+        if plan.config.source_negative:
+            itself = examples.sources[:, None]
+            score = network.scores(queries, sources[:, None], bias(itself))
+            if log_q is not None:
+                # It is there for certain, where a drawn entity is expected m x q times.
+                score += jnp.log(shared.shape[1]) + log_q[itself]
+            negative = jnp.concatenate([negative, score], 1)
+            allowed = jnp.concatenate([allowed & _other_than(itself, shared), itself != own], 1)
     else:
         negative = network.scores(queries, table, offsets)
         allowed = jnp.arange(negative.shape[1])[None] != own
@@ -158,6 +166,11 @@ def _query_losses(
         )
         chance += traced["relation_weight"] * jnp.log(len(all_relations))
     return losses, chance, penalties
+
+
+def _other_than(entities: Array, shared: Array) -> Array:
+    """(n, m): which of its group's `shared` negatives differ from each query's (n, 1) entity."""
+    return (shared[:, None] != entities.reshape(len(shared), -1, 1)).reshape(len(entities), -1)
 
 
 def _scores_in_chunks(
@@ -208,11 +221,12 @@ def _objective(
     context: StepContext,
 ) -> Array:
     name = plan.config.objective
-    margin, smoothing, temperature = (
-        context.traced.get(setting, 0.0) for setting in ("margin", "label_smoothing", "temperature")
+    margin, lead, smoothing, temperature = (
+        context.traced.get(setting, 0.0)
+        for setting in ("margin", "softmax_margin", "label_smoothing", "temperature")
     )
     if name == "softmax":
-        return objectives.softmax(positive, negative, allowed)
+        return objectives.softmax(positive - lead, negative, allowed)
     if name == "margin":
         return objectives.margin_ranking(positive, negative, allowed, margin)
     if network.decoder.is_distance:

@@ -57,6 +57,25 @@ def test_full_softmax_of_a_padded_batch(changes):
     assert_close(step.metrics["loss"], np.mean(logsumexp(scores, 1) - own))
 
 
+def test_the_source_is_one_certain_negative_and_the_answer_gives_up_a_margin():
+    # Few entities, so that some sources are drawn too; and loops, whose source is their answer.
+    loops = [(i, 0, i) for i in range(8)]
+    data = dataset(40, 2, sorted([*loops, *((i, 1, (7 * i + 1) % 40) for i in range(24))]))
+    changes = {"negatives": 30, "source_negative": True, "softmax_margin": 2.0}
+    step = Step(data, **changes)
+    (scores, _), (sources, _, answers) = step.scores(), step.queries.T
+    drawn = step.batch.entities[step.batch.negatives[0]]
+    assert np.isin(sources, drawn).any() and (sources == answers).any()
+    odds = (np.bincount(data.train[:, ::2].ravel(), minlength=40) + 1) ** 0.5
+    corrected = scores - np.log(30 * odds / odds.sum())
+    losses = []
+    for plain, row, source, answer in zip(scores, corrected, sources, answers, strict=True):
+        rivals = [row[x] for x in drawn if x not in (source, answer)]
+        rivals += [plain[source]] * int(source != answer)
+        losses.append(logsumexp([row[answer] - 2, *rivals]) - (row[answer] - 2))
+    assert_close(step.metrics["loss"], np.mean(losses))
+
+
 def test_sampled_softmax_with_penalties_moves_only_the_rows_that_it_names():
     data = graph(201)
     penalties = {"n3": 0.1, "dura": 0.03, "l2": 0.01, "relation_weight": 0.5}
