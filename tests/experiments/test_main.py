@@ -18,6 +18,18 @@ def test_help_imports_nothing_heavy(pytestconfig):
     assert "--learning_rate" in done.stdout
 
 
+def test_no_dependency_warns_on_import(pytestconfig):
+    script = (
+        "import importlib, pkgutil, experiments.cli, kgjax\n"
+        "for package in (kgjax, experiments.cli):\n"
+        "    for module in pkgutil.walk_packages(package.__path__, package.__name__ + '.'):\n"
+        "        importlib.import_module(module.name)"
+    )
+    command = [sys.executable, "-W", "default", "-c", script]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_commands_are_listed_and_guessed(capsys):
     assert main([]) == 0
     assert "ablate" in capsys.readouterr().out
