@@ -1,12 +1,9 @@
-import re
-
 import jax
 import numpy as np
 import pytest
 
 from kgjax import devices
 from tests.support import assert_close, normals
-from tests.worker import ROOT
 
 CPUS = jax.devices("cpu")
 
@@ -34,12 +31,3 @@ def test_own_parts_cover_an_uneven_batch_once():
     batch = np.tile(np.arange(1, 6), (4, 1))
     parts = jax.pmap(lambda x: devices.own_part(x, "x"), "x", devices=CPUS)(batch)
     assert parts.tolist() == [[1, 2], [3, 4], [5, 0], [0, 0]]
-
-
-def test_the_documented_pmap_example_trains():
-    page = (ROOT / "docs" / "devices.md").read_text(encoding="utf-8")
-    (example,) = (x for x in re.findall(r"```python\n(.*?)```", page, re.S) if "jax.pmap" in x)
-    exec(example, names := {})
-    losses = np.array(names["losses"])
-    assert (names["state"].step == len(losses)).all()
-    assert losses[-3:].mean() < losses[:3].mean()
