@@ -1,10 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# CONSTRAINTS= installs the newest versions that setup.cfg allows.
+CONSTRAINTS ?= constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(CONSTRAINTS:%=-c %)
 WORKDIR ?= runs/world-gcn_gmvae_iaf
 
-.PHONY: run test lint docs install
+.PHONY: run test lint package docs install
 
 # Trains on the built-in data set, or reuses the finished run. FLAGS=--overwrite trains afresh.
 run: $(VENV)/.installed
@@ -20,6 +22,13 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# Builds and installs the wheel apart from the source, and reads the flagfiles and data that it ships.
+package: $(VENV)/.installed
+	rm -rf build
+	$(INSTALL) --no-deps --target=build/installed .
+	cd build/installed && $(abspath $(BIN))/python -m experiments.train --list_flagfiles | grep world/
+	cd build/installed && $(abspath $(BIN))/python -m experiments.describe --dataset=world >/dev/null
+
 docs: $(VENV)/.installed
 	$(BIN)/python -m experiments.flag_reference docs/flags.md
 
@@ -29,10 +38,10 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("kgjax needs Python 3.11 or later: run make with PYTHON=python3.11 or the like.")'
 	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
-$(VENV)/.installed: setup.cfg constraints.txt | $(BIN)/python
+$(VENV)/.installed: setup.cfg $(CONSTRAINTS) | $(BIN)/python
 	$(INSTALL) -e .
 	@touch $@
 
-$(VENV)/.installed-dev: setup.cfg constraints.txt | $(BIN)/python
+$(VENV)/.installed-dev: setup.cfg $(CONSTRAINTS) | $(BIN)/python
 	$(INSTALL) -e '.[dev]'
 	@touch $@ $(VENV)/.installed

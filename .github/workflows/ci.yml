@@ -25,4 +25,15 @@ jobs:
           cache-dependency-path: |
             setup.cfg
             constraints.txt
-      - run: bash .ci/run
+      - run: .ci/run
+
+  # What `pip install` gives a user who has no constraints.txt.
+  newest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: make test CONSTRAINTS=
