@@ -1,6 +1,7 @@
 """Settings for every test. They are environment variables, so that subprocesses inherit them."""
 
 import atexit
+import importlib.metadata
 import os
 import shutil
 import tempfile
@@ -18,8 +19,11 @@ os.environ.update(
     JAX_NUMPY_RANK_PROMOTION="raise",
 )
 # The tests' arrays are tiny, so compiling well would cost far more than it saves.
-os.environ.setdefault(
-    "XLA_FLAGS",
+_XLA_FLAGS = (
     "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
-    "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1",
+    "--xla_cpu_parallel_codegen_split_count=1"
 )
+# Later releases lack this flag, and XLA aborts on one that it does not know.
+if importlib.metadata.version("jaxlib").startswith("0.10."):
+    _XLA_FLAGS += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS)
