@@ -20,13 +20,14 @@ def define(options: flags.FlagValues) -> None:
 def run(options: flags.FlagValues) -> None:
     from kgjax import storage
     from kgjax.inference import report
+    from kgjax.training.workdir import read_history
 
     path = answering.output_path(options, "report.html")
     if path.suffix.lower() not in (".html", ".htm"):
         raise KgjaxError(f"The report is a web page: end --output={path} in .html.")
     model = answering.load(options)
     with storage.replacing(path) as temporary:
-        page = report.page(model, report.read_history(answering.folder(options)))
+        page = report.page(model, read_history(answering.folder(options)))
         temporary.write_text(page, encoding="utf-8")
     output.note(f"Wrote {path}.")
 

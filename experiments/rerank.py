@@ -24,8 +24,8 @@ def define(options: flags.FlagValues) -> None:
 def run(options: flags.FlagValues) -> None:
     from experiments.cli import progress, results
     from kgjax import api
-    from kgjax.inference import report
     from kgjax.training import workdir
+    from kgjax.training.workdir import read_history
 
     model, folder = answering.load(options), answering.path(options.output)
     with workdir.provisional(folder, workdir.holds_work):
@@ -33,7 +33,7 @@ def run(options: flags.FlagValues) -> None:
             raise KgjaxError(f"{folder} holds a model or a run: choose another --output.")
         with progress.Display() as show:
             model = kgjax.add_reranker(model, progress=show, **setting_flags.given(options))
-        metrics = api.finish(model, report.read_history(answering.folder(options)), folder)
+        metrics = api.finish(model, read_history(answering.folder(options)), folder)
     results.show(options.format, metrics, document=metrics)
     output.note(f"The model is in {folder}.")
 

@@ -102,7 +102,8 @@ def serve() -> None:
     try:
         side = importlib.import_module(f"experiments.benchmarks.sides.{module}")
     except ModuleNotFoundError as error:
-        print(json.dumps({"note": f"{error.name} is not installed"}), file=answers, flush=True)
+        note = f"{error.name} is not installed: pip install torch pykeen torch_geometric"
+        print(json.dumps({"note": note}), file=answers, flush=True)
         return
     job = getattr(side, function)(*arguments)
     for _ in sys.stdin:

@@ -66,7 +66,7 @@ def obstacle(data: Dataset) -> str | None:
         return None
     return (
         f"No probabilities: calibration needs {2 * LEAST_CALIBRATING} validation "
-        f"triples, and {data.name} has {len(data.valid)}."
+        f"triples, and {data.name} has {len(data.valid)}. Hold out more, as with --holdout=0.1."
     )
 
 

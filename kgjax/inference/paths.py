@@ -15,9 +15,10 @@ from kgjax.rerank.rules import DOUBT, Rules, mine
 
 _SHOWN_PATHS, _SHOWN_TEXT_PATHS = 3, 2
 _MEANING = (
-    "support of reached: how often such a path led to a true triple in training, from entities "
-    "with a known answer; on a large graph, from a sample of them. confidence is support / "
-    f"(reached + {DOUBT}). A rule through a fixed entity counts only the paths through it."
+    "Beside each path: in training, how many candidates such paths reached, and how many were true "
+    "(its support), from entities with a known answer; on a large graph, from a sample of them. "
+    f"Confidence is support / (reached + {DOUBT}). A rule through a fixed entity counts only the "
+    "paths through it."
 )
 _UNUSED = "This model has no re-ranker: the paths are evidence, and played no part in its scores."
 

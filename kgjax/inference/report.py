@@ -1,13 +1,10 @@
 """One self-contained HTML page on a model and its training."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from kgjax.errors import KgjaxError
 from kgjax.evaluation import reliability
 from kgjax.evaluation.division import fixed_sample
 from kgjax.evaluation.headings import HEADINGS, reranking_notes
@@ -15,26 +12,13 @@ from kgjax.graph import neighbours
 from kgjax.inference import charts, figures, latents, markup
 from kgjax.inference.markup import image, table, text
 from kgjax.inference.model import Model
-from kgjax.training.workdir import HISTORY
+from kgjax.training.workdir import History
 
 _MAPPED_ENTITIES = 6000
 _CHECKED_SCORES = 2**30
 _SAMPLE_QUERIES = 8
 _SAMPLE_ANSWERS = 3
 _EXTREMES = 5
-
-History = Sequence[Mapping[str, float]]
-
-
-def read_history(folder: Path) -> History:
-    """A workdir's history. A model saved by itself has none."""
-    path = folder / HISTORY
-    if not path.exists():
-        return []
-    try:
-        return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-    except ValueError as error:
-        raise KgjaxError(f"{path} is damaged ({error}): restore it, or remove it.") from error
 
 
 def page(model: Model, history: History = ()) -> str:

@@ -101,8 +101,10 @@ def draw_non_facts(
         entities = jnp.where(drawn[1], drawn[0], draw(bits, proposal))
         return entities, ~is_answer(entities, facts, starts[:, None], ends[:, None])
 
-    # Not unrolled: fused with the whole chain of its key's hashes, a draw takes minutes to compile.
     shape = (len(starts), count)
-    return jax.lax.fori_loop(
-        0, _TRIES, redraw, (jnp.zeros(shape, jnp.int32), jnp.zeros(shape, bool))
-    )
+    none = jnp.zeros(shape, jnp.int32), jnp.zeros(shape, bool)
+    # A lone entity answers every query, and jaxlib 0.11.2 crashes compiling the loop for it.
+    if len(proposal.log_chances) == 1:
+        return none
+    # Not unrolled: fused with the whole chain of its key's hashes, a draw takes minutes to compile.
+    return jax.lax.fori_loop(0, _TRIES, redraw, none)

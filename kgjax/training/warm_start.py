@@ -54,9 +54,3 @@ def _trained_on_held_out(
     heads, kinds, tails = np.concatenate([data.valid, data.test]).T
     held_out = np.stack([entities[heads], relations[kinds], entities[tails]], 1)
     return int(contains(source.train, held_out[(held_out >= 0).all(1)]).sum())
-
-
-def count_shared(held_out: np.ndarray, train: np.ndarray) -> int:
-    """How many of the triples `held_out` are in `train`."""
-
-    return int(contains(train, held_out).sum())

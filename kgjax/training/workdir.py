@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ _FURTHER = "checkpoint-[0-9]*-[0-9]*.safetensors"
 _RUN = "run.json"
 _LOCK = ".lock"
 _ELSEWHERE = "Choose another workdir, or set overwrite to start afresh."
+
+History = Sequence[Mapping[str, float]]
 
 
 @contextlib.contextmanager
@@ -119,3 +121,14 @@ def _refuse_another_run(folder: Path, run: dict[str, Any]) -> None:
         raise unrecorded(folder, _RUN) from None
     kind = "a finished" if (folder / METRICS).exists() else "an unfinished"
     refuse_changes(f"{folder} holds {kind} run,", was, run)
+
+
+def read_history(folder: Path) -> History:
+    """A workdir's history. A model saved by itself has none."""
+    path = folder / HISTORY
+    if not path.exists():
+        return []
+    try:
+        return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    except ValueError as error:
+        raise KgjaxError(f"{path} is damaged ({error}): restore it, or remove it.") from error
