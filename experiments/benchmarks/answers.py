@@ -6,7 +6,6 @@ python -m experiments.benchmarks.answers --workdirs=runs/iaf,runs/iaf-seeds,runs
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -14,6 +13,7 @@ import numpy as np
 from absl import flags
 
 import kgjax
+from experiments.benchmarks import timing
 from experiments.cli import output
 from experiments.cli.command import Command
 from kgjax.evaluation import metrics, reliability
@@ -121,12 +121,8 @@ def speed(model: Model, workdir: str) -> Figures:
 
 
 def _seconds(action: Callable[[], Any], repeats: int) -> float:
-    times = []
-    for _ in range(1 + repeats):
-        began = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times[1:])
+    action()
+    return statistics.median(timing.seconds(action) for _ in range(repeats))
 
 
 def define(options: flags.FlagValues) -> None:
