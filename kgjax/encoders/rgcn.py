@@ -72,8 +72,9 @@ def convolve(
     `total` adds up their messages.
     """
     messages = total(_messages(weights[:-1], x, edges))
-    # As one long tile, a diagonal weight's gradient would be summed many times slower on CPU.
-    own = x * weights[-1:] if weights.ndim == 2 else apply_weights(weights[-1:], x[None])[0]
+    rows = jnp.arange(len(x))
+    loops = Edges(rows, rows, jnp.zeros_like(rows), jnp.ones(len(x)))
+    own = x * weights[-1:] if weights.ndim == 2 else _messages(weights[-1:], x, loops)
     return bias[None] + own + messages
 
 

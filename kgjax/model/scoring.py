@@ -24,7 +24,8 @@ ScoreChunks = Callable[[np.ndarray, np.ndarray], Iterator[tuple[np.ndarray, Arra
 _MOST_SCORES = 2**28
 _MOST_QUERIES = 256
 _FEW_QUERIES = 4
-_FUSED_AT_ONCE = 2048
+# When queries go by relation, most relations have few.
+_MOST_OF_A_RELATION = 32
 _SPECS = {"by_row": P(BATCH), "whole": P()}
 
 
@@ -38,7 +39,8 @@ class Scorer:
         self._memory = memory
         self._mesh = mesh or devices.make_mesh()
         self._by_relation = config.fusion == "both"
-        self.chunk = int(np.clip(_MOST_SCORES // sizes.entities, _FEW_QUERIES, _MOST_QUERIES))
+        most = _MOST_OF_A_RELATION if self._by_relation else _MOST_QUERIES
+        self.chunk = int(np.clip(_MOST_SCORES // sizes.entities, _FEW_QUERIES, most))
 
         def compiled(function: Callable[..., Any], in_specs: Any, out_specs: Any) -> Any:
             precise = jax.default_matmul_precision("highest")(function)
@@ -120,4 +122,5 @@ class Scorer:
             )[0]
 
         rows = {name: tables[name] for name in ("vector", "gate", "cells", "kinds")}
-        return jax.lax.map(fuse, rows, batch_size=_FUSED_AT_ONCE)
+        size = devices.chunk_elements() // (tables["cells"].shape[1] * memory.shape[1])
+        return jax.lax.map(fuse, rows, batch_size=max(1, size))
