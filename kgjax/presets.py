@@ -4,7 +4,7 @@ from typing import Any
 
 _BILINEAR = {"init_scale": 1e-3, "n3": 0.04}
 _DISTANCE = {"init_scale": 0.03, "optimizer": "adam", "learning_rate": 0.005}
-_TRANSE = {**_DISTANCE, "decoder": "transe", "dim": 128}
+_TRANSE = {**_DISTANCE, "decoder": "transe", "dim": 128, "valid_triples": 1000}
 _CONVE = {
     "decoder": "conve",
     "dim": 200,

@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 
+from kgjax import devices
 from kgjax.evaluation.metrics import rank_split
 from kgjax.evaluation.ranks import NonFiniteScores
 from kgjax.graph.answers import as_queries
@@ -82,5 +83,5 @@ def test_encoding_and_fusing_in_chunks_change_nothing(monkeypatch):
     queries = as_queries(graph().test, 3)
     whole = all_scores(setup.scorer(weights)[0], queries, 23)
     monkeypatch.setattr(encoding, "_CHUNK_ROWS", 5)
-    monkeypatch.setattr(scoring, "_FUSED_AT_ONCE", 4)
+    monkeypatch.setattr(devices, "chunk_elements", lambda: 4 * 3 * 8)
     assert_close(all_scores(setup.scorer(weights)[0], queries, 23), whole)
