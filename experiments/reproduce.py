@@ -1,0 +1,145 @@
+"""Reruns shipped flagfiles as their headers say, and records the figures of the results page.
+
+    python -m experiments.reproduce --only=fb15k-237/complex,claims/latent
+
+Each run is timed from start to end, so use a quiet machine. `make docs` then rewrites the page and
+the flagfiles' headers from the records.
+"""
+
+import dataclasses
+import importlib.metadata
+import json
+import platform
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from absl import flags
+
+import kgjax
+from experiments.benchmarks import timing, workers
+from experiments.cli import flagfiles, output
+from experiments.cli.command import Command
+from kgjax.settings import unknown
+
+if TYPE_CHECKING:
+    from kgjax.inference.model import Model
+
+Record = dict[str, Any]
+
+_COMMAND = "# python -m experiments."
+
+
+def define(options: flags.FlagValues) -> None:
+    flags.DEFINE_list("only", None, "The shipped flagfiles to run, by name.", options)
+    flags.DEFINE_string("output", "docs/results", "The folder for the records.", options)
+    flags.DEFINE_string(
+        "workdir", "runs", "The folder for the runs, which replace any of their names.", options
+    )
+
+
+def commands(name: str) -> list[list[str]]:
+    """The words of each command in a shipped flagfile's header, from the command's name on."""
+    lines = flagfiles.shipped()[name].read_text(encoding="utf-8").splitlines()
+    return [shlex.split(x.removeprefix(_COMMAND)) for x in lines if x.startswith(_COMMAND)]
+
+
+def recipe(name: str) -> list[str]:
+    """All that a shipped flagfile's figures rest on: its commands and its flags."""
+    given = flagfiles.read(flagfiles.Argument("flagfile", name))
+    return [*map(shlex.join, commands(name)), *(f"{x.name}={x.value}" for x in given)]
+
+
+def without_graph(model: "Model") -> "Model":
+    """The trained weights of `model`, with no edges for its R-GCN and nothing in its memories."""
+    from kgjax.inference.model import Model
+    from kgjax.model.encoding import GraphEncoder
+
+    own = model.contents
+    encode = GraphEncoder(model.config, own.sizes, model.data.train[:0])
+    members = [x._replace(vectors=encode(x.weights)) for x in own.members]
+    memory = own.memory and own.memory._replace(kinds=0 * own.memory.kinds)
+    return Model(dataclasses.replace(own, members=members, memory=memory, calibrations={}))
+
+
+def _read(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def _of_run(workdir: Path) -> Record:
+    from kgjax.training import workdir as runs
+
+    model, metrics = kgjax.load_model(workdir), _read(workdir / runs.METRICS)
+    history = [row for row in runs.read_history(workdir) if row["seed"] == model.seeds[0]]
+    record = {"seeds": model.seeds, "epochs": history[-1]["epoch"], "steps": history[-1]["step"]}
+    for split in ("valid", "test"):
+        record[split] = {name: metrics[split][name] for name in ("filtered", "raw")}
+    if model.reranker is not None:
+        del record["valid"]["raw"], record["test"]["raw"]
+    elif model.config.encoder != "lookup":
+        record["test_without_graph"] = kgjax.evaluate(without_graph(model))["filtered"]
+    return record
+
+
+def _of_ablation(workdir: Path) -> Record:
+    from kgjax.ablation.folder import ARMS
+    from kgjax.training.workdir import METRICS
+
+    return {
+        "valid_mrr": {
+            path.parent.name: {
+                seed: own["valid"]["filtered"]["mrr"] for seed, own in _read(path)["seeds"].items()
+            }
+            for path in sorted(workdir.glob(f"{ARMS}/*/{METRICS}"))
+        }
+    }
+
+
+def _hardware() -> str:
+    import jax
+
+    if jax.default_backend() != "cpu":
+        return f"{jax.device_count()} x {jax.devices()[0].device_kind}"
+    cores = workers.cores()
+    return f"{cores} {platform.machine()} core{'s' * (cores > 1)}"
+
+
+def _measure(name: str, runs: Path) -> Record:
+    """Runs the commands with nothing compiled before. Each starts from the last one's model."""
+    workdir, seconds, gb, start = runs / name.replace("/", "-"), 0.0, 0.0, []
+    with tempfile.TemporaryDirectory() as scratch:
+        for words in commands(name):
+            folder = workdir if words == commands(name)[-1] else Path(scratch, "start")
+            took, peak = timing.command(
+                Path(scratch), *words, *start, f"--workdir={folder}", "--overwrite"
+            )
+            seconds, gb, start = seconds + took, max(gb, peak), [f"--init_from={folder}"]
+    return {"recipe": recipe(name), "seconds": seconds, "gb": gb, "workdir": workdir}
+
+
+def run(options: flags.FlagValues) -> None:
+    for name in options.only:
+        if name not in flagfiles.shipped():
+            raise unknown("flagfile", name, flagfiles.shipped())
+    # All the commands come first: once this process has used JAX, it would hold an accelerator's
+    # memory, and pass its own peak on to them.
+    measured = {name: _measure(name, Path(options.workdir)) for name in options.only}
+
+    from kgjax import storage
+
+    for name, record in measured.items():
+        figures = _of_ablation if commands(name)[-1][0] == "ablate" else _of_run
+        record |= figures(record.pop("workdir"))
+        record |= {"hardware": _hardware(), "jax": importlib.metadata.version("jax")}
+        path = Path(options.output, f"{name}.json")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        storage.write_text(path, json.dumps(record, indent=1) + "\n")
+        output.note(f"Wrote {path}.")
+
+
+main = Command(__doc__, define, run, required=("only",))
+
+if __name__ == "__main__":
+    sys.exit(main())
