@@ -73,7 +73,8 @@ def _of_run(workdir: Path) -> Record:
 
     model, metrics = kgjax.load_model(workdir), _read(workdir / runs.METRICS)
     history = [row for row in runs.read_history(workdir) if row["seed"] == model.seeds[0]]
-    record = {"seeds": model.seeds, "epochs": history[-1]["epoch"], "steps": history[-1]["step"]}
+    record: Record = {"seeds": model.seeds}
+    record |= {"epochs": history[-1]["epoch"], "steps": history[-1]["step"]}
     for split in ("valid", "test"):
         record[split] = {name: metrics[split][name] for name in ("filtered", "raw")}
     if model.reranker is not None:
@@ -108,7 +109,8 @@ def _hardware() -> str:
 
 def _measure(name: str, runs: Path) -> Record:
     """Runs the commands with nothing compiled before. Each starts from the last one's model."""
-    workdir, seconds, gb, start = runs / name.replace("/", "-"), 0.0, 0.0, []
+    workdir, seconds, gb = runs / name.replace("/", "-"), 0.0, 0.0
+    start: list[str] = []
     with tempfile.TemporaryDirectory() as scratch:
         for words in commands(name):
             folder = workdir if words == commands(name)[-1] else Path(scratch, "start")
