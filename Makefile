@@ -31,6 +31,7 @@ package: $(VENV)/.installed
 
 docs: $(VENV)/.installed
 	$(BIN)/python -m experiments.flag_reference docs/flags.md
+	$(BIN)/python -m experiments.results_page
 
 install: $(VENV)/.installed-dev
 

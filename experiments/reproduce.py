@@ -36,7 +36,7 @@ def define(options: flags.FlagValues) -> None:
     flags.DEFINE_list("only", None, "The shipped flagfiles to run, by name.", options)
     flags.DEFINE_string("output", "docs/results", "The folder for the records.", options)
     flags.DEFINE_string(
-        "workdir", "runs", "The folder for the runs, which replace any of their names.", options
+        "workdir", "runs/reproduce", "The folder for the runs, which replace earlier ones.", options
     )
 
 
@@ -64,14 +64,15 @@ def without_graph(model: "Model") -> "Model":
     return Model(dataclasses.replace(own, members=members, memory=memory, calibrations={}))
 
 
-def _read(path: Path) -> Any:
+def read_json(path: Path) -> Any:
+    """A record, or a run's metrics."""
     return json.loads(path.read_text(encoding="utf-8"))
 
 
 def _of_run(workdir: Path) -> Record:
     from kgjax.training import workdir as runs
 
-    model, metrics = kgjax.load_model(workdir), _read(workdir / runs.METRICS)
+    model, metrics = kgjax.load_model(workdir), read_json(workdir / runs.METRICS)
     history = [row for row in runs.read_history(workdir) if row["seed"] == model.seeds[0]]
     record: Record = {"seeds": model.seeds}
     record |= {"epochs": history[-1]["epoch"], "steps": history[-1]["step"]}
@@ -91,7 +92,8 @@ def _of_ablation(workdir: Path) -> Record:
     return {
         "valid_mrr": {
             path.parent.name: {
-                seed: own["valid"]["filtered"]["mrr"] for seed, own in _read(path)["seeds"].items()
+                seed: own["valid"]["filtered"]["mrr"]
+                for seed, own in read_json(path)["seeds"].items()
             }
             for path in sorted(workdir.glob(f"{ARMS}/*/{METRICS}"))
         }
@@ -107,38 +109,45 @@ def _hardware() -> str:
     return f"{cores} {platform.machine()} core{'s' * (cores > 1)}"
 
 
-def _measure(name: str, runs: Path) -> Record:
+def _measure(name: str, workdir: Path) -> Record:
     """Runs the commands with nothing compiled before. Each starts from the last one's model."""
-    workdir, seconds, gb = runs / name.replace("/", "-"), 0.0, 0.0
-    start: list[str] = []
+    record: Record = {"recipe": recipe(name), "seconds": 0.0, "gb": 0.0}
+    lines, start = commands(name), list[str]()
     with tempfile.TemporaryDirectory() as scratch:
-        for words in commands(name):
-            folder = workdir if words == commands(name)[-1] else Path(scratch, "start")
-            took, peak = timing.command(
+        for words in lines:
+            folder = workdir if words is lines[-1] else Path(scratch, "start")
+            seconds, gb = timing.command(
                 Path(scratch), *words, *start, f"--workdir={folder}", "--overwrite"
             )
-            seconds, gb, start = seconds + took, max(gb, peak), [f"--init_from={folder}"]
-    return {"recipe": recipe(name), "seconds": seconds, "gb": gb, "workdir": workdir}
+            record |= {"seconds": record["seconds"] + seconds, "gb": max(record["gb"], gb)}
+            start = [f"--init_from={folder}"]
+    return record
+
+
+def _write(name: str, record: Record, workdir: Path, path: Path) -> None:
+    from kgjax import storage
+
+    record |= (_of_ablation if commands(name)[-1][0] == "ablate" else _of_run)(workdir)
+    record |= {"hardware": _hardware(), "jax": importlib.metadata.version("jax")}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    storage.write_text(path, json.dumps(record, indent=1) + "\n")
+    output.note(f"Wrote {path}.")
 
 
 def run(options: flags.FlagValues) -> None:
     for name in options.only:
         if name not in flagfiles.shipped():
             raise unknown("flagfile", name, flagfiles.shipped())
+    workdirs = {name: Path(options.workdir, name.replace("/", "-")) for name in options.only}
+    measured = {}
     # All the commands come first: once this process has used JAX, it would hold an accelerator's
     # memory, and pass its own peak on to them.
-    measured = {name: _measure(name, Path(options.workdir)) for name in options.only}
-
-    from kgjax import storage
-
-    for name, record in measured.items():
-        figures = _of_ablation if commands(name)[-1][0] == "ablate" else _of_run
-        record |= figures(record.pop("workdir"))
-        record |= {"hardware": _hardware(), "jax": importlib.metadata.version("jax")}
-        path = Path(options.output, f"{name}.json")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        storage.write_text(path, json.dumps(record, indent=1) + "\n")
-        output.note(f"Wrote {path}.")
+    try:
+        for name, workdir in workdirs.items():
+            measured[name] = _measure(name, workdir)
+    finally:
+        for name, record in measured.items():
+            _write(name, record, workdirs[name], Path(options.output, f"{name}.json"))
 
 
 main = Command(__doc__, define, run, required=("only",))

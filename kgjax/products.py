@@ -35,7 +35,7 @@ def product(subscripts: str, a: Array, b: Array) -> Array:
 
 def matmul(a: Array, b: Array, *_: Any, **__: Any) -> Array:
     """(..., i) times (i, o). It also serves as the `dot_general` of a `flax.linen.Dense`."""
-    return product("ni,io->no", a.reshape(-1, len(b)), b).reshape(*a.shape[:-1], -1)
+    return product("ni,io->no", a.reshape(-1, len(b)), b).reshape(*a.shape[:-1], b.shape[1])
 
 
 def _laid_out(x: Array) -> Array:
