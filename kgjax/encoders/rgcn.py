@@ -74,6 +74,7 @@ def convolve(
     messages = total(_messages(weights[:-1], x, edges))
     rows = jnp.arange(len(x))
     loops = Edges(rows, rows, jnp.zeros_like(rows), jnp.ones(len(x)))
+    # A diagonal weight needs no gathering or scattering.
     own = x * weights[-1:] if weights.ndim == 2 else _messages(weights[-1:], x, loops)
     return bias[None] + own + messages
 
