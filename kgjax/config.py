@@ -119,6 +119,11 @@ class Config:
     filters: int = setting(4, "ConvE's 3 x 3 filters.", minimum=1)
     feature_dropout: float = setting(0.0, "Dropout on ConvE's channels.", **_RATE)
     hidden_dropout: float = setting(0.3, "Dropout on ConvE's projection.", **_RATE)
+    passthrough: bool = setting(
+        False,
+        "ConvE starts by passing its inputs through to the query, which it centres. "
+        "It then learns in far fewer steps.",
+    )
 
     objective: str = setting(
         "softmax", "The loss.", choices=("softmax", "bce", "margin", "self_adversarial")
@@ -138,6 +143,11 @@ class Config:
         0.5, "Negatives are drawn in proportion to degree to this power; 0 is uniform.", below=4
     )
     source_negative: bool = setting(False, "Add each query's own entity to its shared negatives.")
+    neighbour_negative: float = setting(
+        0.0,
+        "Add a random neighbour of each query's entity to its shared negatives. In a softmax it "
+        "stands for all the neighbours, times this weight.",
+    )
     bernoulli: bool = setting(
         False, "Ask each triple in one direction, chosen by Bernoulli sampling, not in both."
     )
@@ -265,11 +275,11 @@ class Config:
                 "negatives=0 scores all entities, which every query shares: "
                 "set a number of negatives, or shared_negatives=true."
             )
-        if self.source_negative and not self.shared_negatives:
-            raise KgjaxError(
-                "source_negative adds to the shared negatives: set shared_negatives=true, "
-                "or source_negative=false."
-            )
+        for name in ("source_negative", "neighbour_negative"):
+            if getattr(self, name) and not self.shared_negatives:
+                raise KgjaxError(
+                    f"{name} adds to the shared negatives: drop it, or set shared_negatives=true."
+                )
         if self.fusion == "both" and self.shared_negatives:
             raise KgjaxError(
                 "fusion=both makes candidates depend on the relation, so queries cannot share "
@@ -280,6 +290,12 @@ class Config:
                 "negatives=0 reads the whole entity table on every device, which defeats "
                 "shard_table: set a number of negatives."
             )
+
+    @classmethod
+    def from_stored(cls, values: dict[str, Any]) -> "Config":
+        """The inverse of `to_dict`. A setting that was added since takes its default, whatever
+        the preset now says, so that what was stored keeps its meaning."""
+        return cls(**{name: declared.default for name, declared in SETTINGS.items()} | values)
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting's value."""

@@ -18,6 +18,13 @@ def test_a_given_setting_beats_the_preset_which_beats_the_default(monkeypatch):
     assert Config(model="transe").hops == SETTINGS["hops"].default
 
 
+def test_a_setting_that_a_stored_config_lacks_takes_its_default_not_the_presets(monkeypatch):
+    stored = Config(model="conve", dim=32, passthrough=False).to_dict()
+    monkeypatch.setitem(PRESETS, "conve", {**PRESETS["conve"], "passthrough": True})
+    older = {name: value for name, value in stored.items() if name != "passthrough"}
+    assert Config.from_stored(older).to_dict() == stored
+
+
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_is_valid_and_survives_json(preset):
     config = Config(model=preset)

@@ -49,3 +49,16 @@ class BatchNorm(nn.Module):
         shift = bias - mean * scale
         repeats = (1, x.shape[1] // self.channels)
         return x * jnp.tile(scale, repeats) + jnp.tile(shift, repeats)
+
+
+class Centre(nn.Module):
+    """Takes each column's mean off an (n, width) array: the batch's, or else a running one."""
+
+    @nn.compact
+    def __call__(self, x: Array, context: StepContext | None) -> Array:
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros, x.shape[1:])
+        mean = running_mean.value
+        if context is not None:
+            mean, _ = moments(x, x.shape[1], context)
+            running_mean.value += (1 - _MOMENTUM) * (mean - running_mean.value)
+        return x - mean[None]

@@ -1,21 +1,27 @@
 """ConvE (Dettmers et al., 2018), as in NKGE Eq. 11."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import ClassVar
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from kgjax.config import Config
 from kgjax.decoders.base import Decoder
-from kgjax.decoders.batch_norm import BatchNorm
+from kgjax.decoders.batch_norm import BatchNorm, Centre
 from kgjax.errors import KgjaxError
 from kgjax.products import product
 from kgjax.step_context import StepContext, dropout
 
 _KERNEL = 3
+# Under `passthrough`: the noise in the copying filters and in the projection; the query's scale.
+_KERNEL_NOISE, _PROJECTION_NOISE = 0.05, 0.3
+_QUERY_GAIN = 0.3
 
 
 def vector_height(dim: int) -> int:
@@ -38,8 +44,39 @@ def convolve(images: Array, kernel: Array) -> Array:
     return product("nw,wf->nf", windows, band).reshape(count, -1)
 
 
+def copying_kernel(filters: int) -> np.ndarray:
+    """Up to four filters that copy a window's first pixel or its last, each with either sign, so
+    that a ReLU loses nothing. Any other filters are zero."""
+    kernel = np.zeros((_KERNEL, _KERNEL, filters), np.float32)
+    for index in range(min(filters, 4)):
+        corner = -(index // 2)
+        kernel[corner, corner, index] = (-1) ** index
+    return kernel
+
+
+def _passing_kernel(key: Array, shape: tuple[int, ...]) -> Array:
+    copying = copying_kernel(shape[-1])
+    noise = np.where(copying.any((0, 1), keepdims=True), _KERNEL_NOISE, 1 / _KERNEL)
+    return copying + noise * jax.random.normal(key, shape)
+
+
+def _passing_projection(key: Array, shape: tuple[int, ...], filters: int) -> Array:
+    """Sends each copied pixel back to its dimension. The entity's signs alternate, or else each
+    entity would be its own best answer."""
+    dim = shape[1]
+    images = jnp.concatenate([jnp.diag((-1.0) ** np.arange(dim)), jnp.eye(dim)], 1)
+    images = images.reshape(dim, 2 * vector_height(dim), -1)
+    passing = convolve(images, jnp.asarray(copying_kernel(filters))).T
+    return passing + _PROJECTION_NOISE * nn.initializers.lecun_normal()(key, shape)
+
+
 class ConvE(Decoder):
-    """Convolves the stacked entity and relation, and projects the features to a query."""
+    """Convolves the stacked entity and relation, and projects the features to a query.
+
+    `passthrough` leaves the scores that it can express as they are: a query's mean, dotted with a
+    candidate, is a part of that candidate's bias. But uncentred queries are all positive, so that
+    the first steps would move every answer in the same direction.
+    """
 
     entity_bias: ClassVar[bool] = True
 
@@ -54,12 +91,18 @@ class ConvE(Decoder):
     @nn.compact
     def query(self, entities: Array, relations: Array, context: StepContext | None) -> Array:
         dim, filters = self.config.dim, self.config.filters
-        kernel = self.param("kernel", nn.initializers.normal(1 / 3), (_KERNEL, _KERNEL, filters))
+        new_kernel: Callable[..., Array] = nn.initializers.normal(1 / _KERNEL)
+        new_projection: Callable[..., Array] = nn.initializers.lecun_normal()
+        if self.config.passthrough:
+            new_kernel = _passing_kernel
+            new_projection = functools.partial(_passing_projection, filters=filters)
+        kernel = self.param("kernel", new_kernel, (_KERNEL, _KERNEL, filters))
         x = jnp.concatenate([entities, relations], 1)
         x = BatchNorm(1, learned=False, name="input_norm")(x, context)
         x = convolve(x.reshape(len(x), 2 * vector_height(dim), -1), kernel)
         x = nn.relu(BatchNorm(filters, name="feature_norm")(x, context))
         x = dropout(x, context, "feature_dropout", "features", channels=filters)
-        projection = self.param("projection", nn.initializers.lecun_normal(), (x.shape[1], dim))
+        projection = self.param("projection", new_projection, (x.shape[1], dim))
         x = dropout(product("nf,fd->nd", x, projection), context, "hidden_dropout", "hidden")
-        return nn.relu(BatchNorm(dim, name="hidden_norm")(x, context))
+        x = nn.relu(BatchNorm(dim, name="hidden_norm")(x, context))
+        return _QUERY_GAIN * Centre(name="centre")(x, context) if self.config.passthrough else x

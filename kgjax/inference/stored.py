@@ -111,14 +111,14 @@ def read(path: str | os.PathLike[str]) -> Contents:
     arrays, document = storage.read_archive(file, "model")
     text = document["data"] | {name: tuple(document["data"][name]) for name in ("sources", "notes")}
     data = Dataset(**text, **arrays["data"])
-    contents = _trained(arrays, Config(**document["config"]), data)
+    contents = _trained(arrays, Config.from_stored(document["config"]), data)
     reranker = None
     if "reranker" in arrays:
         from kgjax.rerank.reranker import Reranker  # Numba is slow to import.
 
         reranker = Reranker.from_arrays(arrays["reranker"], data, contents.config.shortlist)
     advisers = [
-        _trained(arrays["advisers"][str(i)], Config(**settings), data)
+        _trained(arrays["advisers"][str(i)], Config.from_stored(settings), data)
         for i, settings in enumerate(document.get("advisers", []))
     ]
     calibrations = {

@@ -25,6 +25,8 @@ class Examples(NamedTuple):
       sources, relations, answers: (n,).
       weights: (n,) each query's weight in the loss; zero for padding.
       negatives, allowed: (n, m) each query's own negatives, and which of them count.
+      nearby, stands_for: (n, k) the rivals that join a query's shared negatives, and how many
+        entities each stands for; zero if it does not count.
       known: (n, most) all training answers, padded with NO_ROW, when all entities are scored.
       cells, filled: (n, ends, K) memories, as positions in the named memory rows. The ends are
         the source and, if candidates are fused too, the answer and the negatives.
@@ -36,6 +38,8 @@ class Examples(NamedTuple):
     weights: Array
     negatives: Array | None = None
     allowed: Array | None = None
+    nearby: Array | None = None
+    stands_for: Array | None = None
     known: Array | None = None
     cells: Array | None = None
     filled: Array | None = None
@@ -84,8 +88,11 @@ def sample_batch(
         groups = jnp.arange(-(-len(examples.weights) // config.negative_group))
         bits = randomness.grid(fold(key, "shared"), groups, config.negatives)
         shared = negatives.draw(bits, index.proposal)
+        examples = _with_nearby(plan, index, fold(key, "nearby"), examples)
     drawn = examples.negatives if shared is None else shared
     scored = [x.ravel() for x in (index.triples[targets][:, ::2], drawn) if x is not None]
+    if examples.nearby is not None and config.neighbour_negative:
+        scored.append(examples.nearby[:, -1])
     entities = RowSet(None) if plan.scores_all else name_rows(sizes.entities, *scored)
     listed = entities.listed(sizes.entities)
 
@@ -104,6 +111,7 @@ def sample_batch(
         sources=entities.find(examples.sources),
         answers=entities.find(examples.answers),
         negatives=None if examples.negatives is None else entities.find(examples.negatives),
+        nearby=None if examples.nearby is None else entities.find(examples.nearby),
     )
     return Batch(
         rows=rows,
@@ -156,6 +164,27 @@ def _examples(plan: Plan, index: GraphIndex, key: Array, targets: Array, real: A
     # 1-N scoring counts a query once, and an epoch asks it once per answer.
     repeats = ends - starts if config.objective == "bce" else 1
     return examples._replace(known=known, weights=examples.weights / repeats)
+
+
+def _with_nearby(plan: Plan, index: GraphIndex, key: Array, examples: Examples) -> Examples:
+    """Adds the strong rivals that a shared draw seldom holds: the source, and its neighbours."""
+    sources, rivals = examples.sources[:, None], []
+    if plan.config.source_negative:
+        rivals.append((sources, jnp.ones(sources.shape)))
+    if weight := plan.config.neighbour_negative:
+        offsets, incident = index.incidence
+        ids = subgraphs.local(key, examples.sources, offsets, incident, len(sources))
+        heads, relations, tails = index.triples[ids].T[..., None]
+        inverse = heads != sources
+        # A neighbour by the query's own relation is another right answer.
+        is_rival = relations + inverse * plan.sizes.relations != examples.relations[:, None]
+        degrees = offsets[sources + 1] - offsets[sources]
+        rivals.append((jnp.where(inverse, heads, tails), weight * is_rival * degrees))
+    if not rivals:
+        return examples
+    nearby, stands_for = (jnp.concatenate(x, 1) for x in zip(*rivals, strict=True))
+    stands_for *= nearby != examples.answers[:, None]
+    return examples._replace(nearby=nearby, stands_for=stands_for)
 
 
 def _sample_triples(

@@ -54,7 +54,7 @@ def index_graph(plan: Plan, train: np.ndarray, memory: Memory | None) -> GraphIn
     if config.bernoulli:
         tails, heads = answers_per_query(train, sizes.relations).reshape(2, -1)
         index = index._replace(head_chance=tails / np.maximum(tails + heads, 1))
-    if uses_edges and config.subgraph == "local":
+    if config.neighbour_negative or (uses_edges and config.subgraph == "local"):
         offsets = np.concatenate([[0], np.cumsum(degrees)])
         index = index._replace(incidence=(offsets, np.argsort(ends, kind="stable") // 2))
     if memory is not None:

@@ -103,7 +103,7 @@ def _query_losses(
     table, shared = entities["vector"], batch.negatives
     # Many candidates of each query's own would not stay in the cache, or fit in memory.
     chunked = plan.config.fusion != "both" and own.shape[1] > 2
-    taken = (examples.sources, own[:, :1] if chunked else own, shared)
+    taken = (examples.sources, own[:, :1] if chunked else own, shared, examples.nearby)
     sources, candidates, *rivals = take_each(table, tuple(x for x in taken if x is not None))
     fused, answers = sources, candidates[:, 0]
     if memory is not None:
@@ -117,46 +117,33 @@ def _query_losses(
         # The log q correction. Unless the answer gets it too, popular entities are underrated.
         offsets = -log_q if offsets is None else offsets - log_q
 
-    def bias(positions: Array) -> Array | None:
-        return None if offsets is None else offsets[positions]
-
     if chunked:
-        own_scores = _scores_in_chunks(network, queries, table, own, bias(own))
+        own_scores = _scores_in_chunks(network, queries, table, own, _at(offsets, own))
     else:
-        own_scores = network.scores(queries, candidates, bias(own))
+        own_scores = network.scores(queries, candidates, _at(offsets, own))
     if examples.negatives is not None:
         assert examples.allowed is not None
         negative, allowed = own_scores[:, 1:], examples.allowed
     elif shared is not None:
-        grouped = queries.reshape(len(shared), -1, queries.shape[1])
-        negative = jax.vmap(network.scores)(grouped, rivals[0], bias(shared))
-        negative, allowed = negative.reshape(len(own), -1), _other_than(own, shared)
+        negative, allowed = _against_shared(network, queries, rivals[0], shared, own, offsets)
         if plan.config.source_negative:
-            itself = examples.sources[:, None]
-            score = network.scores(queries, sources[:, None], bias(itself))
+            allowed &= _other_than(examples.sources[:, None], shared)
+        if (nearby := examples.nearby) is not None:
+            assert examples.stands_for is not None
+            scores = network.scores(queries, rivals[1], _at(offsets, nearby))
             if log_q is not None:
-                # It is there for certain, where a drawn entity is expected m x q times.
-                score += jnp.log(shared.shape[1]) + log_q[itself]
-            negative = jnp.concatenate([negative, score], 1)
-            allowed = jnp.concatenate([allowed & _other_than(itself, shared), itself != own], 1)
+                # These are there for certain, where a drawn entity is expected m x q times.
+                expected = shared.shape[1] * jnp.maximum(examples.stands_for, 1e-9)
+                scores += jnp.log(expected) + log_q[nearby]
+            negative = jnp.concatenate([negative, scores], 1)
+            allowed = jnp.concatenate([allowed, examples.stands_for > 0], 1)
     else:
-        negative = network.scores(queries, table, offsets)
-        allowed = jnp.arange(negative.shape[1])[None] != own
-        if examples.known is not None:
-            known = jnp.arange(len(own))[:, None], examples.known
-            allowed = jnp.ones_like(allowed).at[known].set(False, mode="drop")
+        negative, allowed = _against_all(network, queries, table, examples, offsets)
     losses = _objective(network, plan, own_scores[:, 0], negative, allowed, context)
     level = jnp.zeros_like(negative[:1])
     chance = _objective(network, plan, level[:, 0], level, level == 0, context)
 
     decoder, traced = network.decoder, context.traced
-    penalties = jnp.zeros_like(losses)
-    if "n3" in traced:
-        of_relations = objectives.n3(decoder.magnitudes(all_relations))[examples.relations]
-        of_entities = objectives.n3(*map(decoder.magnitudes, (fused, answers)))
-        penalties += traced["n3"] * (of_entities + of_relations)
-    if "dura" in traced:
-        penalties += traced["dura"] * objectives.dura(queries, answers)
     if "relation_weight" in traced:
         # The unfused source, since the fused one has seen the relation.
         scores = decoder.relation_scores(sources, answers, all_relations)
@@ -165,7 +152,56 @@ def _query_losses(
             (scores * true).sum(1), scores, ~true
         )
         chance += traced["relation_weight"] * jnp.log(len(all_relations))
-    return losses, chance, penalties
+    ends = fused, answers
+    return losses, chance, _penalties(network, ends, queries, all_relations, examples, context)
+
+
+def _penalties(
+    network: Network,
+    ends: tuple[Array, Array],
+    queries: Array,
+    all_relations: Array,
+    examples: Examples,
+    context: StepContext,
+) -> Array:
+    """Each query's N3 and DURA, given the vectors of its source and its answer."""
+    magnitudes, traced = network.decoder.magnitudes, context.traced
+    penalties = jnp.zeros(len(queries))
+    if "n3" in traced:
+        of_relations = objectives.n3(magnitudes(all_relations))[examples.relations]
+        penalties += traced["n3"] * (objectives.n3(*map(magnitudes, ends)) + of_relations)
+    if "dura" in traced:
+        penalties += traced["dura"] * objectives.dura(queries, ends[1])
+    return penalties
+
+
+def _at(offsets: Array | None, positions: Array) -> Array | None:
+    return None if offsets is None else offsets[positions]
+
+
+def _against_shared(
+    network: Network,
+    queries: Array,
+    vectors: Array,
+    shared: Array,
+    answers: Array,
+    offsets: Array | None,
+) -> tuple[Array, Array]:
+    """(n, m) scores of each group's `shared` negatives, and which of them count."""
+    grouped = queries.reshape(len(shared), -1, queries.shape[1])
+    scores = jax.vmap(network.scores)(grouped, vectors, _at(offsets, shared))
+    return scores.reshape(len(queries), -1), _other_than(answers, shared)
+
+
+def _against_all(
+    network: Network, queries: Array, table: Array, examples: Examples, offsets: Array | None
+) -> tuple[Array, Array]:
+    """(n, entities) scores, and which count: all but the known answers, or else the query's own."""
+    scores = network.scores(queries, table, offsets)
+    if examples.known is None:
+        return scores, jnp.arange(len(table))[None] != examples.answers[:, None]
+    known = jnp.arange(len(queries))[:, None], examples.known
+    return scores, jnp.ones(scores.shape, bool).at[known].set(False, mode="drop")
 
 
 def _other_than(entities: Array, shared: Array) -> Array:

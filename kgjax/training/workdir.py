@@ -116,7 +116,7 @@ def refuse_changes(holder: str, was: dict[str, Any], now: dict[str, Any]) -> Non
 def _refuse_another_run(folder: Path, run: dict[str, Any]) -> None:
     try:
         stored = json.loads((folder / _RUN).read_text(encoding="utf-8"))
-        was = {"config": Config(**stored["config"]).to_dict(), "data": stored["data"]}
+        was = {"config": Config.from_stored(stored["config"]).to_dict(), "data": stored["data"]}
     except (OSError, ValueError, KeyError, TypeError):
         raise unrecorded(folder, _RUN) from None
     kind = "a finished" if (folder / METRICS).exists() else "an unfinished"

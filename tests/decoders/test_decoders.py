@@ -5,6 +5,7 @@ from scipy.signal import correlate2d
 
 from kgjax.decoders import DECODERS, distance
 from kgjax.decoders.conve import vector_height
+from kgjax.step_context import StepContext
 from tests.support import assert_close, normals, random_like, settings
 
 DIM = 18
@@ -120,3 +121,29 @@ def test_gradients_are_finite_at_distance_zero(name, identity, norm):
 
 def test_200_dimensions_fold_into_the_image_of_the_paper():
     assert vector_height(200) == 10
+
+
+@pytest.mark.parametrize("filters", [4, 6])
+def test_passthrough_starts_as_a_centred_sum_of_entity_and_relation(filters):
+    decoder = DECODERS["conve"](
+        settings(decoder="conve", dim=200, filters=filters, passthrough=True)
+    )
+    entities, relations = normals((500, 200), (500, 200))
+    variables = decoder.init(jax.random.key(0), entities, relations, None, method="query")
+    context = StepContext(np.uint32(0), {}, np.arange(500), np.ones(500, np.float32), None)
+
+    @jax.jit
+    def train(variables):
+        queries, changed = decoder.apply(
+            variables, entities, relations, context, method="query", mutable=["batch_stats"]
+        )
+        return queries, {**variables, **changed}
+
+    for _ in range(100):
+        queries, variables = train(variables)
+    assert np.abs(queries.mean(0)).max() < 1e-5
+    expected = np.maximum(entities * (-1) ** np.arange(200) + relations, 0)
+    assert np.corrcoef(queries.ravel(), expected.ravel())[0, 1] > 0.85
+    # Once the running statistics have settled, prediction gives the same.
+    predicted = decoder.apply(variables, entities, relations, None, method="query")
+    np.testing.assert_allclose(predicted, queries, atol=5e-3)

@@ -76,6 +76,35 @@ def test_the_source_is_one_certain_negative_and_the_answer_gives_up_a_margin():
     assert_close(step.metrics["loss"], np.mean(losses))
 
 
+def test_a_neighbour_by_another_relation_stands_for_all_the_neighbours():
+    data = graph(60)
+    step = Step(data, negatives=20, negative_power=0.0, neighbour_negative=3.0)
+    (scores, _), x = step.scores(), step.batch.examples
+    drawn = step.batch.entities[step.batch.negatives[0]]
+    facts = as_queries(data.train, len(data.relations))
+    picked = zip(
+        step.batch.entities[x.nearby[step.real, 0]], x.stands_for[step.real, 0] > 0, strict=True
+    )
+    losses, counted = [], 0
+    for row, (source, relation, answer), (neighbour, counts) in zip(
+        scores, step.queries, picked, strict=True
+    ):
+        around = facts[facts[:, 0] == source]
+        links = around[around[:, 2] == neighbour, 1]
+        assert len(links)
+        if counts:
+            assert neighbour != answer and (links != relation).any()
+        else:
+            assert neighbour == answer or relation in links
+        counted += counts
+        corrected = row + np.log(60 / 20)
+        rivals = [corrected[x] for x in drawn if x != answer]
+        rivals += [row[neighbour] + np.log(3 * len(around))] * int(counts)
+        losses.append(logsumexp([corrected[answer], *rivals]) - corrected[answer])
+    assert 0 < counted < len(losses)
+    assert_close(step.metrics["loss"], np.mean(losses))
+
+
 def test_sampled_softmax_with_penalties_moves_only_the_rows_that_it_names():
     data = graph(201)
     penalties = {"n3": 0.1, "dura": 0.03, "l2": 0.01, "relation_weight": 0.5}
