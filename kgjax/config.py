@@ -74,6 +74,9 @@ class Config:
         choices=("both", "topological", "semantic", "words"),
     )
     memory_size: int = setting(10, "Most neighbours or words per entity (K).", minimum=1)
+    tie_memory: bool = setting(
+        False, "Neighbours are read as their own entity vectors, not from a table of their own."
+    )
     matching: str = setting(
         "phrase",
         "A name occurs in a description as a whole phrase, or as words in any order.",
@@ -280,6 +283,10 @@ class Config:
                 raise KgjaxError(
                     f"{name} adds to the shared negatives: drop it, or set shared_negatives=true."
                 )
+        if self.tie_memory and self.memory == "words":
+            raise KgjaxError(
+                "memory=words holds words, which have no entity vectors: set tie_memory=false."
+            )
         if self.fusion == "both" and self.shared_negatives:
             raise KgjaxError(
                 "fusion=both makes candidates depend on the relation, so queries cannot share "

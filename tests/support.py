@@ -40,6 +40,7 @@ PLAIN = {
     "edge_dropout": 0.0,
     "memory": "both",
     "memory_size": 3,
+    "tie_memory": False,
     "matching": "phrase",
     "hops": 1,
     "attention": "dot",

@@ -8,7 +8,7 @@ from kgjax.errors import KgjaxError
 from kgjax.graph import neighbours
 from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.rows import Rows
-from kgjax.model.network import Network, flax_variables
+from kgjax.model.network import Network, flax_variables, memory_table
 
 _KINDS = {
     neighbours.TOPOLOGICAL: "topological",
@@ -36,9 +36,8 @@ def explain(model: Ensemble, head: str | None, relation: str, tail: str | None) 
     gates, attentions = [], []
     for _, weights, vectors in model.contents.members:
         own = slice(source, source + 1)
-        cells = Cells(
-            weights["memory"]["vector"][ids][None], kinds[None] > 0, weights["entity"]["gate"][own]
-        )
+        table = memory_table(weights, vectors["entity"]["vector"])
+        cells = Cells(table[ids][None], kinds[None] > 0, weights["entity"]["gate"][own])
         inputs = vectors["entity"]["vector"][own], vectors["relation"]["vector"][directed][None]
         _, state = network.apply(
             flax_variables(weights), *inputs, cells, None, method="fuse", mutable="intermediates"

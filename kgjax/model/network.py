@@ -59,6 +59,7 @@ def table_shapes(config: Config, sizes: Sizes) -> dict[str, dict[str, tuple[int,
     }
     if encoder.uses_memory:
         shapes["entity"]["gate"] = (entities, dim)
+    if encoder.uses_memory and not config.tie_memory:
         shapes["memory"] = {"vector": (sizes.memory, dim)}
     if decoder.entity_bias:
         shapes["entity"]["bias"] = (entities,)
@@ -67,6 +68,11 @@ def table_shapes(config: Config, sizes: Sizes) -> dict[str, dict[str, tuple[int,
     if config.latent_relations:
         shapes["relation"]["spread"] = (relations,)
     return shapes
+
+
+def memory_table(weights: Weights, entity_vectors: Any) -> Any:
+    """The vectors that a memory's ids refer to; under `tie_memory`, the encoded entities'."""
+    return weights["memory"]["vector"] if "memory" in weights else entity_vectors
 
 
 def flax_variables(weights: Weights) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from kgjax.devices import BATCH, gather_rows, pad_rows, round_up
 from kgjax.encoders.base import Cells
 from kgjax.graph.neighbours import Memory
 from kgjax.model.encoding import Vectors
-from kgjax.model.network import Network, Sizes, Weights, flax_variables
+from kgjax.model.network import Network, Sizes, Weights, flax_variables, memory_table
 
 # (sources, relations) -> chunks: the indices of some queries, and their scores in the leading
 # rows and columns of an array that may be padded along both axes.
@@ -63,7 +63,7 @@ class Scorer:
         entity = {name: x for name, x in weights["entity"].items() if name in ("gate", "bias")}
         by_row = {**entity, "vector": vectors["entity"]["vector"]}
         if self._memory is not None:
-            by_row["memory"] = weights["memory"]["vector"]
+            by_row["memory"] = memory_table(weights, by_row["vector"])
             by_row |= {"cells": self._memory.ids, "kinds": self._memory.kinds.astype(np.int32)}
         count = self._mesh.shape[BATCH]
         member = {

@@ -28,8 +28,9 @@ class Examples(NamedTuple):
       nearby, stands_for: (n, k) the rivals that join a query's shared negatives, and how many
         entities each stands for; zero if it does not count.
       known: (n, most) all training answers, padded with NO_ROW, when all entities are scored.
-      cells, filled: (n, ends, K) memories, as positions in the named memory rows. The ends are
-        the source and, if candidates are fused too, the answer and the negatives.
+      cells, filled: (n, ends, K) memories, as positions in the named memory rows or, under
+        `tie_memory`, in the entities. The ends are the source and, if candidates are fused too,
+        the answer and the negatives.
     """
 
     sources: Array
@@ -93,6 +94,10 @@ def sample_batch(
     scored = [x.ravel() for x in (index.triples[targets][:, ::2], drawn) if x is not None]
     if examples.nearby is not None and config.neighbour_negative:
         scored.append(examples.nearby[:, -1])
+    if index.memory is not None:
+        examples = _with_memories(plan, index, examples)
+    if examples.cells is not None and config.tie_memory:
+        scored.append(examples.cells.ravel())
     entities = RowSet(None) if plan.scores_all else name_rows(sizes.entities, *scored)
     listed = entities.listed(sizes.entities)
 
@@ -104,8 +109,12 @@ def sample_batch(
         nodes, edges = _subgraph(plan, index, ids, present, listed)
         rows["entity"] = nodes.ids
         slots = None if entities.ids is None else nodes.find(listed)
-    if index.memory is not None:
-        rows["memory"], examples = _with_memories(plan, index, examples)
+    if examples.cells is not None:
+        cells = entities
+        if not config.tie_memory:
+            cells = name_rows(sizes.memory, examples.cells)
+            rows["memory"] = cells.ids
+        examples = examples._replace(cells=cells.find(examples.cells))
 
     examples = examples._replace(
         sources=entities.find(examples.sources),
@@ -239,9 +248,7 @@ def _subgraph(
     return nodes, to_edges(triples, present, count, plan.sizes.relations, pairs)
 
 
-def _with_memories(
-    plan: Plan, index: GraphIndex, examples: Examples
-) -> tuple[Array | None, Examples]:
+def _with_memories(plan: Plan, index: GraphIndex, examples: Examples) -> Examples:
     sources, answers = examples.sources[:, None], examples.answers[:, None]
     ends, partners = sources, answers
     if plan.config.fusion == "both":
@@ -251,5 +258,4 @@ def _with_memories(
     cells, filled, sole = (table[ends] for table in index.memory)
     if plan.config.hide_targets:
         filled &= ~(sole & (cells == partners[..., None]))
-    rows = name_rows(plan.sizes.memory, cells)
-    return rows.ids, examples._replace(cells=rows.find(cells), filled=filled)
+    return examples._replace(cells=cells, filled=filled)

@@ -7,7 +7,7 @@ from jax import Array
 
 from kgjax.devices import NO_ROW, chunk_elements, gather_rows, own_part, take_each, take_rows
 from kgjax.encoders.base import Cells
-from kgjax.model.network import Network, Weights
+from kgjax.model.network import Network, Weights, memory_table
 from kgjax.step_context import StepContext
 from kgjax.training import objectives
 from kgjax.training.batches import Batch, Examples
@@ -39,7 +39,7 @@ def batch_loss(
         (batch.examples, jnp.arange(len(batch.examples.weights))),
     )
     of_examples = context.about("examples", places, (examples.weights > 0).astype(jnp.float32))
-    memory = rows["memory"]["vector"] if "memory" in rows else None
+    memory = None if examples.cells is None else memory_table(rows, entities["vector"])
     terms = _query_losses(network, plan, entities, relations, memory, batch, examples, of_examples)
     loss, chance, penalty = (
         context.total((x * examples.weights).sum())

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+import kgjax
 from kgjax.errors import KgjaxError
 from tests import planted
 
@@ -19,6 +20,16 @@ def test_the_first_hop_is_the_attention_of_the_inverse_relation():
     kinds = {1: "topological", 2: "semantic", 3: "both"}
     assert [row["kind"] for row in rows[:3]] == [kinds[x] for x in memory.kinds[9][order]]
     assert 0.3 < rows[0]["gate"] < 0.7
+
+
+def test_a_tied_memory_attends_to_the_entities_own_vectors(tmp_path):
+    planted.build(planted.data(), encoder="memory", tie_memory=True).save(tmp_path)
+    model = kgjax.load_model(tmp_path)
+    (_, weights, vectors), memory = model.contents.members[0], model.contents.memory
+    query = vectors["relation"]["vector"][1] @ weights["network"]["encoder"]["attention"]
+    attention = softmax(vectors["entity"]["vector"][memory.ids[9]] @ query / 8**0.5)
+    found = [row["attention"] for row in model.explain(head="e009", relation="r1")]
+    assert found == pytest.approx(sorted(attention, reverse=True), abs=1e-5)
 
 
 def test_a_bag_of_words_is_spelled_out():

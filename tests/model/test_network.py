@@ -22,6 +22,8 @@ from tests.support import assert_close, graph, model_scores, settings
         ({"fusion": "both", "shared_negatives": False}, "needs a memory"),
         ({"encoder": "memory", "fusion": "both"}, "queries cannot share"),
         ({"negatives": 0, "shared_negatives": False}, "which every query shares"),
+        ({"neighbour_negative": 1, "shared_negatives": False}, "adds to the shared negatives"),
+        ({"encoder": "memory", "memory": "words", "tie_memory": True}, "no entity vectors"),
         ({"negatives": 0, "shard_table": True}, "defeats shard_table"),
         ({"latent": "none", "flow_layers": 2}, "latent=none leaves nothing"),
     ],

@@ -47,14 +47,29 @@ class Step:
     [
         {"encoder": "rgcn", "rgcn_weights": "block", "normalisation": "symmetric"},
         {"encoder": "memory", "memory": "words", "decoder": "rotate", "unit_norm": True},
+        {"encoder": "memory", "tie_memory": True, "unit_norm": True},
     ],
-    ids=["rgcn", "words"],
+    ids=["rgcn", "words", "tied"],
 )
 def test_full_softmax_of_a_padded_batch(changes):
     step = Step(graph(), 2, negatives=0, hide_targets=False, **changes)
     scores, own = step.scores()
     assert len(own) == 2 * (90 - 64)
     assert_close(step.metrics["loss"], np.mean(logsumexp(scores, 1) - own))
+
+
+def test_a_tied_memory_trains_its_neighbours_own_rows():
+    changes = {"encoder": "memory", "tie_memory": True, "hide_targets": False}
+    step = Step(graph(400), **changes, batch_size=8, negatives=10, negative_power=0.0)
+    assert "memory" not in step.weights and len(step.batch.entities) < 400
+    scores, own = step.scores()
+    drawn = step.batch.entities[step.batch.negatives[0]]
+    rivals = np.where(drawn == step.queries[:, 2:], -np.inf, scores[:, drawn])
+    assert_close(step.metrics["loss"], np.mean(logsumexp(np.column_stack([own, rivals]), 1) - own))
+    x = step.batch.examples
+    only_read = np.setdiff1d(step.batch.entities[x.cells[x.filled]], [*drawn, *step.queries[:, 0]])
+    before, after = (s.params["entity"]["vector"][only_read] for s in (step.state, step.after))
+    assert len(only_read) and (before != after).any(1).all()
 
 
 def test_the_source_is_one_certain_negative_and_the_answer_gives_up_a_margin():

@@ -16,11 +16,12 @@ from tests.support import LATENT_RGCN, NKGE_CONVE, assert_close, graph, set_up, 
 # and entities do not divide by four, and the tables are large enough for batches to name rows.
 COMMON = {"network_optimizer": "sgd", "batch_size": 7, "negative_group": 5, "clip_norm": 5.0}
 NEARBY = {"source_negative": True, "neighbour_negative": 2.0}
+TIED = {"encoder": "memory", "tie_memory": True}
 MODELS = {
     "lookup": {"decoder": "complex", "n3": 0.05, "relation_weight": 0.2, "l2": 0.001},
     "rgcn": {**LATENT_RGCN, "optimizer": "sgd", "rgcn_weights": "block", "subgraph_edges": 31},
     "nkge_conve": {**NKGE_CONVE, "network_optimizer": "adam"},
-    "nearby": {**NEARBY, "decoder": "conve", "passthrough": True, "optimizer": "sgd"},
+    "nearby": {**NEARBY, **TIED, "decoder": "conve", "passthrough": True, "optimizer": "sgd"},
 }
 STEPS = 14  # Past the padded batch that ends the first epoch.
 DATA = graph(101)
