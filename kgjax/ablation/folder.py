@@ -30,12 +30,23 @@ class Record:
     data: the data set's fingerprint.
     groups: the keys of the arms that train together, by their checkpoint's name.
     diverged: what went wrong, by the arm's key.
+    configs: the settings behind each of those keys, which change when kgjax gains a setting.
     """
 
     settings: dict[str, Any]
     data: dict[str, str]
     groups: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     diverged: dict[str, str] = dataclasses.field(default_factory=dict)
+    configs: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+
+    def checkpoint_of(self, arms: Sequence[Arm]) -> str:
+        """The file of arms that train together, which is recorded if it is new."""
+        keys = [key(arm) for arm in arms]
+        new = _CHECKPOINTS.replace("*", key(*arms))
+        name = next((name for name, group in self.groups.items() if group == keys), new)
+        self.groups[name] = keys
+        self.configs |= {key(arm): arm.config.to_dict() for arm in arms}
+        return name
 
     def save(self, folder: Path) -> None:
         """Replaces the folder's record atomically."""
@@ -43,29 +54,35 @@ class Record:
 
     @classmethod
     def load(cls, folder: Path) -> "Record":
-        """The inverse of `save`."""
+        """The inverse of `save`, with the keys that its arms have now."""
         try:
-            return cls(**json.loads((folder / RECORD).read_text(encoding="utf-8")))
-        except (OSError, ValueError, TypeError):
+            record = cls(**json.loads((folder / RECORD).read_text(encoding="utf-8")))
+            configs = {x: Config.from_stored(was).to_dict() for x, was in record.configs.items()}
+            now = {x: _digest([config]) for x, config in configs.items()}
+            return dataclasses.replace(
+                record,
+                groups={name: [now[x] for x in keys] for name, keys in record.groups.items()},
+                diverged={now[x]: failure for x, failure in record.diverged.items()},
+                configs={now[x]: config for x, config in configs.items()},
+            )
+        except (OSError, ValueError, TypeError, KeyError):
             raise workdir.unrecorded(folder, RECORD) from None
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def key(*arms: Arm) -> str:
     """A digest of everything that the arms train with."""
-    text = json.dumps([arm.config.to_dict() for arm in arms], sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+    return _digest([arm.config.to_dict() for arm in arms])
 
 
 def arm_folder(folder: Path, arm: Arm) -> Path:
     """Where an arm's model, history and metrics go."""
     name = label(dict(sorted(arm.values.items()))).replace(", ", ",")
     safe = re.sub(r"[^\w.,=+-]", "_", name, flags=re.ASCII)[:150]
-    return folder / ARMS / (name if name == safe else f"{safe}-{key(arm)}")
-
-
-def checkpoint_name(arms: Sequence[Arm]) -> str:
-    """The file of arms that train together."""
-    return _CHECKPOINTS.replace("*", key(*arms))
+    return folder / ARMS / (name if name == safe else f"{safe}-{_digest(name)}")
 
 
 @contextlib.contextmanager

@@ -117,8 +117,7 @@ def _train(
     warm_start: Callable[[], Any],
     progress: events.Progress,
 ) -> None:
-    checkpoint = folder / layout.checkpoint_name(group)
-    record.groups[checkpoint.name] = [key(arm) for arm in group]
+    checkpoint = folder / record.checkpoint_of(group)
     hosts.on_first(record.save, folder)
     configs, names = [arm.config for arm in group], list(map(str, group))
     trainer, outcomes = api.fit(data, configs, checkpoint, warm_start, progress, names)

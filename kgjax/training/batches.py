@@ -185,7 +185,7 @@ def _with_nearby(plan: Plan, index: GraphIndex, key: Array, examples: Examples) 
         ids = subgraphs.local(key, examples.sources, offsets, incident, len(sources))
         heads, relations, tails = index.triples[ids].T[..., None]
         inverse = heads != sources
-        # A neighbour by the query's own relation is another right answer.
+        # A triple of the query's own relation gives another right answer.
         is_rival = relations + inverse * plan.sizes.relations != examples.relations[:, None]
         degrees = offsets[sources + 1] - offsets[sources]
         rivals.append((jnp.where(inverse, heads, tails), weight * is_rival * degrees))

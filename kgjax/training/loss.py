@@ -152,8 +152,8 @@ def _query_losses(
             (scores * true).sum(1), scores, ~true
         )
         chance += traced["relation_weight"] * jnp.log(len(all_relations))
-    ends = fused, answers
-    return losses, chance, _penalties(network, ends, queries, all_relations, examples, context)
+    penalties = _penalties(network, (fused, answers), queries, all_relations, examples, context)
+    return losses, chance, penalties
 
 
 def _penalties(

@@ -6,6 +6,7 @@ import pytest
 
 import kgjax
 from kgjax import events
+from kgjax.ablation import folder
 from kgjax.errors import KgjaxError
 from kgjax.training.interrupts import Interrupted
 from kgjax.training.validation import Validator
@@ -67,13 +68,25 @@ def test_a_rerun_trains_nothing_and_refuses_changes(finished):
     assert contents(workdir) == before
 
 
+def stop_in_second_epoch(event):
+    if isinstance(event, events.EpochEnded) and event.row["epoch"] == 2:
+        signal.raise_signal(signal.SIGTERM)
+
+
+def test_it_resumes_after_kgjax_has_gained_a_setting(finished, tmp_path, monkeypatch):
+    with pytest.raises(Interrupted):
+        ablate(tmp_path, progress=stop_in_second_epoch)
+    monkeypatch.setattr(folder, "_digest", lambda x, old=folder._digest: old([x, "a new setting"]))
+    comparison, started = ablate(tmp_path)
+    assert [event.step for event in started] == [6]
+    assert comparison.rows() == finished[1].rows()
+    assert not list(tmp_path.glob("checkpoint*"))
+    monkeypatch.undo()
+    assert ablate(tmp_path)[1] == []
+
+
 def test_overwritten_interrupted_and_resumed_equals_unbroken(finished, tmp_path):
     workdir = shutil.copytree(finished[0], tmp_path / "copy")
-
-    def stop_in_second_epoch(event):
-        if isinstance(event, events.EpochEnded) and event.row["epoch"] == 2:
-            signal.raise_signal(signal.SIGTERM)
-
     with pytest.raises(Interrupted):
         ablate(workdir, progress=stop_in_second_epoch, overwrite=True)
     assert not list(workdir.glob("arms/*")) and not list(workdir.glob("results.*"))
