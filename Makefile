@@ -1,9 +1,11 @@
-PYTHON ?= python3
+VERSION := $(strip $(shell cat .python-version))
+PYTHON = python$(VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 # CONSTRAINTS= installs the newest versions that setup.cfg allows.
 CONSTRAINTS ?= constraints.txt
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(CONSTRAINTS:%=-c %)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --only-binary=:all: $(CONSTRAINTS:%=-c %)
+IS_VERSION := import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")
 WORKDIR ?= runs/world-gcn_gmvae_iaf
 
 .PHONY: run test lint package docs install
@@ -35,14 +37,21 @@ docs: $(VENV)/.installed
 
 install: $(VENV)/.installed-dev
 
-$(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("kgjax needs Python 3.11 or later: run make with PYTHON=python3.11 or the like.")'
-	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+# An environment is made again if another Python made it, or if its own is gone.
+ifneq ($(shell $(BIN)/python -c 'import pip; $(IS_VERSION)' 2>/dev/null && echo usable),usable)
+.PHONY: $(VENV)/pyvenv.cfg
+endif
+$(VENV)/pyvenv.cfg:
+	@$(PYTHON) -c '$(IS_VERSION)' 2>/dev/null || { \
+	  echo "kgjax needs Python $(VERSION), and '$(PYTHON)' does not run it. Get it with"; \
+	  echo "'uv python install $(VERSION)' or 'pyenv install $(VERSION)', or from python.org/downloads."; \
+	  echo "If you have it under another name, add PYTHON=/path/to/python."; exit 1; } >&2
+	$(PYTHON) -m venv $(if $(wildcard $@),--clear) $(VENV)
 
-$(VENV)/.installed: setup.cfg $(CONSTRAINTS) | $(BIN)/python
+$(VENV)/.installed: setup.cfg $(CONSTRAINTS) $(VENV)/pyvenv.cfg
 	$(INSTALL) -e .
 	@touch $@
 
-$(VENV)/.installed-dev: setup.cfg $(CONSTRAINTS) | $(BIN)/python
+$(VENV)/.installed-dev: setup.cfg $(CONSTRAINTS) $(VENV)/pyvenv.cfg
 	$(INSTALL) -e '.[dev]'
 	@touch $@ $(VENV)/.installed

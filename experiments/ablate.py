@@ -78,7 +78,7 @@ def _varied(texts: Iterable[str]) -> dict[str, list[Any]]:
     return vary
 
 
-def _write_flagfiles(options: flags.FlagValues, comparison: "Comparison", best: Path) -> None:
+def _write_flagfiles(options: flags.FlagValues, comparison: Comparison, best: Path) -> None:
     from kgjax import storage
 
     best.unlink(missing_ok=True)

@@ -25,7 +25,7 @@ from experiments.cli.command import Command
 from kgjax import tables
 from kgjax.settings import unknown
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 _FEATURES = "features"
 _SHOWN = ("seconds", "first_seconds", "gb", "device", "note")

@@ -30,7 +30,7 @@ class Entity(NamedTuple):
     country: str = ""  # a city's, to tell namesakes apart
 
 
-Fact = tuple[Entity, str, Entity]
+type Fact = tuple[Entity, str, Entity]
 
 
 def facts() -> Iterator[Fact]:

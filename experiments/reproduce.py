@@ -6,7 +6,7 @@ Each run is timed from start to end, so use a quiet machine. `make docs` then re
 the flagfiles' headers from the records.
 """
 
-import dataclasses
+import copy
 import importlib.metadata
 import json
 import platform
@@ -27,7 +27,7 @@ from kgjax.settings import unknown
 if TYPE_CHECKING:
     from kgjax.inference.model import Model
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 _COMMAND = "# python -m experiments."
 
@@ -52,7 +52,7 @@ def recipe(name: str) -> list[str]:
     return [*map(shlex.join, commands(name)), *(f"{x.name}={x.value}" for x in given)]
 
 
-def without_graph(model: "Model") -> "Model":
+def without_graph(model: Model) -> Model:
     """The trained weights of `model`, with no edges for its R-GCN and nothing in its memories."""
     from kgjax.inference.model import Model
     from kgjax.model.encoding import GraphEncoder
@@ -61,7 +61,7 @@ def without_graph(model: "Model") -> "Model":
     encode = GraphEncoder(model.config, own.sizes, model.data.train[:0])
     members = [x._replace(vectors=encode(x.weights)) for x in own.members]
     memory = own.memory and own.memory._replace(kinds=0 * own.memory.kinds)
-    return Model(dataclasses.replace(own, members=members, memory=memory, calibrations={}))
+    return Model(copy.replace(own, members=members, memory=memory, calibrations={}))
 
 
 def read_json(path: Path) -> Any:

@@ -1,7 +1,7 @@
 """train, evaluate and load_model."""
 
 import contextlib
-import dataclasses
+import copy
 import functools
 import json
 import os
@@ -164,7 +164,7 @@ def add_reranker(
         if name not in RERANKING:
             raise unknown("re-ranking setting", name, RERANKING)
     config = model.config.replace(**{"rerank": True, "rerank_if_better": False} | settings)
-    plain = dataclasses.replace(model.without_reranker().contents, config=config)
+    plain = copy.replace(model.without_reranker().contents, config=config)
     with out_of_memory.explained(config):
         return _completed(Model(plain, model.scorer), None, progress)
 
@@ -225,7 +225,7 @@ def in_ids_of(model: Model, data: Dataset) -> Dataset:
     for name in SPLITS + NEGATIVES:
         heads, kinds, tails = getattr(data, name).T
         splits[name] = np.stack([entities[heads], relations[kinds], entities[tails]], 1)
-    return dataclasses.replace(model.data, name=data.name, **splits)
+    return copy.replace(model.data, name=data.name, **splits)
 
 
 def load_model(path: str | os.PathLike[str], seed: int | None = None) -> Model:

@@ -299,7 +299,7 @@ class Config:
             )
 
     @classmethod
-    def from_stored(cls, values: dict[str, Any]) -> "Config":
+    def from_stored(cls, values: dict[str, Any]) -> Config:
         """The inverse of `to_dict`. A setting that was added since takes its default, whatever
         the preset now says, so that what was stored keeps its meaning."""
         return cls(**{name: declared.default for name, declared in SETTINGS.items()} | values)
@@ -308,7 +308,7 @@ class Config:
         """Every setting's value."""
         return dataclasses.asdict(self)
 
-    def replace(self, **changes: Any) -> "Config":
+    def replace(self, **changes: Any) -> Config:
         """These settings with `changes`. To start from another preset, make a new `Config`."""
         for name in changes:
             if name not in SETTINGS:

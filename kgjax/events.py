@@ -54,8 +54,8 @@ class Trained:
     """The steps are over. Re-ranking, calibration and evaluation may follow."""
 
 
-Event = Note | Started | Stepped | EpochEnded | Trained
-Progress = Callable[[Event], None]
+type Event = Note | Started | Stepped | EpochEnded | Trained
+type Progress = Callable[[Event], None]
 
 
 def ignore(event: Event) -> None:

@@ -17,7 +17,7 @@ def precision(name: str) -> contextlib.AbstractContextManager[None]:
 
 
 def _is_bfloat16() -> bool:
-    return bool(jax.config.jax_default_matmul_precision == "bfloat16")  # type: ignore[attr-defined]
+    return bool(jax.config.jax_default_matmul_precision == "bfloat16")
 
 
 def _einsum(subscripts: str, a: Array, b: Array) -> Array:

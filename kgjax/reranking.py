@@ -1,6 +1,6 @@
 """Fitting a re-ranker on top of a trained model, and judging whether it helps."""
 
-import dataclasses
+import copy
 from pathlib import Path
 from typing import NamedTuple
 
@@ -120,7 +120,7 @@ def fit(model: Model, material: Material, without: list[str]) -> Model:
     used = ~np.isin(feature_groups(models), without)
     weights = network.fit(orderer, material.examples, used, config.rerank_epochs, config.seeds[0])
     reranker = Reranker(material.evidence, weights, material.fitted)
-    contents = dataclasses.replace(
+    contents = copy.replace(
         model.contents, reranker=reranker, advisers=material.advisers, calibrations={}
     )
     return Model(contents, model.scorer)

@@ -1,5 +1,6 @@
 """How a setting is declared and checked, and how a mistyped name is answered."""
 
+import copy
 import dataclasses
 import difflib
 import math
@@ -48,7 +49,7 @@ class Setting:
 
     def _checked_list(self, name: str, value: Any) -> tuple[int, ...]:
         is_list = isinstance(value, Iterable) and not isinstance(value, str)
-        element = dataclasses.replace(self, default=0)
+        element = copy.replace(self, default=0)
         values = tuple(element.checked(name, item) for item in (value if is_list else [value]))
         if not values or len(set(values)) < len(values):
             raise KgjaxError(f"{name} must list one or more different numbers, not {values}.")

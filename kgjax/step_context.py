@@ -1,5 +1,6 @@
 """What a model's parts need to know during a training step. At prediction there is none."""
 
+import copy
 import dataclasses
 from collections.abc import Mapping
 
@@ -28,9 +29,9 @@ class StepContext:
     mask: Array
     axis_name: str | None
 
-    def about(self, name: str, rows: Array, mask: Array) -> "StepContext":
+    def about(self, name: str, rows: Array, mask: Array) -> StepContext:
         """The context for other rows, with randomness of its own."""
-        return dataclasses.replace(self, key=randomness.fold(self.key, name), rows=rows, mask=mask)
+        return copy.replace(self, key=randomness.fold(self.key, name), rows=rows, mask=mask)
 
     def bits(self, name: str, width: int) -> Array:
         """(n, width) random bits for the use called `name`."""

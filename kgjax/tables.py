@@ -10,7 +10,7 @@ from typing import Any
 from rich.cells import cell_len
 
 # Each row maps column names to text, numbers or None. Columns come in order of first appearance.
-Rows = Sequence[Mapping[str, Any]]
+type Rows = Sequence[Mapping[str, Any]]
 
 # Control characters, line separators, overrides of the text direction, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -1,6 +1,6 @@
 """A graph whose held-out facts follow from paths, and a barely trained model re-ranked on it."""
 
-import dataclasses
+import copy
 import functools
 
 import numpy as np
@@ -34,7 +34,7 @@ def data():
     plain = support.dataset(
         CITIES + 2 * COUNTRIES, 3, triples[:450], triples[450:560], triples[560:]
     )
-    return dataclasses.replace(plain, relation_names=["time_zone", "in_country", ""])
+    return copy.replace(plain, relation_names=["time_zone", "in_country", ""])
 
 
 @functools.cache

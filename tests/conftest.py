@@ -1,10 +1,10 @@
 """Settings for every test. They are environment variables, so that subprocesses inherit them."""
 
 import atexit
-import importlib.metadata
 import os
 import shutil
 import tempfile
+from pathlib import Path
 
 # The first process makes the folder; parallel workers find it. Set the variable to keep one.
 if "KGJAX_TEST_CACHE" not in os.environ:
@@ -19,11 +19,17 @@ os.environ.update(
     JAX_NUMPY_RANK_PROMOTION="raise",
 )
 # The tests' arrays are tiny, so compiling well would cost far more than it saves.
-_XLA_FLAGS = (
+os.environ.setdefault(
+    "XLA_FLAGS",
     "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
-    "--xla_cpu_parallel_codegen_split_count=1"
+    "--xla_cpu_parallel_codegen_split_count=1",
 )
-# Later releases lack this flag, and XLA aborts on one that it does not know.
-if importlib.metadata.version("jaxlib").startswith("0.10."):
-    _XLA_FLAGS += " --xla_cpu_use_fusion_emitters=false"
-os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS)
+
+# setup.cfg makes warnings errors in the tests' own process. This does so in those that they start.
+_ROOT = Path(__file__).parent.parent
+_MODULES = [
+    ".".join(path.relative_to(_ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for package in ("kgjax", "experiments")
+    for path in (_ROOT / package).rglob("*.py")
+]
+os.environ["PYTHONWARNINGS"] = ",".join(f"error:::{name}" for name in ("__main__", *_MODULES))

@@ -1,6 +1,6 @@
 """Models that need no training: their graph is drawn from their own DistMult scores."""
 
-import dataclasses
+import copy
 import functools
 
 import jax
@@ -36,7 +36,7 @@ def data():
     triples = np.stack(np.unravel_index(order, scores.shape), 1).astype(np.int32)
     true, false = random.permutation(triples[:800]), random.permutation(triples[800:3000])
     plain = support.dataset(ENTITIES, RELATIONS, true[:520], true[520:680], true[680:])
-    return dataclasses.replace(
+    return copy.replace(
         plain,
         entity_names=AWKWARD + [f"name {i}" for i in range(len(AWKWARD), ENTITIES)],
         relation_names=["<b>likes</b> $x$", "", ""],
@@ -62,8 +62,8 @@ def build(data, **changes):
 
 def calibrated(model, **changes):
     """A calibrated copy, with `changes` to its data set."""
-    contents = dataclasses.replace(model.contents, data=dataclasses.replace(model.data, **changes))
-    model = Model(dataclasses.replace(contents, calibrations={}), model.scorer)
+    contents = copy.replace(model.contents, data=copy.replace(model.data, **changes))
+    model = Model(copy.replace(contents, calibrations={}), model.scorer)
     model.calibrate()
     return model
 

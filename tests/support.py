@@ -1,6 +1,6 @@
 """Tiny graphs and explicit settings, shared so that tests also share their compiled programs."""
 
-import dataclasses
+import copy
 import functools
 from typing import NamedTuple
 
@@ -152,7 +152,7 @@ def with_other_test_triples(data):
     # Rival answers to the validation queries, which would move a filter that saw them.
     rivals = [(h, r, t) for h, r, _ in data.valid for t in range(len(data.entities))]
     test = np.unique(np.array([x for x in rivals if x not in known], np.int32), axis=0)
-    return dataclasses.replace(data, test=test)
+    return copy.replace(data, test=test)
 
 
 class Setup(NamedTuple):

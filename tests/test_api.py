@@ -1,4 +1,4 @@
-import dataclasses
+import copy
 import json
 import subprocess
 import sys
@@ -77,7 +77,7 @@ def test_the_model_is_each_seed_at_its_best_validation(two_seeds):
 def test_other_data_is_matched_to_the_model_by_label(two_seeds):
     model, data = two_seeds[0], graph()
     splits = {x: [22, 0, 22] + [-1, 1, -1] * data.split(x) for x in ("train", "valid", "test")}
-    renumbered = dataclasses.replace(data, entities=data.entities[::-1], **splits)
+    renumbered = copy.replace(data, entities=data.entities[::-1], **splits)
     assert kgjax.evaluate(model, renumbered) == kgjax.evaluate(model)
 
 

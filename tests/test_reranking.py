@@ -1,6 +1,6 @@
 """A re-ranked model, from training to storage."""
 
-import dataclasses
+import copy
 import json
 
 import numpy as np
@@ -22,8 +22,8 @@ def mrr(model, split="test"):
 
 
 def with_data(model, **changes):
-    data = dataclasses.replace(model.data, **changes)
-    return Model(dataclasses.replace(model.contents, data=data), model.scorer)
+    data = copy.replace(model.data, **changes)
+    return Model(copy.replace(model.contents, data=data), model.scorer)
 
 
 def test_paths_find_what_the_model_cannot():

@@ -28,7 +28,7 @@ _PARTS = ("calibration", "uncertainty", "speed")
 _POSTERIOR_SAMPLES = 8
 _BATCH = 10_000
 
-Figures = Iterator[tuple[str, Any]]
+type Figures = Iterator[tuple[str, Any]]
 
 
 def calibration(model: Model) -> Figures:

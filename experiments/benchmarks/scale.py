@@ -22,7 +22,7 @@ from kgjax import api
 from kgjax.settings import unknown
 from kgjax.training.outcome import Outcome
 
-Figures = Iterator[tuple[str, float]]
+type Figures = Iterator[tuple[str, float]]
 
 _ROUNDS = 5
 _SHORT_RUN = 30

@@ -16,9 +16,9 @@ ROUND_SECONDS = 1.0
 
 # "seconds" for one piece of work, and perhaps its peak "gb", a "note", and other numbers.
 # If the seconds are scaled up from a part, "piece_seconds" is the time of what was really run.
-Figures = dict[str, Any]
+type Figures = dict[str, Any]
 # Times one round. Its first call does the work once, and includes any compiling.
-Job = Callable[[], Figures]
+type Job = Callable[[], Figures]
 
 
 def seconds(action: Callable[[], Any]) -> float:

@@ -40,7 +40,7 @@ class Task(NamedTuple):
 
 def cores() -> int:
     """How many threads each side gets: JAX takes every core that it may use."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def measure(tasks: Sequence[Task], rounds: int) -> list[Figures]:
@@ -61,7 +61,7 @@ def measure(tasks: Sequence[Task], rounds: int) -> list[Figures]:
             for worker, first, figures in zip(workers, firsts, later, strict=True):
                 if first.get("wall_seconds", _LONG_SECONDS) < _LONG_SECONDS:
                     figures.append(_ask(worker))
-    return list(map(_summary, firsts, later))
+    return list(map(_summary, firsts, later, strict=True))
 
 
 def _start(task: Task) -> subprocess.Popen[str]:

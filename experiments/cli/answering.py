@@ -41,7 +41,7 @@ def define_explain(options: flags.FlagValues) -> None:
     flags.DEFINE_bool("explain", False, "Show the strongest paths behind each row.", options)
 
 
-def load(options: flags.FlagValues) -> "Model":
+def load(options: flags.FlagValues) -> Model:
     """The model that the flags name."""
     return kgjax.load_model(path(options.workdir), options.seed)
 
@@ -72,7 +72,7 @@ def refuse(options: flags.FlagValues, cause: str, *names: str) -> None:
             raise KgjaxError(f"--{name} has no meaning {cause}: drop one of them.")
 
 
-def show(format: str, rows: "Rows", hidden: tuple[str, ...] = ()) -> None:
+def show(format: str, rows: Rows, hidden: tuple[str, ...] = ()) -> None:
     """Prints rows and their notes. A table puts names beside labels, and drops `hidden` columns.
 
     Reasons go under their row in a table, and make one row each in CSV.

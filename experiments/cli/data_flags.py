@@ -40,7 +40,7 @@ def define(options: flags.FlagValues, default: str | None = "world", purpose: st
     flags.DEFINE_integer("split_seed", 0, "The seed of that split.", 0, flag_values=options)
 
 
-def load(options: flags.FlagValues) -> "Dataset":
+def load(options: flags.FlagValues) -> Dataset:
     """The data set that the flags name."""
     if not options.dataset:
         raise KgjaxError("--dataset is empty: give a file, a folder or a built-in name.")
@@ -49,7 +49,7 @@ def load(options: flags.FlagValues) -> "Dataset":
         return kgjax.load_dataset(options.dataset, **reading, progress=progress)
 
 
-def load_if_given(options: flags.FlagValues) -> "Dataset | None":
+def load_if_given(options: flags.FlagValues) -> Dataset | None:
     """As `load`, where --dataset has no default."""
     if options.dataset is not None:
         return load(options)

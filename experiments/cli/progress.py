@@ -5,7 +5,7 @@ import datetime
 import statistics
 import sys
 import time
-from typing import Any
+from typing import Any, override
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -35,6 +35,7 @@ class Display(contextlib.AbstractContextManager):
         self._measured: list[dict[str, Any]] = []
         self._last_line, self._unshown = time.monotonic(), False
 
+    @override
     def __exit__(self, *exception: object) -> None:
         self._finish()
 

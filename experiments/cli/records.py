@@ -3,7 +3,7 @@
 import contextlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
 from tensorboardX import SummaryWriter
 
@@ -22,6 +22,7 @@ class Recorder(contextlib.AbstractContextManager):
         self._writers: dict[int, SummaryWriter] = {}
         self._started = False
 
+    @override
     def __exit__(self, *exception: object) -> None:
         for writer in self._writers.values():
             writer.close()

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, override
 
 from absl import flags
 
@@ -45,6 +45,7 @@ class _Parser(flags.ArgumentParser):
     def __init__(self, name: str) -> None:
         self._name = name
 
+    @override
     def parse(self, argument: str) -> Any:
         return parse(self._name, argument)
 

@@ -39,7 +39,7 @@ def workdir(options: flags.FlagValues, suffix: str) -> Path:
     return Path(os.path.expanduser(options.workdir))
 
 
-def introduce(data: "Dataset", configs: Iterable[Config]) -> None:
+def introduce(data: Dataset, configs: Iterable[Config]) -> None:
     """Says what was read and, if an encoder reads neighbours, how many entities have them."""
     from kgjax.graph import description, neighbours
     from kgjax.model.network import parts

@@ -1,6 +1,7 @@
 """An ablation's workdir: a record of what it compares, checkpoints, and a workdir for each arm."""
 
 import contextlib
+import copy
 import dataclasses
 import hashlib
 import json
@@ -53,19 +54,19 @@ class Record:
         storage.write_text(folder / RECORD, json.dumps(vars(self), indent=1))
 
     @classmethod
-    def load(cls, folder: Path) -> "Record":
+    def load(cls, folder: Path) -> Record:
         """The inverse of `save`, with the keys that its arms have now."""
         try:
             record = cls(**json.loads((folder / RECORD).read_text(encoding="utf-8")))
             configs = {x: Config.from_stored(was).to_dict() for x, was in record.configs.items()}
             now = {x: _digest([config]) for x, config in configs.items()}
-            return dataclasses.replace(
+            return copy.replace(
                 record,
                 groups={name: [now[x] for x in keys] for name, keys in record.groups.items()},
                 diverged={now[x]: failure for x, failure in record.diverged.items()},
                 configs={now[x]: config for x, config in configs.items()},
             )
-        except (OSError, ValueError, TypeError, KeyError):
+        except OSError, ValueError, TypeError, KeyError:
             raise workdir.unrecorded(folder, RECORD) from None
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, override
 
 from kgjax.config import SETTINGS, Config
 from kgjax.errors import KgjaxError
@@ -18,6 +18,7 @@ class Arm:
     values: dict[str, Any]
     config: Config
 
+    @override
     def __str__(self) -> str:
         return label(self.values)
 

@@ -7,7 +7,7 @@ from kgjax.data.table import Table, shown
 from kgjax.errors import KgjaxError
 
 # Three column names or positions from 1: "a,b,c" or a sequence.
-Columns = str | Sequence[str | int] | None
+type Columns = str | Sequence[str | int] | None
 
 _END_STEMS = (
     "head/tail subject/object subj/obj sub/obj source/target source/destination src/dst src/dest "

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+from typing import override
 
 import numpy as np
 
@@ -44,6 +45,7 @@ class Dataset:
     # The labels in the first rows of the training source, where a misreading shows.
     first_rows: list[list[str]] = dataclasses.field(default_factory=list)
 
+    @override
     def __repr__(self) -> str:
         return (
             f"Dataset({self.name!r}: {len(self.entities):,} entities, "

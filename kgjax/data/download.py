@@ -12,7 +12,7 @@ import pooch
 from kgjax.errors import KgjaxError
 
 # Called with a description, the bytes done and the total, which is 0 if unknown.
-Progress = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 
 _HOST = "https://raw.githubusercontent.com"
 

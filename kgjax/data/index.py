@@ -56,9 +56,8 @@ def index(parts: Mapping[str, LabelledTriples]) -> tuple[Vocabulary, dict[str, n
     )
     limits.check_packing(len(entities), len(relations))
     vocabulary = Vocabulary(entities, relations)
-    return vocabulary, dict(
-        zip(parts, map(vocabulary.pack, ends[::2], middles, ends[1::2]), strict=True)
-    )
+    keys = map(vocabulary.pack, ends[::2], middles, ends[1::2], strict=True)
+    return vocabulary, dict(zip(parts, keys, strict=True))
 
 
 def distinct(keys: np.ndarray) -> np.ndarray:

@@ -104,7 +104,7 @@ def _text(values: Any) -> tuple[pa.ChunkedArray, int | None]:
             with contextlib.suppress(pa.ArrowInvalid):
                 values = values.cast(pa.int64())
         text = values.cast(pa.large_string())
-    except (pa.ArrowException, OverflowError):  # Mixed or nested values.
+    except pa.ArrowException, OverflowError:  # Mixed or nested values.
         items = values.to_pylist() if hasattr(values, "to_pylist") else values
         text = pa.array([_item_text(item) for item in items], pa.large_string())
         nested = next((i for i, item in enumerate(items) if isinstance(item, _CONTAINERS)), None)

@@ -1,5 +1,7 @@
 """Batch normalisation over all devices, with padding left out of the statistics."""
 
+from typing import override
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -33,6 +35,7 @@ class BatchNorm(nn.Module):
     learned: bool = True
 
     @nn.compact
+    @override
     def __call__(self, x: Array, context: StepContext | None) -> Array:
         shape = (self.channels,)
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
@@ -55,6 +58,7 @@ class Centre(nn.Module):
     """Takes each column's mean off an (n, width) array: the batch's, or else a running one."""
 
     @nn.compact
+    @override
     def __call__(self, x: Array, context: StepContext | None) -> Array:
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, x.shape[1:])
         mean = running_mean.value

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, override
 
 import flax.linen as nn
 import jax
@@ -81,6 +81,7 @@ class ConvE(Decoder):
     entity_bias: ClassVar[bool] = True
 
     @classmethod
+    @override
     def check(cls, config: Config) -> None:
         if vector_height(config.dim) < 2:
             raise KgjaxError(
@@ -89,6 +90,7 @@ class ConvE(Decoder):
             )
 
     @nn.compact
+    @override
     def query(self, entities: Array, relations: Array, context: StepContext | None) -> Array:
         dim, filters = self.config.dim, self.config.filters
         new_kernel: Callable[..., Array] = nn.initializers.normal(1 / _KERNEL)

@@ -1,7 +1,7 @@
 """TransE (Bordes et al., 2013) and RotatE (Sun et al., 2019): scores are negated distances."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, override
 
 import jax
 import jax.numpy as jnp
@@ -36,14 +36,17 @@ class TransE(Decoder):
 
     is_distance: ClassVar[bool] = True
 
+    @override
     def query(self, entities: Array, relations: Array, context: StepContext | None) -> Array:
         return entities + relations
 
+    @override
     def compare(self, queries: Array, candidates: Array) -> Array:
         if self.config.norm == 2:
             return -self.config.distance_scale * l2_distances(queries, candidates)
         return -self.config.distance_scale * l1_distances(queries, candidates, self.magnitudes)
 
+    @override
     def relation_scores(self, heads: Array, tails: Array, relations: Array) -> Array:
         return self.compare(tails - heads, relations)
 
@@ -56,17 +59,21 @@ class RotatE(TransE):
     """The distance from the head, turned by the relation's phases, to the tail."""
 
     @classmethod
+    @override
     def check(cls, config: Config) -> None:
         complex_numbers.require_even_dim(config)
 
+    @override
     def query(self, entities: Array, relations: Array, context: StepContext | None) -> Array:
         return complex_numbers.multiply(entities, _rotations(relations))
 
+    @override
     def relation_scores(self, heads: Array, tails: Array, relations: Array) -> Array:
         """By the L2 distance under either norm, since only that is one product."""
         lengths = (heads**2 + tails**2).sum(1, keepdims=True)
         turns = complex_numbers.multiply(heads, tails, conjugate_a=True)
         return -self.config.distance_scale * root(lengths - 2 * dot(turns, _rotations(relations)))
 
+    @override
     def magnitudes(self, vectors: Array) -> Array:
         return complex_numbers.moduli(vectors)

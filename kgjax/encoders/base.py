@@ -1,6 +1,6 @@
 """The contract of an encoder. The base class is the `lookup` encoder."""
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, override
 
 import flax.linen as nn
 from jax import Array
@@ -42,6 +42,7 @@ class Encoder(nn.Module):
         """Whether the first stage is overridden."""
         return getattr(cls.__call__, "__qualname__", "") != "Encoder.__call__"
 
+    @override
     def __call__(
         self, embeddings: Array, edges: Edges | None, context: StepContext | None
     ) -> Array:

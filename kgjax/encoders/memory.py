@@ -3,7 +3,7 @@
 Shapes: n entities, K cells, d dimensions. Cells are (n, K, d), masks (n, K), queries (n, d).
 """
 
-from typing import ClassVar
+from typing import ClassVar, override
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -46,6 +46,7 @@ class CBOW(Encoder):
     uses_memory: ClassVar[bool] = True
 
     @nn.compact
+    @override
     def fuse(
         self, entities: Array, relations: Array, cells: Cells, context: StepContext | None
     ) -> Array:
@@ -65,6 +66,7 @@ class CBOW(Encoder):
 class MemoryNetwork(CBOW):
     """Reads by attention hops that share their weights; the first query is the relation."""
 
+    @override
     def _read(self, relations: Array, cells: Cells) -> Array:
         dim, zeros = self.config.dim, nn.initializers.zeros
         matrix = nn.initializers.lecun_normal()

@@ -13,7 +13,7 @@ from kgjax.devices import add_rows, chunk_elements, pad_rows, round_up, take_row
 from kgjax.graph.edges import Edges
 
 # (weights (t, ...), vectors (t, m, ...)) -> (t, m, ...): t tiles of m vectors, one weight each.
-Transform = Callable[[Array, Array], Array]
+type Transform = Callable[[Array, Array], Array]
 
 
 def pass_messages(

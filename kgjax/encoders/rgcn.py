@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, override
 
 import flax.linen as nn
 import jax
@@ -85,11 +85,13 @@ class RGCN(Encoder):
     uses_edges: ClassVar[bool] = True
 
     @classmethod
+    @override
     def check(cls, config: Config) -> None:
         if config.rgcn_weights == "block" and config.dim % config.rgcn_blocks:
             raise KgjaxError(f"rgcn_blocks={config.rgcn_blocks} must divide dim={config.dim}.")
 
     @nn.compact
+    @override
     def __call__(
         self, embeddings: Array, edges: Edges | None, context: StepContext | None
     ) -> Array:

@@ -49,7 +49,7 @@ class Calibration(NamedTuple):
         return self._asdict() | parts
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Any]) -> "Calibration":
+    def from_arrays(cls, arrays: dict[str, Any]) -> Calibration:
         """The inverse of `to_arrays`."""
         return cls(
             QueryCalibration(**arrays["queries"]),

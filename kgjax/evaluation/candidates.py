@@ -9,7 +9,7 @@ import functools
 import math
 import os
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -20,14 +20,12 @@ from kgjax.graph.answers import KnownAnswers
 from kgjax.model.scoring import ScoreChunks
 
 _BLOCK_SCORES = 2**20
-_MOST_THREADS = 8
+_THREADS = min(os.process_cpu_count() or 1, 8)
 _EXACT_RANKS = 32
 _BIN_GROWTH = 1.2
 # A sketch holds each of the best candidates, and one in every few of the rest.
 _SKETCH_BEST, _SKETCH_STRIDE = 1200, 8
 _LEAST_SKETCHED = 4 * _SKETCH_BEST
-
-T = TypeVar("T")
 
 
 @functools.cache
@@ -72,7 +70,6 @@ class Block:
         if rest:
             parted = np.partition(kept, rest)
             kept = np.hstack([parted[:, :rest:_SKETCH_STRIDE], parted[:, rest:]])
-        # Not cached properties: in Python 3.11 those share a lock, so threads would take turns.
         self._sketch = self._descending = np.sort(kept)[:, ::-1]
         self.profile = self._profile()
 
@@ -110,7 +107,7 @@ def on_host(chunk: jax.Array) -> np.ndarray:
     return np.asarray(chunk if jax.process_count() == 1 else devices.fetch(chunk))
 
 
-def sweep(
+def sweep[T](
     score_chunks: ScoreChunks,
     queries: np.ndarray,
     known: KnownAnswers,
@@ -136,7 +133,7 @@ def sweep(
 
     results: list[T] = []
     size = max(_BLOCK_SCORES // num_entities, 1)
-    with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
         for indices, chunk in score_chunks(queries[:, 0], queries[:, 1]):
             count = -(-len(indices) // size)
             scores = on_host(chunk)[: len(indices), :num_entities]

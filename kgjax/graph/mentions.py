@@ -10,7 +10,7 @@ from kgjax.data.text import entity_names, tokenize
 from kgjax.errors import KgjaxError
 from kgjax.graph.pairs import Pairs, blocks, places
 
-Matching = Literal["phrase", "words"]
+type Matching = Literal["phrase", "words"]
 # Each step of a walk: the entities whose descriptions got this far, and the trie nodes reached.
 _Walk = Iterator[tuple[np.ndarray, np.ndarray]]
 _BLOCK_TOKENS = 1 << 17

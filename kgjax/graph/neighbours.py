@@ -6,7 +6,7 @@ description of the other. Both relations are symmetric, and no entity is its own
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args, override
 
 import numpy as np
 
@@ -20,7 +20,7 @@ TOPOLOGICAL = 1
 SEMANTIC = 2
 WORD = 4
 
-Source = Literal["both", "topological", "semantic", "words"]
+type Source = Literal["both", "topological", "semantic", "words"]
 
 
 class Memory(NamedTuple):
@@ -62,6 +62,7 @@ class Coverage:
         """How many entities have no neighbour."""
         return self.entities - int(np.count_nonzero(self.total_counts))
 
+    @override
     def __str__(self) -> str:
         return (
             f"Of {self.entities:,} entities, {self.topological:,} have topological neighbours, "
@@ -75,8 +76,8 @@ def build_memory(data: Dataset, *, source: Source, size: int, matching: Matching
     NKGE's top-K filter takes the neighbours of both kinds first. Within each group it prefers
     those that occur in the fewest neighbour sets of the kinds in use, then the lowest ids.
     """
-    if source not in get_args(Source):
-        choices = ", ".join(get_args(Source))
+    if source not in get_args(Source.__value__):
+        choices = ", ".join(get_args(Source.__value__))
         raise KgjaxError(f"Unknown memory source {source!r}: choose from {choices}.")
     if size < 1:
         raise KgjaxError(f"A memory of {size} slots holds nothing: give it at least 1.")

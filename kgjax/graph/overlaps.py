@@ -45,7 +45,7 @@ def find_overlaps(data: Dataset) -> tuple[list[Overlap], int]:
 
     listed = found & (first <= second)
     columns = (column[listed].tolist() for column in (first, second, inverse == 1, share))
-    return sorted(map(Overlap, *columns)), int(given_away)
+    return sorted(map(Overlap, *columns, strict=True)), int(given_away)
 
 
 def _incidence(data: Dataset) -> tuple[sparse.csr_array, sparse.csr_array, np.ndarray]:

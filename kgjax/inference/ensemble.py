@@ -1,9 +1,9 @@
 """A trained model's scores, probabilities and known facts, from which all its answers come."""
 
-import dataclasses
+import copy
 import functools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, override
 
 import numpy as np
 from jax import Array
@@ -46,6 +46,7 @@ class Ensemble:
         self.reranker = contents.reranker
         self.scorer = scorer or Scorer(self.config, contents.sizes, contents.memory)
 
+    @override
     def __repr__(self) -> str:
         kind = type(self).__name__
         return f"{kind}({self.config.model}, seeds {list(self.seeds)}, on {self.data!r})"
@@ -59,9 +60,7 @@ class Ensemble:
     def with_members(self, members: list[stored.Member]) -> Self:
         """This model with other weights or vectors of the same shapes. Nothing is recompiled."""
         config = self.config.replace(seeds=[member.seed for member in members])
-        model = type(self)(
-            dataclasses.replace(self.contents, config=config, members=members), self.scorer
-        )
+        model = type(self)(copy.replace(self.contents, config=config, members=members), self.scorer)
         model._advisers = self._advisers
         return model
 
@@ -79,7 +78,7 @@ class Ensemble:
             calibrator = Calibrator(self.data)
             models = {x.seeds: x for x in (*map(self.member, self.seeds), self)}
             fitted = {seeds: calibrator(model.score_chunks) for seeds, model in models.items()}
-            self.contents = dataclasses.replace(self.contents, calibrations=fitted)
+            self.contents = copy.replace(self.contents, calibrations=fitted)
 
     @property
     def calibration(self) -> Calibration | None:
@@ -140,7 +139,7 @@ class Ensemble:
         return np.asarray(triples[~contains(self.reranker.fitted, triples)])
 
     @functools.cached_property
-    def as_base(self) -> "Base":
+    def as_base(self) -> Base:
         """What a re-ranker reads of this model. An ensemble's cosine is the mean of its seeds'."""
         from kgjax.rerank.evidence import Base  # Numba is slow to import.
 
@@ -150,7 +149,7 @@ class Ensemble:
         return Base(functools.partial(self.scorer.chunks, self._loaded), joined)
 
     @functools.cached_property
-    def _advisers(self) -> list["Base"]:
+    def _advisers(self) -> list[Base]:
         return [Ensemble(x).as_base for x in self.contents.advisers]
 
     def score_ids(self, sources: np.ndarray, relations: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Stand-alone triples, whose scores and probabilities can be compared across queries."""
 
-import dataclasses
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,11 +27,11 @@ class Facts(NamedTuple):
     scores: np.ndarray
     merits: np.ndarray
 
-    def take(self, chosen: Any) -> "Facts":
+    def take(self, chosen: Any) -> Facts:
         """Some of the facts."""
         return Facts(*(column[chosen] for column in self))
 
-    def best(self, count: int | None = None) -> "Facts":
+    def best(self, count: int | None = None) -> Facts:
         """The likeliest, in order."""
         return self.take(np.argsort(-self.merits, kind="stable")[:count])
 
@@ -97,7 +97,7 @@ def propose(model: Ensemble, queries: np.ndarray, choice: Choice, wanted: int = 
     An entity is linked to itself only by a relation that does so in training.
     """
     train = model.data.train
-    answers = best_answers(model, queries, dataclasses.replace(choice, top=choice.count + 1))
+    answers = best_answers(model, queries, copy.replace(choice, top=choice.count + 1))
     triples = as_triples(queries, answers, len(model.relations))
     reflexive = np.isin(triples[:, 1], train[train[:, 0] == train[:, 2], 1])
     length = min(_SHORTLIST_SCORES // len(model.entities), _LONGEST_SHORTLIST)

@@ -8,7 +8,7 @@ import numpy as np
 
 from kgjax.errors import KgjaxError
 
-Labels = str | Iterable[str]
+type Labels = str | Iterable[str]
 
 _MOST_LISTED = 10
 _MOST_COMPARED = 50_000

@@ -1,9 +1,9 @@
 """A trained model's posterior and prior. Only calling these functions imports distrax."""
 
-import dataclasses
+import copy
 import functools
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -19,8 +19,6 @@ from kgjax.settings import unknown
 
 _KINDS = ("entity", "relation")
 _FEWEST_ROWS = 64
-
-E = TypeVar("E", bound=Ensemble)
 
 
 def require(model: Ensemble, purpose: str) -> None:
@@ -72,7 +70,7 @@ def _draw(network: Network, kind: str, variables: Any, *rows: Array) -> Any:
     return network.apply(variables, method=lambda bound: bound.latents[kind](*rows).vectors)
 
 
-def sampled_models(
+def sampled_models[E: Ensemble](
     model: E, count: int, seed: int, entities: np.ndarray | None = None
 ) -> Iterator[E]:
     """Models whose latent vectors are posterior samples: all of them, or those of `entities`."""
@@ -133,7 +131,7 @@ def with_new_entity(model: Ensemble, seed: int) -> tuple[Ensemble, int]:
     label = "(new entity)"
     while model.entity_vocabulary.matches(label):
         label = f"({label})"
-    data = dataclasses.replace(
+    data = copy.replace(
         data,
         entities=[*data.entities, label],
         entity_names=[*data.entity_names, ""],
@@ -142,5 +140,5 @@ def with_new_entity(model: Ensemble, seed: int) -> tuple[Ensemble, int]:
     memory = contents.memory
     if memory is not None:
         memory = memory._replace(ids=grown(memory.ids), kinds=grown(memory.kinds))
-    contents = dataclasses.replace(contents, data=data, members=[member], memory=memory)
+    contents = copy.replace(contents, data=data, members=[member], memory=memory)
     return Ensemble(contents), component

@@ -139,7 +139,7 @@ class Model(Ensemble):
         vectors.export(self, Path(path))
 
     @functools.cached_property
-    def _explainer(self) -> "Explainer":
+    def _explainer(self) -> Explainer:
         from kgjax.inference.paths import Explainer
 
         return Explainer(self)

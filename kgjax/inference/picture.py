@@ -30,7 +30,7 @@ _NAME_CHARACTERS, _RELATION_CHARACTERS = 22, 34
 _MOST_LINKS = 200
 _DOTTED = (0, (1, 2))
 
-Link = dict[str, Any]
+type Link = dict[str, Any]
 
 
 @dataclasses.dataclass
@@ -41,7 +41,7 @@ class _Node:
     caption: Text
     suggested: bool
     outward: bool
-    children: list["_Node"]
+    children: list[_Node]
 
     @property
     def rows(self) -> int:

@@ -141,7 +141,7 @@ def score_triples(
     notes += triples.notes
     given = [column.to_pylist() for column in (triples.heads, triples.relations, triples.tails)]
     vocabularies = model.entity_vocabulary, model.relation_vocabulary, model.entity_vocabulary
-    ids, problems = zip(*map(_resolve, vocabularies, given), strict=True)
+    ids, problems = zip(*map(_resolve, vocabularies, given, strict=True), strict=True)
     resolved = np.stack(ids, 1)
     usable = resolved.min(1) >= 0
     found = facts.judge(model, resolved[usable], searched=False)

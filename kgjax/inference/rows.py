@@ -29,7 +29,7 @@ class Rows(list[dict[str, Any]]):
         cells = zip(*map(_plain, columns.values()), strict=True)
         super().__init__(map(dict, map(zip, itertools.repeat(self.columns), cells)))
 
-    def to_pandas(self) -> "pandas.DataFrame":
+    def to_pandas(self) -> pandas.DataFrame:
         """The rows as a DataFrame."""
         try:
             import pandas

@@ -1,5 +1,6 @@
 """What a trained model consists of, and its file."""
 
+import copy
 import dataclasses
 import os
 from pathlib import Path
@@ -42,9 +43,9 @@ class Contents:
     memory: Memory | None
     # By the seeds of the ensemble, or the one seed of a member.
     calibrations: dict[tuple[int, ...], Calibration] = dataclasses.field(default_factory=dict)
-    reranker: "Reranker | None" = None
+    reranker: Reranker | None = None
     # The other models whose scores the re-ranker reads.
-    advisers: list["Contents"] = dataclasses.field(default_factory=list)
+    advisers: list[Contents] = dataclasses.field(default_factory=list)
 
     @property
     def sizes(self) -> Sizes:
@@ -53,7 +54,7 @@ class Contents:
 
 
 def of_training(
-    trainer: "Trainer", data: Dataset, config: Config, outcomes: list["Outcome"]
+    trainer: Trainer, data: Dataset, config: Config, outcomes: list[Outcome]
 ) -> Contents:
     """The best weights of each of `config`'s seeds."""
     members = []
@@ -125,9 +126,7 @@ def read(path: str | os.PathLike[str]) -> Contents:
         tuple(map(int, seeds.split(","))): Calibration.from_arrays(parts)
         for seeds, parts in arrays.get("probabilities", {}).items()
     }
-    return dataclasses.replace(
-        contents, calibrations=calibrations, reranker=reranker, advisers=advisers
-    )
+    return copy.replace(contents, calibrations=calibrations, reranker=reranker, advisers=advisers)
 
 
 def _trained(arrays: dict[str, Any], config: Config, data: Dataset) -> Contents:

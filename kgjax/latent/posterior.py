@@ -1,7 +1,7 @@
 """The variational latent: a Gaussian posterior, an optional flow, and a learned prior."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, override
 
 import distrax
 import flax.linen as nn
@@ -52,6 +52,7 @@ class Latent(nn.Module):
     flow_layers: int = 0
     flow_hidden: int = 1
 
+    @override
     def setup(self) -> None:
         zeros, shape = nn.initializers.zeros, (self.components, self.dim)
         self.scale_layer = nn.Dense(self.dim, kernel_init=zeros, dot_general=matmul)
@@ -69,6 +70,7 @@ class Latent(nn.Module):
             for i in range(self.flow_layers)
         ]
 
+    @override
     def __call__(self, means: Array, spread: Array, noise: Array | None) -> Draw:
         """A sample, or without `noise` the mean passed through the flow, which is repeatable."""
         noise = jnp.zeros_like(means) if noise is None else noise

@@ -20,7 +20,7 @@ _POSTERIOR_SAMPLES = 16
 
 # For "entity" and "relation": the "vector"s that the decoder scores and, where the group is
 # latent, the posterior "mean"s before the flow.
-Vectors = dict[str, dict[str, np.ndarray]]
+type Vectors = dict[str, dict[str, np.ndarray]]
 
 
 def in_chunks(function: Callable[..., Any], *tables: np.ndarray) -> Any:

@@ -1,6 +1,6 @@
 """An encoder, a latent and a decoder, composed. Per-entity tables are passed in, not owned."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, override
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ from kgjax.step_context import StepContext, dropout
 
 # Nested arrays, by group: the tables of `table_shapes`, and "network" for the Flax parameters.
 # A trained model's weights also hold "batch_stats".
-Weights = dict[str, Any]
+type Weights = dict[str, Any]
 
 
 class Sizes(NamedTuple):
@@ -106,6 +106,7 @@ class Network(nn.Module):
     num_relations: int
     vectors_given: bool = False
 
+    @override
     def setup(self) -> None:
         config = self.config
         encoder, decoder = parts(config)

@@ -19,7 +19,7 @@ from kgjax.model.network import Network, Sizes, Weights, flax_variables, memory_
 
 # (sources, relations) -> chunks: the indices of some queries, and their scores in the leading
 # rows and columns of an array that may be padded along both axes.
-ScoreChunks = Callable[[np.ndarray, np.ndarray], Iterator[tuple[np.ndarray, Array]]]
+type ScoreChunks = Callable[[np.ndarray, np.ndarray], Iterator[tuple[np.ndarray, Array]]]
 
 _MOST_SCORES = 2**28
 _MOST_QUERIES = 256

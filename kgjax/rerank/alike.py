@@ -29,13 +29,13 @@ class Alike(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, matrix: scipy.sparse.csr_array) -> "Alike":
+    def of(cls, matrix: scipy.sparse.csr_array) -> Alike:
         """In the types that the kernels are compiled for."""
         return cls(
             matrix.indptr.astype("i4"), matrix.indices.astype("i4"), matrix.data.astype("f4")
         )
 
-    def transposed(self) -> "Alike":
+    def transposed(self) -> Alike:
         """For each entity, those that have it as a peer."""
         shape = (len(self.starts) - 1,) * 2
         return Alike.of(scipy.sparse.csr_array(self[::-1], shape=shape).T.tocsr())

@@ -26,7 +26,7 @@ class Counts(NamedTuple):
         return {"text": text, "rules": self.rules._asdict(), "alike": self.alike._asdict()}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Any]) -> "Counts":
+    def from_arrays(cls, arrays: dict[str, Any]) -> Counts:
         """The inverse of `to_arrays`."""
         words = arrays["text"]["words"].tobytes().decode()
         text = Text(arrays["text"]["triples"], words.split(" ") if words else [])

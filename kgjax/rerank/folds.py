@@ -1,6 +1,6 @@
 """Training triples held out for a while, so that they can fit the re-ranker as validation does."""
 
-import dataclasses
+import copy
 import math
 from collections.abc import Iterator
 
@@ -59,7 +59,7 @@ def folds(data: Dataset, like: np.ndarray, count: int) -> Iterator[tuple[Dataset
     for fold in range(count):
         is_held = np.zeros(len(rates), bool)
         is_held[np.argsort((places - fold * rates) % 1 / rates)[:size]] = True
-        rest = dataclasses.replace(
+        rest = copy.replace(
             data, train=data.train[~is_held], test=no_triples(), test_negatives=no_triples()
         )
         yield rest, data.train[is_held]

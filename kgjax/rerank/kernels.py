@@ -6,20 +6,17 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 
 from kgjax import compilation
 
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
-
 # Widens an integer, so that a kernel is compiled once for every integer that it is given.
 whole = cast(Callable[[Any], int], np.int64)
 
-_THREADS = min(os.cpu_count() or 1, 16)
+_THREADS = min(os.process_cpu_count() or 1, 16)
 # Numba notices a change only in a kernel's own file, not in those of the kernels that it calls.
 _SOURCES = b"".join(x.read_bytes() for x in sorted(Path(__file__).parent.glob("*.py")))
 _CACHE = compilation.cache_folder() / "kernels" / hashlib.sha256(_SOURCES).hexdigest()[:16]
@@ -28,7 +25,7 @@ with contextlib.suppress(OSError):  # A read-only home costs only time.
 _IS_CACHED = os.access(_CACHE, os.W_OK)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compiles a function that allocates nothing.
 
     Without reference counting, threads that share the graph's arrays never wait on each other.
@@ -41,12 +38,12 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """For a part of kernels that returns a view of an array, which a kernel may not."""
     return cast(F, numba.njit(function, inline="always"))
 
 
-def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+def in_threads[T](function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     """`map`, on every core."""
     with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(function, items))

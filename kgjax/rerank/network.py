@@ -1,7 +1,7 @@
 """The small network that orders a shortlist, and its fitting."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, override
 
 import flax.linen as nn
 import jax
@@ -33,6 +33,7 @@ class Orderer(nn.Module):
     width: int
 
     @nn.compact
+    @override
     def __call__(self, features: Array, relations: Array, from_fold: Array) -> Array:
         def own(ids: Array, count: int, width: int) -> Array:
             return nn.Embed(count, width, embedding_init=nn.initializers.zeros)(ids)[:, None]

@@ -31,7 +31,7 @@ class Reason(NamedTuple):
         """As `Rules.confidence`."""
         return self.support / (self.reached + DOUBT)
 
-    def reversed(self, graph: Graph) -> "Reason":
+    def reversed(self, graph: Graph) -> Reason:
         """The same path, from its other end."""
         steps = tuple(graph.inverses[list(self.steps[::-1])].tolist())
         return self._replace(nodes=self.nodes[::-1], steps=steps)

@@ -38,7 +38,7 @@ class Reranker:
         return {"counts": counts, "weights": self.weights, "fitted": self.fitted}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Any], data: Dataset, size: int) -> "Reranker":
+    def from_arrays(cls, arrays: dict[str, Any], data: Dataset, size: int) -> Reranker:
         """The inverse of `to_arrays`, given the data set and the length of a shortlist."""
         evidence = Evidence(data, Counts.from_arrays(arrays["counts"]), size)
         return cls(evidence, arrays["weights"], arrays["fitted"])

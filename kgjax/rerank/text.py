@@ -1,6 +1,6 @@
 """What names and descriptions add to the graph: semantic neighbours, and a node for each word."""
 
-import dataclasses
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +48,7 @@ def read_text(data: Dataset) -> Text:
     users = Pairs(words, owners, (len(stems.dictionary), entities)).lengths
     triples = [np.stack([owners, NAME_WORD + part, entities + words], 1)[users[words] > 1]]
     for kind, descriptions in ((OPENS_WITH, openings), (MENTIONS, list(map(" ".join, pieces)))):
-        mentioning, named = _named(dataclasses.replace(data, entity_descriptions=descriptions))
+        mentioning, named = _named(copy.replace(data, entity_descriptions=descriptions))
         triples.append(np.stack([mentioning, np.full_like(named, kind), named], 1))
     return Text(np.concatenate(triples, dtype=np.int32), stems.dictionary.to_pylist())
 

@@ -39,7 +39,7 @@ class Checkpoint:
         storage.write_archive(path, "checkpoint", {"state": self.state, "best": best}, document)
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint":
+    def load(cls, path: Path) -> Checkpoint:
         """The inverse of `save`."""
         arrays, document = storage.read_archive(path, "checkpoint")
         outcomes = [

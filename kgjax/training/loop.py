@@ -1,6 +1,6 @@
 """The training loop: dispatches of many steps, with validation and checkpoints between them."""
 
-import dataclasses
+import copy
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -141,7 +141,7 @@ class Trainer:
                 time.monotonic() - saved > CHECKPOINT_SECONDS,
             )
             if self._path is not None and (signal_number or due):
-                self._save(dataclasses.replace(now, state=flat_state(program.to_host(state))))
+                self._save(copy.replace(now, state=flat_state(program.to_host(state))))
                 saved = time.monotonic()
                 if signal_number:
                     raise interrupts.Interrupted(signal_number, now.step, self._path)

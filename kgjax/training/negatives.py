@@ -37,7 +37,7 @@ def proposal(degrees: np.ndarray, power: float) -> Proposal:
     run = 2**32 >> len(chances).bit_length()
     guide = thresholds.searchsorted(np.arange(0, 2**32 + 1, run)).astype(np.int32)
     strides = 2 ** np.arange(int(np.diff(guide).max()).bit_length(), dtype=np.int32)[::-1]
-    padded = np.pad(thresholds, (0, strides.sum() + 1), constant_values=2**32 - 1)
+    padded = np.pad(thresholds, (0, int(strides.sum()) + 1), constant_values=2**32 - 1)
     return Proposal(np.log(chances).astype(np.float32), padded, guide[:-1], strides)
 
 
@@ -76,7 +76,7 @@ def hash_facts(answers: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Fac
     # A range of k answers belongs to k queries, so the sorted bounds line up with the answers.
     buckets = _buckets(answers, np.sort(starts, None), np.sort(ends, None))
     sizes = np.bincount(buckets, minlength=len(answers)).astype(np.int32)
-    ordered = np.pad(answers[np.argsort(buckets)], (0, sizes.max()))
+    ordered = np.pad(answers[np.argsort(buckets)], (0, int(sizes.max())))
     return Facts(ordered, np.cumsum(sizes, dtype=np.int32) - sizes, np.arange(sizes.max()))
 
 
@@ -103,8 +103,5 @@ def draw_non_facts(
 
     shape = (len(starts), count)
     none = jnp.zeros(shape, jnp.int32), jnp.zeros(shape, bool)
-    # A lone entity answers every query, and jaxlib 0.11.2 crashes compiling the loop for it.
-    if len(proposal.log_chances) == 1:
-        return none
     # Not unrolled: fused with the whole chain of its key's hashes, a draw takes minutes to compile.
     return jax.lax.fori_loop(0, _TRIES, redraw, none)

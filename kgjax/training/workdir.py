@@ -24,7 +24,7 @@ _RUN = "run.json"
 _LOCK = ".lock"
 _ELSEWHERE = "Choose another workdir, or set overwrite to start afresh."
 
-History = Sequence[Mapping[str, float]]
+type History = Sequence[Mapping[str, float]]
 
 
 @contextlib.contextmanager
@@ -117,7 +117,7 @@ def _refuse_another_run(folder: Path, run: dict[str, Any]) -> None:
     try:
         stored = json.loads((folder / _RUN).read_text(encoding="utf-8"))
         was = {"config": Config.from_stored(stored["config"]).to_dict(), "data": stored["data"]}
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         raise unrecorded(folder, _RUN) from None
     kind = "a finished" if (folder / METRICS).exists() else "an unfinished"
     refuse_changes(f"{folder} holds {kind} run,", was, run)

@@ -1,4 +1,4 @@
-import dataclasses
+import copy
 import shutil
 import signal
 
@@ -62,7 +62,7 @@ def test_a_rerun_trains_nothing_and_refuses_changes(finished):
     with pytest.raises(KgjaxError, match="dim was 8 and is now 4"):
         ablate(workdir, [0.2, 0.3], dim=4)
     with pytest.raises(KgjaxError, match="the data differs in: train"):
-        ablate(workdir, [0.2, 0.3], dataclasses.replace(graph(), train=graph().train[1:]))
+        ablate(workdir, [0.2, 0.3], copy.replace(graph(), train=graph().train[1:]))
     with pytest.raises(KgjaxError, match="no model"):
         ablate(workdir, init_from=str(workdir / "absent"), overwrite=True)
     assert contents(workdir) == before
@@ -115,7 +115,7 @@ def test_a_note_on_stopping_early_names_the_arm(tmp_path, monkeypatch):
 
 def test_it_needs_validation_and_keeps_other_work(tmp_path):
     with pytest.raises(KgjaxError, match="no valid triples"):
-        ablate(tmp_path / "new", data=dataclasses.replace(graph(), valid=graph().valid[:0]))
+        ablate(tmp_path / "new", data=copy.replace(graph(), valid=graph().valid[:0]))
     (tmp_path / "results.csv").write_text("mine")
     with pytest.raises(KgjaxError, match="holds other work"):
         ablate(tmp_path)

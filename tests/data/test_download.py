@@ -1,4 +1,4 @@
-import dataclasses
+import copy
 import hashlib
 import http.server
 import threading
@@ -82,7 +82,7 @@ def test_offline_the_user_can_put_the_file_in_place(server):
 
 
 def test_git_blob_hashes(tmp_path):
-    remote = dataclasses.replace(REMOTE, digest="git:ce013625030ba8dba906f756967f9e9ca394464a")
+    remote = copy.replace(REMOTE, digest="git:ce013625030ba8dba906f756967f9e9ca394464a")
     for content, matches in ((b"hello\n", True), (b"hallo\n", False)):
         (tmp_path / "blob").write_bytes(content)
         assert remote.is_at(tmp_path / "blob") is matches

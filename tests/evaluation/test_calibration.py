@@ -1,6 +1,6 @@
 """Calibration on scores whose true probabilities are known. No model is involved."""
 
-import dataclasses
+import copy
 
 import numpy as np
 import pytest
@@ -50,10 +50,10 @@ def test_validation_is_divided_once_by_triple(data):
 
 
 def test_a_small_validation_split_all_goes_to_stopping_and_the_reason_is_given(data):
-    small = dataclasses.replace(data, valid=data.valid[:99])
+    small = copy.replace(data, valid=data.valid[:99])
     assert len(divide(small.valid).stopping) == 99
     assert "needs 100 validation triples, and tiny has 99" in obstacle(small)
-    assert obstacle(dataclasses.replace(data, valid=data.valid[:100])) is None
+    assert obstacle(copy.replace(data, valid=data.valid[:100])) is None
 
 
 def shortlisted(scores):
@@ -91,7 +91,7 @@ def test_triple_probabilities_hold_at_the_base_rate(data):
 
 def test_searches_doubt_the_models_own_guesses(data):
     chunks, roles = chunks_of(true_logits), Roles(data.train, ENTITIES, RELATIONS)
-    calibration = Calibrator(dataclasses.replace(data, valid=data.valid[::4]))(chunks)
+    calibration = Calibrator(copy.replace(data, valid=data.valid[::4]))(chunks)
     known = KnownAnswers(data.train, RELATIONS)
     guesses = triple_calibration.guess(chunks, roles.queries()[::7], known, roles)
     assert not set(map(tuple, guesses)) & set(map(tuple, data.train))
@@ -102,7 +102,7 @@ def test_searches_doubt_the_models_own_guesses(data):
 
 def test_evidence_of_links_leaves_out_the_triple_itself(data):
     chunks = chunks_of(true_logits)
-    queries = Calibrator(dataclasses.replace(data, valid=data.valid[:100]))(chunks).queries
+    queries = Calibrator(copy.replace(data, valid=data.valid[:100]))(chunks).queries
     graph = Roles(np.array([[0, 0, 1], [0, 0, 2], [2, 1, 3], [4, 0, 4]]), ENTITIES, RELATIONS)
     triples = np.array([[0, 0, 1], [0, 1, 1], [1, 0, 0], [4, 0, 4], [0, 0, 3]])
     evidence = gather_evidence(chunks, triples, graph, queries)
@@ -125,15 +125,15 @@ def test_a_sketch_of_many_candidates_gives_exact_places_and_nearly_the_normalise
 
 
 def test_test_triples_never_reach_calibration(data):
-    data = dataclasses.replace(data, valid=data.valid[::20])
-    other = dataclasses.replace(support.with_other_test_triples(data), test_negatives=data.test)
+    data = copy.replace(data, valid=data.valid[::20])
+    other = copy.replace(support.with_other_test_triples(data), test_negatives=data.test)
     fitted = [Calibrator(x)(chunks_of(true_logits)).to_arrays() for x in (data, other)]
     support.assert_close(*fitted, tolerance=0)
 
 
 def test_equal_scores_share_the_probability_equally(data):
     chunks = chunks_of(lambda sources, _: np.zeros((len(sources), ENTITIES), "f4"))
-    calibration = Calibrator(dataclasses.replace(data, valid=data.valid[:100]))(chunks)
+    calibration = Calibrator(copy.replace(data, valid=data.valid[:100]))(chunks)
     block = candidates.Block(np.arange(1), np.zeros((1, ENTITIES)), (np.zeros(2, int), [3, 4]))
     log = calibration.queries.chances(block.profile).log(block.rows, np.zeros(1))
     assert np.exp(log) == pytest.approx(1 / (ENTITIES - 2))

@@ -1,4 +1,4 @@
-import dataclasses
+import copy
 import importlib
 import json
 import re
@@ -43,9 +43,9 @@ def test_the_papers_page_names_code_that_exists():
 def test_without_its_graph_a_model_scores_the_same_whatever_it_was_trained_on(encoder):
     model = kgjax.train(graph(), settings(encoder=encoder, epochs=1))
     own = model.contents
-    other = dataclasses.replace(
+    other = copy.replace(
         own,
-        data=dataclasses.replace(own.data, train=own.data.train[::3]),
+        data=copy.replace(own.data, train=own.data.train[::3]),
         memory=own.memory and own.memory._replace(ids=own.memory.ids[::-1]),
     )
     query = model.entities[:5], model.relations[:1] * 5

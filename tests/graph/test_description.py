@@ -1,4 +1,4 @@
-import dataclasses
+import copy
 import json
 
 import numpy as np
@@ -73,16 +73,16 @@ def test_the_short_form_has_one_line_for_files_read_alike():
         "/kg/train.tsv: tabs; 1,200 rows; columns 1, 2, 3.",
         "/kg/test.tsv: tabs; 1 row; columns 1, 2, 3.",
     )
-    lines = summary(dataclasses.replace(FAMILY, sources=sources))
+    lines = summary(copy.replace(FAMILY, sources=sources))
     assert lines[1] == "train.tsv, test.tsv: tabs; columns 1, 2, 3."
 
 
 @pytest.mark.parametrize("train", [FAMILY.train, FAMILY.train[:1], FAMILY.train[3:]])
 def test_no_warning_when_nothing_is_held_out(train):
-    data = dataclasses.replace(FAMILY, train=train, valid=no_triples(), test=no_triples())
+    data = copy.replace(FAMILY, train=train, valid=no_triples(), test=no_triples())
     assert "Warning" not in "".join(summary(data) + describe(data).lines())
 
 
 def test_control_characters_in_labels_are_escaped():
-    data = dataclasses.replace(FAMILY, entities=["a\x1b[2J\nn", *FAMILY.entities[1:]])
+    data = copy.replace(FAMILY, entities=["a\x1b[2J\nn", *FAMILY.entities[1:]])
     assert all(line.isprintable() for line in summary(data) + describe(data).lines())

@@ -1,4 +1,4 @@
-import dataclasses
+import copy
 import functools
 
 import numpy as np
@@ -140,13 +140,13 @@ def test_equals_the_definition(seed, matching, monkeypatch):
     found = coverage(data, matching=matching)
     assert found.topological_counts.tolist() == [len(tn) for tn in linked]
     assert found.semantic_counts.tolist() == [len(sn) for sn in named]
-    assert found.total_counts.tolist() == list(map(len, map(set.union, linked, named)))
+    assert found.total_counts.tolist() == [len(a | b) for a, b in zip(linked, named, strict=True)]
 
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_held_out_triples_change_nothing(source):
     valid, test = np.int32([[MOON, 0, USA]]), np.int32([[MAC, 0, PIXAR], [USA, 0, JOBS]])
-    other = dataclasses.replace(EXAMPLE, valid=valid, test=test)
+    other = copy.replace(EXAMPLE, valid=valid, test=test)
     build = functools.partial(build_memory, source=source, size=4, matching="phrase")
     assert rows(build(other)) == rows(build(EXAMPLE))
 

@@ -1,4 +1,4 @@
-import dataclasses
+import copy
 import sys
 
 import numpy as np
@@ -174,8 +174,8 @@ def test_without_calibration_there_are_scores_and_a_reason(tmp_path):
 
 def test_a_query_whose_every_answer_is_known_has_no_rows(model):
     full = np.array([[10, 1, tail] for tail in range(planted.ENTITIES)], np.int32)
-    data = dataclasses.replace(model.data, train=full, valid=full[:0], test=full[:0])
-    model = Model(dataclasses.replace(model.contents, data=data), model.scorer)
+    data = copy.replace(model.data, train=full, valid=full[:0], test=full[:0])
+    model = Model(copy.replace(model.contents, data=data), model.scorer)
     assert model.predict(**QUERY) == model.predict(**QUERY, coverage=0.9, interval="seeds") == []
     assert model.predict(head=[], relation="r0") == []
     assert "probability" in model.predict(**QUERY).to_pandas().columns

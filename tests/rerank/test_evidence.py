@@ -1,6 +1,6 @@
 """Shortlists and features, against plain NumPy and Python."""
 
-import dataclasses
+import copy
 import functools
 
 import jax.numpy as jnp
@@ -124,7 +124,7 @@ def test_a_large_graph_gets_weights_among_its_best_connected(monkeypatch):
 
 
 def test_text_links_name_entities_and_share_stems():
-    data = dataclasses.replace(
+    data = copy.replace(
         support.dataset(3, 1, [(0, 0, 1)]),
         entity_names=["oak", "tree", "dancer"],
         entity_descriptions=["a tree", "", "one who dances all day long, under an oak"],

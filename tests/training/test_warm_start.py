@@ -1,4 +1,4 @@
-import dataclasses
+import copy
 import shutil
 import signal
 
@@ -36,7 +36,7 @@ def test_embeddings_are_matched_by_label(source):
     """Every id moves down by one, and the last entity and relation are new."""
     data = graph()
     labels = {"entities": [*data.entities[1:], "new"], "relations": ["r1", "r2", "s"]}
-    shifted = dataclasses.replace(data, valid=data.valid[:0], test=data.test[:0], **labels)
+    shifted = copy.replace(data, valid=data.valid[:0], test=data.test[:0], **labels)
     seen = []
     config = settings(init_from=str(source), seeds=(1,), **STILL)
     model = kgjax.train(shifted, config, progress=seen.append)
@@ -59,7 +59,7 @@ def test_embeddings_are_matched_by_label(source):
 )
 def test_a_refused_source_overwrites_nothing(source, changes, fields, message):
     data, config = (
-        dataclasses.replace(graph(), **fields),
+        copy.replace(graph(), **fields),
         settings(init_from=str(source), **changes),
     )
     with pytest.raises(KgjaxError, match=message):

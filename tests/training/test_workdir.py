@@ -1,4 +1,4 @@
-import dataclasses
+import copy
 
 import pytest
 
@@ -20,9 +20,9 @@ def unfinished(tmp_path):
     [
         ({"learning_rate": 0.2}, graph(), "learning_rate was 0.1 and is now 0.2"),
         ({"seeds": (0, 1)}, graph(), r"seeds was \(0,\) and is now \(0, 1\)"),
-        ({}, dataclasses.replace(graph(), train=graph().train[1:]), "data differs in: train"),
+        ({}, copy.replace(graph(), train=graph().train[1:]), "data differs in: train"),
         ({}, with_other_test_triples(graph()), "data differs in: test"),
-        ({}, dataclasses.replace(graph(), entity_names=[""] * 23), "data differs in: entity_names"),
+        ({}, copy.replace(graph(), entity_names=[""] * 23), "data differs in: entity_names"),
     ],
 )
 def test_a_change_is_named_and_refused(unfinished, changes, data, message):

@@ -22,7 +22,7 @@ from kgjax.training.batches import sample_batch
 from kgjax.training.checkpoint import Checkpoint, flat_state
 from kgjax.training.outcome import Outcome
 
-Settings = dict[str, Any]
+type Settings = dict[str, Any]
 
 
 def device() -> Figures:
@@ -44,7 +44,7 @@ class Run:
         self.step = timing.adaptive(self.advance)
 
     @classmethod
-    def of(cls, dataset: str, settings: Settings) -> "Run":
+    def of(cls, dataset: str, settings: Settings) -> Run:
         return cls(kgjax.load_dataset(dataset), kgjax.Config(**settings))
 
     def advance(self, steps: int) -> None:

@@ -11,7 +11,7 @@ from torch.nn import functional
 from experiments.benchmarks import timing
 from experiments.benchmarks.timing import Figures, Job
 
-Settings = dict[str, Any]
+type Settings = dict[str, Any]
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
