@@ -16,7 +16,7 @@ from flax import traverse_util
 
 from kgjax.errors import KgjaxError
 
-FORMAT = 1
+FORMAT = 2
 PARTIAL_PREFIX = ".partial-"
 _DOCUMENT = "document"
 

@@ -1,5 +1,7 @@
 """From labelled parts to disjoint splits of ids, with a note for everything that was changed."""
 
+from typing import Any
+
 import numpy as np
 
 from kgjax.data.dataset import SPLITS, no_triples
@@ -10,13 +12,13 @@ from kgjax.data.split import SplitError, hold_out
 
 def make_splits(
     vocabulary: Vocabulary, keys: dict[str, np.ndarray], holdout: float | None, seed: int
-) -> tuple[dict[str, np.ndarray], list[str], SplitError | None]:
-    """The three splits, notes, and why nothing could be held out, if so.
+) -> tuple[dict[str, Any], list[str], SplitError | None]:
+    """The fields of a `Dataset` that concern its splits, notes, and why nothing could be held out, if so.
 
     Nothing in `test` has a say in `train` or `valid`.
     """
     keys, notes = _disjoint(keys)
-    splits = dict.fromkeys(SPLITS, no_triples())
+    splits: dict[str, Any] = dict.fromkeys(SPLITS, no_triples())
     if holdout == 0:
         if len(keys) > 1:
             notes.append("With --holdout=0, the held-out splits are trained on too.")
@@ -30,7 +32,7 @@ def make_splits(
             parts, split_notes = hold_out(splits["train"], names, holdout, seed)
         except SplitError as error:
             return splits, [*notes, str(error)], error
-        splits |= parts
+        splits |= parts | {"split_rule": {"names": list(names), "fraction": holdout, "seed": seed}}
         sizes = " and ".join(counted(len(parts[name]), f"{name} triple") for name in names)
         notes += [f"Held out {sizes}, with split seed {seed}.", *split_notes]
     elif holdout is not None:

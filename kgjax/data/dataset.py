@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+from typing import Any
 from typing import override
 
 import numpy as np
@@ -44,6 +45,9 @@ class Dataset:
     notes: tuple[str, ...] = ()
     # The labels in the first rows of the training source, where a misreading shows.
     first_rows: list[list[str]] = dataclasses.field(default_factory=list)
+    # How kgjax held triples out: the splits' `names`, the `fraction` asked for and the `seed`.
+    # Empty for splits that were given.
+    split_rule: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @override
     def __repr__(self) -> str:
@@ -64,7 +68,7 @@ class Dataset:
         """A digest of each part of the contents, to tell which has changed."""
         digests = {}
         for field in dataclasses.fields(self):
-            if field.name not in ("name", "sources", "notes", "first_rows"):
+            if field.name not in ("name", "sources", "notes", "first_rows", "split_rule"):
                 value = getattr(self, field.name)
                 is_array = isinstance(value, np.ndarray)
                 raw = value.tobytes() if is_array else json.dumps(value).encode()
