@@ -9,6 +9,7 @@ from kgjax.data.dataset import Dataset
 from kgjax.data.text import entity_names, tokenize
 from kgjax.errors import KgjaxError
 from kgjax.graph.pairs import Pairs, blocks, places
+from kgjax.graph.unspaced import as_characters
 
 type Matching = Literal["phrase", "words"]
 # Each step of a walk: the entities whose descriptions got this far, and the trie nodes reached.
@@ -38,7 +39,8 @@ def find_mentions(data: Dataset, matching: Matching) -> Mentions:
     if not any(data.entity_descriptions):
         return no_mentions(entities)
 
-    texts, words, vocabulary = tokenize([*entity_names(data), *data.entity_descriptions])
+    tokens = tokenize([*entity_names(data), *data.entity_descriptions])
+    texts, words, vocabulary = as_characters(tokens, with_pairs=matching == "words")
     cut = np.searchsorted(texts, entities)
     bearers, name_words = texts[:cut], words[:cut]
     texts, words = texts[cut:] - entities, words[cut:]

@@ -10,6 +10,7 @@ from kgjax.data.dataset import Dataset
 from kgjax.data.text import entity_names, tokenize
 from kgjax.graph.mentions import find_mentions
 from kgjax.graph.pairs import Pairs
+from kgjax.graph.unspaced import as_characters, mostly_unspaced
 
 # An entity's description names another, in its opening words or later; an entity's name has a
 # word; its description has one, in its opening words or later.
@@ -21,6 +22,8 @@ _MOST_NAMESAKES = 16
 # Words that start alike share a node, which joins most inflections in any language with suffixes.
 _STEM_LETTERS = 5
 _MOST_WORDS = 64
+# In text without spaces, this many characters count as a word.
+_WORD_LENGTH = 3
 
 
 class Text(NamedTuple):
@@ -38,19 +41,30 @@ def no_text() -> Text:
 def read_text(data: Dataset) -> Text:
     """Links from the entities' names and descriptions. It reads no triple."""
     entities = len(data.entities)
-    pieces = [x.split(maxsplit=_MOST_WORDS)[:_MOST_WORDS] for x in data.entity_descriptions]
-    openings = [" ".join(x[:_OPENING_WORDS]) for x in pieces]
-    rests = [" ".join(x[_OPENING_WORDS:]) for x in pieces]
-    texts, words, vocabulary = tokenize([*entity_names(data), *openings, *rests])
+    descriptions = data.entity_descriptions
+    cuts = list(map(_cut, descriptions, mostly_unspaced(descriptions), strict=True))
+    openings, wholes = [opening for opening, _ in cuts], [whole for _, whole in cuts]
+    rests = [whole.removeprefix(opening) for opening, whole in cuts]
+    tokens = tokenize([*entity_names(data), *openings, *rests])
+    texts, words, vocabulary = as_characters(tokens, with_pairs=True)
     stems = pc.utf8_slice_codeunits(vocabulary, 0, _STEM_LETTERS).dictionary_encode()
     words = stems.indices.to_numpy()[words]
     part, owners = np.divmod(texts, entities)
     users = Pairs(words, owners, (len(stems.dictionary), entities)).lengths
     triples = [np.stack([owners, NAME_WORD + part, entities + words], 1)[users[words] > 1]]
-    for kind, descriptions in ((OPENS_WITH, openings), (MENTIONS, list(map(" ".join, pieces)))):
+    for kind, descriptions in ((OPENS_WITH, openings), (MENTIONS, wholes)):
         mentioning, named = _named(copy.replace(data, entity_descriptions=descriptions))
         triples.append(np.stack([mentioning, np.full_like(named, kind), named], 1))
     return Text(np.concatenate(triples, dtype=np.int32), stems.dictionary.to_pylist())
+
+
+def _cut(description: str, is_unspaced: bool) -> tuple[str, str]:
+    """A description's opening words, and all of it that is read."""
+    if is_unspaced:
+        whole = description[: _WORD_LENGTH * _MOST_WORDS]
+        return whole[: _WORD_LENGTH * _OPENING_WORDS], whole
+    words = description.split(maxsplit=_MOST_WORDS)[:_MOST_WORDS]
+    return " ".join(words[:_OPENING_WORDS]), " ".join(words)
 
 
 def _named(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
