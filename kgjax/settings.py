@@ -1,11 +1,12 @@
-"""How a setting is declared and checked, and how a mistyped name is answered."""
+"""How a setting is declared and checked, and how a mistyped name or a conflict is answered."""
 
 import copy
 import dataclasses
 import difflib
+import functools
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from kgjax.errors import KgjaxError
@@ -68,3 +69,32 @@ def unknown(what: str, value: Any, choices: Iterable[Any]) -> KgjaxError:
     guess = f" Did you mean {close[0]!r}?" if close else ""
     listing = f" Choose from: {', '.join(names)}." if len(names) <= 20 else ""
     return KgjaxError(f"Unknown {what} {value!r}.{guess}{listing}")
+
+
+def conflict(cause: str, *remedies: Mapping[str, Any]) -> KgjaxError:
+    """The error for settings that cannot work together. Each remedy is a whole set of changes."""
+    spelled = (
+        " and ".join(f"{name}={str(value).lower()}" for name, value in remedy.items())
+        for remedy in remedies
+    )
+    return KgjaxError(f"{cause}: set {', or else '.join(spelled)}.")
+
+
+def by_name_only[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """A dataclass's method that takes fields by name, with a KgjaxError for any other argument."""
+
+    @functools.wraps(function)
+    def checked(*values: P.args, **named: P.kwargs) -> R:
+        instance: Any = values[0]
+        if len(values) > 1:
+            raise KgjaxError(
+                f"Settings are given by name, and {values[1]!r} has none: write, for example, "
+                'model="transe" or epochs=3, or put ** before a dict.'
+            )
+        names = [field.name for field in dataclasses.fields(instance)]
+        for name in named:
+            if name not in names:
+                raise unknown("setting", name, names)
+        return function(*values, **named)
+
+    return checked

@@ -9,6 +9,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from kgjax import randomness
+from kgjax.config import SETTINGS
+from kgjax.errors import KgjaxError
+
+_RATES = tuple(name for name in SETTINGS if name.endswith("dropout"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,14 +47,37 @@ class StepContext:
 
 
 def dropout(
-    x: Array, context: StepContext | None, rate: str, name: str, channels: int | None = None
+    x: Array,
+    context: StepContext | None,
+    rate: str | float | Array,
+    name: str,
+    channels: int | None = None,
 ) -> Array:
-    """Dropout on (n, width) `x`, at the traced setting called `rate`.
+    """Zeroes a random share of `x` in training, and scales the rest up to keep the mean.
 
-    With `channels`, columns that are equal modulo `channels` are dropped together.
+    Args:
+      x: (n, ...), with a row for each of the context's rows.
+      context: None outside training, where nothing is dropped.
+      rate: the share to drop, or the name of the dropout setting that holds it.
+      name: of this use. Uses with different names drop independently.
+      channels: if given, a row's numbers whose places are equal modulo this are dropped together.
     """
-    if context is None or rate not in context.traced:
+    if isinstance(rate, str) and rate not in _RATES:
+        raise KgjaxError(
+            f"{rate!r} is no dropout setting: give dropout its rate as a number, such as 0.1, "
+            f"or as one of {', '.join(map(repr, _RATES))}."
+        )
+    if not isinstance(rate, str | Array):
+        SETTINGS["dropout"].checked("A dropout rate", rate)
+    if context is None or (isinstance(rate, str) and rate not in context.traced):
         return x
-    chance = context.traced[rate]
-    kept = randomness.uniform(context.bits(name, channels or x.shape[1])) >= chance
-    return x * jnp.tile(kept / (1 - chance), (1, x.shape[1] // kept.shape[1]))
+    if len(x) != len(context.rows):
+        raise KgjaxError(
+            f"The dropout {name!r} got {len(x)} rows, and its part was given {len(context.rows)}: "
+            "apply it to an array with a row for each of the part's input vectors."
+        )
+    share = context.traced[rate] if isinstance(rate, str) else rate
+    flat = x.reshape(len(x), -1)
+    kept = randomness.uniform(context.bits(name, channels or flat.shape[1])) >= share
+    scales = jnp.tile(kept / (1 - share), (1, flat.shape[1] // kept.shape[1]))
+    return (flat * scales).reshape(x.shape)

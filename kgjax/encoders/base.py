@@ -40,7 +40,7 @@ class Encoder(nn.Module):
     @classmethod
     def encodes(cls) -> bool:
         """Whether the first stage is overridden."""
-        return getattr(cls.__call__, "__qualname__", "") != "Encoder.__call__"
+        return cls.__call__ is not Encoder.__call__
 
     @override
     def __call__(

@@ -14,7 +14,7 @@ from kgjax.encoders import ENCODERS
 from kgjax.encoders.base import Cells, Encoder
 from kgjax.errors import KgjaxError
 from kgjax.graph.edges import Edges
-from kgjax.settings import unknown
+from kgjax.settings import conflict, unknown
 from kgjax.step_context import StepContext, dropout
 
 # Nested arrays, by group: the tables of `table_shapes`, and "network" for the Flax parameters.
@@ -32,21 +32,37 @@ class Sizes(NamedTuple):
 
 def parts(config: Config) -> tuple[type[Encoder], type[Decoder]]:
     """The encoder and decoder that `config` names; refuses what they cannot do."""
+    encoder, decoder = _classes(config)
+    if encoder.uses_memory == (encoder.fuse is Encoder.fuse):
+        raise KgjaxError(
+            f"The encoder {encoder.__name__} has only one of uses_memory = True and a fuse method: "
+            "give it both, or neither."
+        )
+    if decoder.query is Decoder.query:
+        raise KgjaxError(f"The decoder {decoder.__name__} has no query method: give it one.")
+    encoder.check(config)
+    decoder.check(config)
+    if config.relation_weight and decoder.relation_scores is Decoder.relation_scores:
+        raise conflict(
+            f"decoder={config.decoder} cannot score all relations in one product, which the "
+            "relation-prediction loss needs",
+            {"relation_weight": 0},
+        )
+    if config.fusion == "both" and not encoder.uses_memory:
+        raise conflict(
+            f"fusion=both needs a memory, and encoder={config.encoder} has none",
+            {"encoder": "memory"},
+            {"fusion": "query"},
+        )
+    return encoder, decoder
+
+
+def _classes(config: Config) -> tuple[type[Encoder], type[Decoder]]:
     if config.encoder not in ENCODERS:
         raise unknown("encoder", config.encoder, ENCODERS)
     if config.decoder not in DECODERS:
         raise unknown("decoder", config.decoder, DECODERS)
-    encoder, decoder = ENCODERS[config.encoder], DECODERS[config.decoder]
-    encoder.check(config)
-    decoder.check(config)
-    if config.relation_weight and decoder.relation_scores is Decoder.relation_scores:
-        raise KgjaxError(
-            f"decoder={config.decoder} cannot score all relations in one product, which the "
-            "relation-prediction loss needs: set relation_weight=0."
-        )
-    if config.fusion == "both" and not encoder.uses_memory:
-        raise KgjaxError(f"fusion=both needs a memory, and encoder={config.encoder} has none.")
-    return encoder, decoder
+    return ENCODERS[config.encoder], DECODERS[config.decoder]
 
 
 def table_shapes(config: Config, sizes: Sizes) -> dict[str, dict[str, tuple[int, ...]]]:
@@ -109,7 +125,7 @@ class Network(nn.Module):
     @override
     def setup(self) -> None:
         config = self.config
-        encoder, decoder = parts(config)
+        encoder, decoder = _classes(config)
         self.encoder = encoder(config, 2 * self.num_relations)
         self.decoder = decoder(config)
         self.latents = {} if config.latent == "none" or self.vectors_given else _latents(config)

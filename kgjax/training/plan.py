@@ -1,14 +1,17 @@
 """Everything about a training program that is fixed before it is compiled."""
 
+import copy
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from jax import Array
 
 from kgjax.config import TRACED, Config
 from kgjax.errors import KgjaxError
 from kgjax.model.network import Network, Sizes, parts
+from kgjax.settings import conflict
 
 # With more entities than this, and fewer triples for each than this, Adagrad needs a gentle start.
 _LARGE_GRAPH, _SPARSE_GRAPH = 20_000, 10
@@ -22,15 +25,23 @@ class Plan:
       its largest over the runs, so zero means that no run uses it.
     sizes: of the tables.
     num_triples: in the training split.
+    varied: the traced settings in which the runs differ.
     """
 
     config: Config
     sizes: Sizes
     num_triples: int
+    varied: tuple[str, ...] = ()
 
     @property
     def network(self) -> Network:
         return Network(self.config, self.sizes.relations)
+
+    def network_of_run(self, traced: Mapping[str, Array]) -> Network:
+        """The network whose parts find one run's own `traced` values in their `config`."""
+        config = copy.copy(self.config)
+        vars(config).update({name: traced[name] for name in self.varied})
+        return Network(config, self.sizes.relations)
 
     @property
     def steps_per_epoch(self) -> int:
@@ -45,6 +56,26 @@ class Plan:
         """Whether every entity is a candidate: when asked, or when sampling would be no cheaper."""
         config = self.config
         return config.shared_negatives and not 0 < config.negatives < self.sizes.entities
+
+    @property
+    def reads_answers(self) -> bool:
+        """Whether a step looks up its queries' training answers, as labels or to spare them."""
+        config = self.config
+        if self.scores_all:
+            return config.objective != "softmax"
+        has_hard_negatives = config.source_negative or config.neighbour_negative > 0
+        return has_hard_negatives or not config.shared_negatives
+
+    @property
+    def sees_whole_graph(self) -> bool:
+        """Whether each step's sample of the graph is all the training triples."""
+        return self.config.subgraph == "uniform" and self.num_triples <= self.config.subgraph_edges
+
+    @property
+    def adds_targets(self) -> bool:
+        """Whether a step's targets belong in its graph, and its sample may lack them."""
+        are_sampled = self.config.subgraph == "bfs" or self.sees_whole_graph
+        return not self.config.hide_targets and not are_sampled
 
 
 def program(config: Config) -> Config:
@@ -65,7 +96,8 @@ def make_plan(runs: Sequence[Config], sizes: Sizes, num_triples: int) -> Plan:
     steps_per_epoch = math.ceil(num_triples / batch_size)
     epochs = config.epochs or int(np.clip(round(config.steps / steps_per_epoch), 3, 200))
     if epochs * steps_per_epoch >= 2**31:
-        raise KgjaxError(f"epochs={epochs} makes over 2 billion steps: lower it.")
+        most = (2**31 - 1) // steps_per_epoch
+        raise conflict(f"epochs={epochs} makes over 2 billion steps", {"epochs": most})
     subgraph = config.subgraph
     if subgraph == "auto":
         subgraph = "local" if num_triples > 8 * config.subgraph_edges else "uniform"
@@ -78,4 +110,5 @@ def make_plan(runs: Sequence[Config], sizes: Sizes, num_triples: int) -> Plan:
         validate_every=config.validate_every or max(1, round(epochs / 10)),
         subgraph=subgraph,
     )
-    return Plan(config, sizes, num_triples)
+    varied = tuple(name for name in TRACED if len({getattr(run, name) for run in runs}) > 1)
+    return Plan(config, sizes, num_triples, varied)

@@ -102,7 +102,7 @@ def gradients(
 
     def objective(rows: Weights) -> tuple[Array, Any]:
         variables = {"params": rows["network"], "batch_stats": state.batch_stats}
-        metrics, changed = plan.network.apply(
+        metrics, changed = plan.network_of_run(state.traced).apply(
             variables, plan, rows, batch, context, method=batch_loss, mutable=["batch_stats"]
         )
         return mean(metrics["loss"]), (metrics, changed["batch_stats"])

@@ -1,12 +1,17 @@
 import flax.linen as nn
+import jax
+import numpy as np
 import pytest
 
 import kgjax
-from kgjax import events
+from kgjax import encoders, events
 from kgjax.decoders import DECODERS
 from kgjax.decoders.base import Decoder
 from kgjax.errors import KgjaxError
-from tests.support import assert_close, graph, model_scores, settings
+from kgjax.model.network import parts
+from kgjax.step_context import dropout
+from kgjax.training.step import traced_settings
+from tests.support import assert_close, graph, model_scores, set_up, settings, weights_of
 
 
 @pytest.mark.parametrize(
@@ -48,3 +53,47 @@ def test_a_decoder_from_outside_the_package_trains_and_reloads(monkeypatch, tmp_
     losses = [event.row["loss"] for event in seen if isinstance(event, events.EpochEnded)]
     assert losses[-1] < 0.9 * losses[0]
     assert_close(model_scores(kgjax.load_model(tmp_path)), model_scores(model), 0)
+
+
+class Encoder(encoders.Encoder):
+    """It has the name of its base class."""
+
+    def __call__(self, embeddings, edges, context):
+        return dropout(2 * embeddings, context, self.config.encoder_dropout, "mine")
+
+
+def test_an_encoder_of_any_name_is_used_in_scoring(monkeypatch):
+    monkeypatch.setitem(encoders.ENCODERS, "mine", Encoder)
+    setup = set_up(graph(), settings(encoder="mine"))
+    weights = weights_of(setup.init())
+    _, vectors = setup.scorer(weights)
+    assert_close(vectors["entity"]["vector"], 2 * weights["entity"]["vector"], 0)
+    assert not any(encoders.ENCODERS[name].encodes() for name in ("lookup", "memory", "cbow"))
+
+
+def test_a_part_reads_its_own_runs_value_of_a_setting_that_is_vmapped(monkeypatch):
+    monkeypatch.setitem(encoders.ENCODERS, "mine", Encoder)
+    runs = [settings(encoder="mine", encoder_dropout=rate) for rate in (0.0, 0.5)]
+
+    def losses(*runs):
+        setup = set_up(graph(), *runs)
+        state, step = setup.init(), jax.jit(setup.step)
+        states = [state._replace(traced=traced_settings(setup.plan, run)) for run in runs]
+        return [step(x)[1]["loss"] for x in states]
+
+    together = losses(*runs)
+    assert_close(together[0], losses(runs[0])[0])
+    assert not np.isclose(*together)
+
+
+@pytest.mark.parametrize("members", [{"uses_memory": True}, {"fuse": lambda self, *inputs: None}])
+def test_an_encoder_with_half_of_a_memory_is_refused(members, monkeypatch):
+    monkeypatch.setitem(encoders.ENCODERS, "half", type("Half", (encoders.Encoder,), members))
+    with pytest.raises(KgjaxError, match="Half has only one of"):
+        parts(settings(encoder="half"))
+
+
+def test_a_decoder_without_a_query_is_refused(monkeypatch):
+    monkeypatch.setitem(DECODERS, "empty", type("Empty", (Decoder,), {}))
+    with pytest.raises(KgjaxError, match="Empty has no query"):
+        parts(settings(decoder="empty"))
