@@ -5,7 +5,7 @@ from typing import Any
 
 from kgjax.errors import KgjaxError
 from kgjax.presets import PRESETS
-from kgjax.settings import Setting, setting, unknown
+from kgjax.settings import Setting, by_name_only, conflict, setting, unknown
 
 _OPTIMIZERS = ("adagrad", "adam", "sgd")
 LONGEST_PATH = 6
@@ -21,6 +21,8 @@ EVIDENCE = (
     "text",
 )
 _RATE = {"below": 1, "traced": True}
+# A candidate that is fused with its memory costs as much as a query, so each query gets few.
+_FEW_NEGATIVES = 4
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -90,7 +92,8 @@ class Config:
     )
     fusion: str = setting(
         "query",
-        "Fuse the memory into the query entity only, or into the candidates too.",
+        "Fuse the memory into the query entity only, or into the candidates too. both implies a "
+        f"memory encoder, and {_FEW_NEGATIVES} negatives that are not shared.",
         choices=("query", "both"),
     )
     gate: str = setting(
@@ -158,7 +161,7 @@ class Config:
         6.0, "The margin loss's margin, and a distance's offset under a sigmoid.", traced=True
     )
     softmax_margin: float = setting(
-        0.0, "Taken off the answer's score in the softmax objective.", traced=True
+        0.0, "Taken off the answer's score in a softmax over sampled negatives.", traced=True
     )
     temperature: float = setting(1.0, "Sharpness of the self-adversarial weights.", traced=True)
     label_smoothing: float = setting(0.0, "Label smoothing of the bce objective.", **_RATE)
@@ -257,7 +260,8 @@ class Config:
             if not isinstance(getattr(self, name), Setting)
         }
         values = {name: declared.default for name, declared in SETTINGS.items()}
-        values |= PRESETS[given.get("model", values["model"])] | _implied(given) | given
+        values |= PRESETS[given.get("model", values["model"])]
+        values |= _implied(given, values) | given
         for name, value in values.items():
             object.__setattr__(self, name, value)
         self._refuse_conflicts()
@@ -269,34 +273,53 @@ class Config:
                 if name not in choices:
                     raise unknown(setting_name, name, choices)
         if self.latent == "none" and _needs_latent(self.to_dict()):
-            raise KgjaxError(
+            raise conflict(
                 "latent=none leaves nothing for mixture_components, flow_layers or "
-                "latent_relations to act on: drop them, or set latent=gaussian."
+                "latent_relations to act on",
+                {"latent": "gaussian"},
+                self._changes_to(_NO_LATENT),
             )
-        if self.negatives == 0 and not self.shared_negatives:
-            raise KgjaxError(
-                "negatives=0 scores all entities, which every query shares: "
-                "set a number of negatives, or shared_negatives=true."
-            )
-        for name in ("source_negative", "neighbour_negative"):
-            if getattr(self, name) and not self.shared_negatives:
-                raise KgjaxError(
-                    f"{name} adds to the shared negatives: drop it, or set shared_negatives=true."
-                )
         if self.tie_memory and self.memory == "words":
-            raise KgjaxError(
-                "memory=words holds words, which have no entity vectors: set tie_memory=false."
-            )
-        if self.fusion == "both" and self.shared_negatives:
-            raise KgjaxError(
-                "fusion=both makes candidates depend on the relation, so queries cannot share "
-                "them: set shared_negatives=false with a few negatives, or fusion=query."
+            raise conflict(
+                "memory=words holds words, which have no entity vectors to tie",
+                {"tie_memory": False},
+                {"memory": "both"},
             )
         if self.shard_table and self.negatives == 0:
-            raise KgjaxError(
+            raise conflict(
                 "negatives=0 reads the whole entity table on every device, which defeats "
-                "shard_table: set a number of negatives."
+                "shard_table",
+                {"negatives": SETTINGS["negatives"].default},
+                {"shard_table": False},
             )
+        self._refuse_both_kinds_of_negatives()
+
+    def _refuse_both_kinds_of_negatives(self) -> None:
+        """Queries share their negatives or draw their own, and some settings need one kind."""
+        to_shared = self._changes_to({"fusion": "query", "shared_negatives": True})
+        to_own = self._changes_to(
+            {"shared_negatives": False, "source_negative": False, "neighbour_negative": 0}
+        )
+        if self.negatives == 0:
+            to_own["negatives"] = _FEW_NEGATIVES
+        if not to_shared or not to_own:
+            return
+        cause = "With shared_negatives=false each query draws its own negatives"
+        if self.fusion == "both":
+            cause = (
+                "fusion=both makes candidates depend on the relation, so queries cannot share them"
+            )
+        if self.negatives == 0:
+            cause += ", but negatives=0 scores all entities, which every query shares"
+        elif self.source_negative or self.neighbour_negative:
+            name = "source_negative" if self.source_negative else "neighbour_negative"
+            cause += f", but {name} adds to the shared negatives"
+        if self.fusion == "both" and self.negatives > _FEW_NEGATIVES:
+            to_own["negatives"] = _FEW_NEGATIVES
+        raise conflict(cause, to_own, to_shared)
+
+    def _changes_to(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if getattr(self, name) != value}
 
     @classmethod
     def from_stored(cls, values: dict[str, Any]) -> Config:
@@ -308,15 +331,17 @@ class Config:
         """Every setting's value."""
         return dataclasses.asdict(self)
 
+    @by_name_only
     def replace(self, **changes: Any) -> Config:
         """These settings with `changes`. To start from another preset, make a new `Config`."""
-        for name in changes:
-            if name not in SETTINGS:
-                raise unknown("setting", name, SETTINGS)
         if changes.get("model", self.model) != self.model:
             raise KgjaxError("replace() cannot change the preset: use Config(model=...).")
-        return Config(**self.to_dict() | _implied(changes) | changes)
+        values = self.to_dict()
+        return Config(**values | _implied(changes, values) | changes)
 
+
+# The dataclass writes __init__, so it can be wrapped only now.
+Config.__init__ = by_name_only(Config.__init__)  # type: ignore[method-assign]
 
 SETTINGS: dict[str, Setting] = {
     field.name: field.default
@@ -338,8 +363,8 @@ def _needs_latent(values: dict[str, Any]) -> bool:
     return any(values.get(name, off) != off for name, off in _NO_LATENT.items())
 
 
-def _implied(given: dict[str, Any]) -> dict[str, Any]:
-    """What the given settings mean for the others, above a preset's choices."""
+def _implied(given: dict[str, Any], base: dict[str, Any]) -> dict[str, Any]:
+    """What the given settings mean for the others, above the `base` that they change."""
     implied: dict[str, Any] = {}
     if given.get("latent") == "none":
         implied |= _NO_LATENT
@@ -347,4 +372,11 @@ def _implied(given: dict[str, Any]) -> dict[str, Any]:
         implied["latent"] = "gaussian"
     if any(name.startswith(("rerank_", "shortlist")) for name in given):
         implied["rerank"] = True
+    if given.get("memory") == "words":
+        implied["tie_memory"] = False
+    if given.get("fusion") == "both":
+        if base["encoder"] == "lookup":
+            implied["encoder"] = "memory"
+        if base["shared_negatives"] and "shared_negatives" not in given:
+            implied |= {"shared_negatives": False, "negatives": _FEW_NEGATIVES}
     return implied

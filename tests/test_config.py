@@ -1,5 +1,8 @@
+import copy
 import dataclasses
+import inspect
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -90,3 +93,42 @@ def test_settings_change_only_by_replace_which_checks_them():
         Config().replace(epoch=3)
     with pytest.raises(KgjaxError, match="cannot change the preset"):
         Config(model="transe").replace(model="rotate")
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda: Config(epoch=3), "Unknown setting 'epoch'. Did you mean 'epochs'"),
+        (lambda: Config(seed=3), "Did you mean 'seeds'"),
+        (lambda: copy.replace(Config(), epoch=3), "Did you mean 'epochs'"),
+        (lambda: Config("transe"), "given by name, and 'transe' has none"),
+        (lambda: Config({"dim": 8}), "before a dict"),
+        (lambda: Config().replace({"dim": 8}), "before a dict"),
+    ],
+)
+def test_an_argument_that_is_no_setting_is_named(call, message):
+    with pytest.raises(KgjaxError, match=message):
+        call()
+
+
+def test_a_config_lists_its_settings_and_can_be_pickled():
+    assert list(inspect.signature(Config).parameters) == list(SETTINGS)
+    assert pickle.loads(pickle.dumps(Config(dim=8))) == Config(dim=8)
+
+
+@pytest.mark.parametrize("preset", ["auto", "transe", "nkge_transe", "nkge_conve"])
+def test_fusing_both_ends_implies_a_memory_and_a_few_negatives_for_each_query(preset):
+    config = Config(model=preset, fusion="both")
+    parts(config)
+    assert (config.encoder, config.shared_negatives, config.negatives) == ("memory", False, 4)
+    assert Config(model=preset).replace(fusion="both") == config
+
+
+def test_what_is_implied_never_replaces_a_choice_that_works():
+    assert Config(fusion="both", negatives=9).negatives == 9
+    chosen = Config(encoder="cbow", shared_negatives=False, negatives=2)
+    assert chosen.replace(fusion="both").to_dict() == chosen.to_dict() | {"fusion": "both"}
+
+
+def test_a_memory_of_words_implies_that_it_is_not_tied():
+    assert not Config(tie_memory=True).replace(memory="words").tie_memory

@@ -5,7 +5,7 @@ from jax import Array
 
 from kgjax.config import Config
 from kgjax.decoders.base import root
-from kgjax.errors import KgjaxError
+from kgjax.settings import conflict
 
 
 def multiply(a: Array, b: Array, conjugate_a: bool = False) -> Array:
@@ -24,7 +24,8 @@ def moduli(a: Array) -> Array:
 def require_even_dim(config: Config) -> None:
     """Refuse a dimension that cannot be halved."""
     if config.dim % 2:
-        raise KgjaxError(
-            f"decoder={config.decoder} pairs real and imaginary parts: dim must be even, "
-            f"not {config.dim}."
+        raise conflict(
+            f"decoder={config.decoder} pairs real and imaginary parts, so dim must be even, "
+            f"not {config.dim}",
+            {"dim": config.dim + 1},
         )

@@ -14,8 +14,8 @@ from jax import Array
 from kgjax.config import Config
 from kgjax.decoders.base import Decoder
 from kgjax.decoders.batch_norm import BatchNorm, Centre
-from kgjax.errors import KgjaxError
 from kgjax.products import product
+from kgjax.settings import conflict
 from kgjax.step_context import StepContext, dropout
 
 _KERNEL = 3
@@ -84,9 +84,10 @@ class ConvE(Decoder):
     @override
     def check(cls, config: Config) -> None:
         if vector_height(config.dim) < 2:
-            raise KgjaxError(
+            raise conflict(
                 f"decoder=conve folds each vector into an image of at least 2 x 4, which "
-                f"dim={config.dim} does not allow: use an even dim of 8 or more."
+                f"dim={config.dim} does not allow",
+                {"dim": max(8, config.dim + 1)},
             )
 
     @nn.compact

@@ -1,6 +1,7 @@
 """The relational graph convolutional network of GCN-VAE section 3.3.1."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import ClassVar, override
 
@@ -12,9 +13,9 @@ from jax import Array
 from kgjax.config import Config
 from kgjax.encoders.base import Encoder
 from kgjax.encoders.messages import pass_messages
-from kgjax.errors import KgjaxError
 from kgjax.graph.edges import Edges
 from kgjax.products import product
+from kgjax.settings import conflict
 from kgjax.step_context import StepContext, dropout
 
 _SMALL_BLOCK = 16
@@ -88,7 +89,10 @@ class RGCN(Encoder):
     @override
     def check(cls, config: Config) -> None:
         if config.rgcn_weights == "block" and config.dim % config.rgcn_blocks:
-            raise KgjaxError(f"rgcn_blocks={config.rgcn_blocks} must divide dim={config.dim}.")
+            raise conflict(
+                f"rgcn_blocks={config.rgcn_blocks} must divide dim={config.dim}",
+                {"rgcn_blocks": math.gcd(config.rgcn_blocks, config.dim)},
+            )
 
     @nn.compact
     @override
