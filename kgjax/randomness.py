@@ -60,7 +60,7 @@ def below(bits: Any, bound: Any) -> Any:
     return (bits % bound).astype(np.int32)
 
 
-def shuffled(key: Array, positions: Array, size: int) -> Array:
+def shuffled(key: Array, positions: Array, size: int | Array) -> Array:
     """The items at `positions` of a random permutation of range(size), which is never built.
 
     This is the swap-or-not shuffle (Hoang, Morris and Rogaway, 2012).

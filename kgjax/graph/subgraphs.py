@@ -15,14 +15,20 @@ def uniform(key: Array, num_triples: int, size: int) -> Array:
 
 
 def local(key: Array, entities: Array, offsets: Array, incident: Array, size: int) -> Array:
-    """`size` triples drawn with replacement, equally many around each of `entities`.
+    """`size` triples drawn with replacement, around each of `entities` in turn.
 
-    The triples that touch entity e are incident[offsets[e]:offsets[e + 1]].
+    The triples that touch entity e are incident[offsets[e]:offsets[e + 1]]. An entity that has
+    none takes no turn, and at least one must have some. If there are fewer draws than entities,
+    the turns are in random order.
     """
     draws = jnp.arange(size)
-    centres = entities[draws % len(entities)]
+    is_linked = offsets[entities + 1] > offsets[entities]
+    turns = draws % is_linked.sum()
+    if size < len(entities):
+        turns = randomness.shuffled(randomness.fold(key, "turns"), turns, is_linked.sum())
+    centres = entities[jnp.flatnonzero(is_linked, size=len(entities))[turns]]
     starts = offsets[centres]
-    degrees = jnp.maximum(offsets[centres + 1] - starts, 1)
+    degrees = offsets[centres + 1] - starts
     picks = starts + randomness.below(randomness.fold(key, draws), degrees)
     return incident.at[picks].get(mode="clip")
 

@@ -89,7 +89,6 @@ def sample_batch(
         groups = jnp.arange(-(-len(examples.weights) // config.negative_group))
         bits = randomness.grid(fold(key, "shared"), groups, config.negatives)
         shared = negatives.draw(bits, index.proposal)
-        examples = _with_nearby(plan, index, fold(key, "nearby"), examples)
     drawn = examples.negatives if shared is None else shared
     scored = [x.ravel() for x in (index.triples[targets][:, ::2], drawn) if x is not None]
     if examples.nearby is not None and config.neighbour_negative:
@@ -160,7 +159,7 @@ def _examples(plan: Plan, index: GraphIndex, key: Array, targets: Array, real: A
         answers=jnp.where(inverse, heads, tails),
         weights=real.astype(jnp.float32),
     )
-    if config.shared_negatives and (config.objective == "softmax" or not plan.scores_all):
+    if not plan.reads_answers:
         return examples
     starts, ends = (bounds[targets, inverse.astype(jnp.int32)] for bounds in index.ranges[1:])
     if not config.shared_negatives:
@@ -168,6 +167,8 @@ def _examples(plan: Plan, index: GraphIndex, key: Array, targets: Array, real: A
             fold(key, "own"), config.negatives, index.proposal, index.facts, starts, ends
         )
         return examples._replace(negatives=own, allowed=allowed)
+    if not plan.scores_all:
+        return _with_nearby(plan, index, fold(key, "nearby"), examples, starts, ends)
     answers, positions = index.ranges[0], starts[:, None] + index.slots[None]
     known = jnp.where(positions < ends[:, None], answers.at[positions].get(mode="clip"), NO_ROW)
     # 1-N scoring counts a query once, and an epoch asks it once per answer.
@@ -175,36 +176,42 @@ def _examples(plan: Plan, index: GraphIndex, key: Array, targets: Array, real: A
     return examples._replace(known=known, weights=examples.weights / repeats)
 
 
-def _with_nearby(plan: Plan, index: GraphIndex, key: Array, examples: Examples) -> Examples:
-    """Adds the strong rivals that a shared draw seldom holds: the source, and its neighbours."""
+def _with_nearby(
+    plan: Plan, index: GraphIndex, key: Array, examples: Examples, starts: Array, ends: Array
+) -> Examples:
+    """Adds the hard negatives that a shared draw seldom holds: the source, and its neighbours.
+
+    One that is among the query's training answers, from `starts` to `ends`, does not count.
+    """
     sources, rivals = examples.sources[:, None], []
     if plan.config.source_negative:
         rivals.append((sources, jnp.ones(sources.shape)))
     if weight := plan.config.neighbour_negative:
         offsets, incident = index.incidence
         ids = subgraphs.local(key, examples.sources, offsets, incident, len(sources))
-        heads, relations, tails = index.triples[ids].T[..., None]
-        inverse = heads != sources
-        # A triple of the query's own relation gives another right answer.
-        is_rival = relations + inverse * plan.sizes.relations != examples.relations[:, None]
+        heads, _, tails = index.triples[ids].T[..., None]
         degrees = offsets[sources + 1] - offsets[sources]
-        rivals.append((jnp.where(inverse, heads, tails), weight * is_rival * degrees))
-    if not rivals:
-        return examples
+        rivals.append((jnp.where(heads == sources, tails, heads), weight * degrees))
     nearby, stands_for = (jnp.concatenate(x, 1) for x in zip(*rivals, strict=True))
-    stands_for *= nearby != examples.answers[:, None]
+    stands_for *= ~negatives.is_answer(nearby, index.facts, starts[:, None], ends[:, None])
     return examples._replace(nearby=nearby, stands_for=stands_for)
 
 
 def _sample_triples(
     plan: Plan, index: GraphIndex, key: Array, scored: Array
 ) -> tuple[Array, Array]:
+    """Ids of triples for the step's graph, and a mask. It leaves room for any targets to add."""
     key, size = fold(key, "subgraph"), plan.config.subgraph_edges
+    reserved = plan.config.batch_size if plan.adds_targets else 0
     if plan.config.subgraph == "local":
+        if plan.scores_all:
+            # Otherwise, having edges would give the batch's answers away among the candidates.
+            scored = jnp.concatenate([scored, jnp.arange(plan.sizes.entities)])
+        size = min(size, max(2 * plan.num_triples, len(scored) + reserved))
         offsets, incident = index.incidence
-        ids = subgraphs.local(key, scored, offsets, incident, min(size, 2 * plan.num_triples))
+        ids = subgraphs.local(key, scored, offsets, incident, max(0, size - reserved))
     else:
-        ids = subgraphs.uniform(key, plan.num_triples, size)
+        ids = subgraphs.uniform(key, plan.num_triples, max(0, size - reserved))
     return ids, jnp.ones(len(ids), bool)
 
 
@@ -219,16 +226,14 @@ def _graph_triples(
 ) -> tuple[Array, Array]:
     """The sample in ascending order, without or with the targets, after edge dropout."""
     marks = jnp.zeros(plan.num_triples, bool).at[targets].max(real)
-    whole = plan.config.subgraph == "uniform" and plan.num_triples <= plan.config.subgraph_edges
     if plan.config.hide_targets:
         present &= ~marks[ids]
-    elif plan.config.subgraph != "bfs" and not whole:
-        others = max(0, len(ids) - len(targets))
-        present = jnp.concatenate([real, (present & ~marks[ids])[:others]])
-        ids = jnp.concatenate([targets, ids[:others]])
+    elif plan.adds_targets:
+        present = jnp.concatenate([real, present & ~marks[ids]])
+        ids = jnp.concatenate([targets, ids])
     if "edge_dropout" in traced:
         present &= randomness.uniform(fold(key, "edges", ids)) >= traced["edge_dropout"]
-    if whole:
+    if plan.sees_whole_graph:
         return ids, present
     packed = jnp.sort(2 * ids + present)
     return packed // 2, packed % 2 == 1

@@ -20,7 +20,7 @@ class GraphIndex(NamedTuple):
       proposal: the negatives' distribution.
       ranges: see `answer_ranges`.
       slots: 0, 1, ... up to the most answers that any query has.
-      facts: what each query's own negatives must not be.
+      facts: what a query's own negatives, and its hard ones, must not be.
       head_chance: (relations,) Bernoulli sampling's chance of asking for the head.
       incidence: the offsets and triple ids of `subgraphs.local`.
       memory: each entity's cell ids, which are filled, and which rest on a single triple.
@@ -44,12 +44,11 @@ def index_graph(plan: Plan, train: np.ndarray, memory: Memory | None) -> GraphIn
     ends = triples[:, ::2].ravel()
     degrees = np.bincount(ends, minlength=sizes.entities)
     index = GraphIndex(triples, proposal(degrees, config.negative_power))
-    needs_labels = plan.scores_all and config.objective != "softmax"
     symmetric = uses_edges and config.normalisation == "symmetric"
-    if needs_labels or symmetric or not config.shared_negatives:
+    if plan.reads_answers or symmetric:
         ranges = answer_ranges(triples, sizes.relations)
         index = index._replace(ranges=ranges, slots=np.arange((ranges[2] - ranges[1]).max()))
-    if not config.shared_negatives:
+    if plan.reads_answers and not plan.scores_all:
         index = index._replace(facts=hash_facts(*index.ranges))
     if config.bernoulli:
         tails, heads = answers_per_query(train, sizes.relations).reshape(2, -1)

@@ -262,7 +262,10 @@ def _objective(
         for setting in ("margin", "softmax_margin", "label_smoothing", "temperature")
     )
     if name == "softmax":
-        return objectives.softmax(positive - lead, negative, allowed)
+        # The margin makes up for the entities that were not drawn, so a full softmax has none.
+        return objectives.softmax(
+            positive if plan.scores_all else positive - lead, negative, allowed
+        )
     if name == "margin":
         return objectives.margin_ranking(positive, negative, allowed, margin)
     if network.decoder.is_distance:

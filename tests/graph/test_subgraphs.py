@@ -60,3 +60,25 @@ def test_a_breadth_first_sample_is_the_triples_among_its_entities():
     for mask, sample, kept in zip(masks, ids, real, strict=True):
         inside = np.flatnonzero(mask[graph().train[:, ::2]].all(1))
         assert sorted(sample[kept]) == inside.tolist()
+
+
+def owners_of_local_samples(entities, size):
+    """Triple i is the only one that touches entity i, and entities 6 and 9 have none."""
+    degrees = np.int32([1, 1, 1, 1, 1, 1, 0, 1, 1, 0])
+    offsets = np.append(0, np.cumsum(degrees))
+    index = jax.device_put((np.int32(entities), offsets, np.flatnonzero(degrees)))
+    return for_each_key(lambda key: subgraphs.local(key, *index, size))
+
+
+def test_entities_that_outnumber_the_local_draws_have_equal_chances():
+    samples = owners_of_local_samples(range(10), 3)
+    assert all(len(set(sample)) == 3 for sample in samples)
+    entities, counts = np.unique(samples, return_counts=True)
+    assert entities.tolist() == [0, 1, 2, 3, 4, 5, 7, 8]
+    assert stats.chisquare(counts).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("size", [2, 6])
+def test_an_isolated_entity_leaves_its_local_draws_to_the_others(size):
+    samples = owners_of_local_samples([6, 2, 9, 4], size)
+    assert (np.sort(samples) == np.repeat([2, 4], size // 2)[None]).all()

@@ -7,7 +7,7 @@ import pytest
 from kgjax.graph.answers import as_queries
 from kgjax.training.batches import sample_batch
 from kgjax.training.step import traced_settings
-from tests.support import dataset, graph, set_up, settings
+from tests.support import dataset, graph, random_triples, set_up, settings
 
 
 def batches(data, steps, seed=0, **changes):
@@ -119,3 +119,30 @@ def test_one_to_n_labels_are_the_training_answers_and_each_query_weighs_one_per_
             ]
             weights[source, relation] += weight
     assert weights == pytest.approx({query[:2]: 1 for query in facts})
+
+
+@pytest.mark.parametrize("hard", [{"source_negative": True}, {"neighbour_negative": 1.0}])
+def test_a_hard_negative_counts_exactly_if_it_is_no_training_fact(hard):
+    # Dense enough for loops, and for pairs that several relations join.
+    data = dataset(8, 3, random_triples(8, 3, 70))
+    facts, seen = set(all_queries(data)), set()
+    for batch in batches(data, 3, **hard):
+        x = batch.examples
+        sources, rivals = batch.entities[x.sources], batch.entities[x.nearby[:, 0]]
+        are_facts = [query in facts for query in zip(sources, x.relations, rivals, strict=True)]
+        assert (x.stands_for[:, 0] == 0).tolist() == are_facts
+        seen.update(are_facts)
+    assert seen == {True, False}
+
+
+@pytest.mark.parametrize(
+    "changes", [{"negatives": 20}, {"negatives": 20, "hide_targets": False}, {"negatives": 0}]
+)
+def test_negatives_get_local_edges_when_the_draws_are_few(changes):
+    # Each entity has one triple, so an edge outside the batch can only have been drawn for a rival.
+    data = dataset(200, 1, [(2 * i, 0, 2 * i + 1) for i in range(100)])
+    sampler = {"encoder": "rgcn", "subgraph": "local", "subgraph_edges": 16, "batch_size": 8}
+    sampled = batches(data, 10, **sampler, **changes)
+    assert all(len(batch.edges.weights) == 2 * 16 for batch in sampled)
+    others = [len(edges_of(batch) - set(queries_of(batch))) / 2 for batch in sampled]
+    assert np.mean(others) > 3

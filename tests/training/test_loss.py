@@ -58,6 +58,13 @@ def test_full_softmax_of_a_padded_batch(changes):
     assert_close(step.metrics["loss"], np.mean(logsumexp(scores, 1) - own))
 
 
+@pytest.mark.parametrize("negatives", [0, 23], ids=["as asked", "on a small graph"])
+def test_a_softmax_over_all_entities_takes_no_margin(negatives):
+    step = Step(graph(), negatives=negatives, softmax_margin=2.0)
+    scores, own = step.scores()
+    assert_close(step.metrics["loss"], np.mean(logsumexp(scores, 1) - own))
+
+
 def test_a_tied_memory_trains_its_neighbours_own_rows():
     changes = {"encoder": "memory", "tie_memory": True, "hide_targets": False}
     step = Step(graph(400), **changes, batch_size=8, negatives=10, negative_power=0.0)
@@ -107,10 +114,7 @@ def test_a_neighbour_by_another_relation_stands_for_all_the_neighbours():
         around = facts[facts[:, 0] == source]
         links = around[around[:, 2] == neighbour, 1]
         assert len(links)
-        if counts:
-            assert neighbour != answer and (links != relation).any()
-        else:
-            assert neighbour == answer or relation in links
+        assert counts == (relation not in links)
         counted += counts
         corrected = row + np.log(60 / 20)
         rivals = [corrected[x] for x in drawn if x != answer]
