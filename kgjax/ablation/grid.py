@@ -79,7 +79,9 @@ def _hold_equal(settings: Mapping[str, Any], arms: list[Arm]) -> list[Arm]:
     for name in differing([arm.config for arm in arms]):
         if name in arms[0].values:
             continue
-        for value in dict.fromkeys(getattr(arm.config, name) for arm in arms):
+        usual = getattr(Config(model=arms[0].config.model), name)
+        values = dict.fromkeys(getattr(arm.config, name) for arm in arms)
+        for value in sorted(values, key=lambda x: x == usual):
             try:
                 arms = [_arm({**settings, name: value}, arm.values) for arm in arms]
             except KgjaxError:

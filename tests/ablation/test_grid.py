@@ -19,6 +19,13 @@ def test_what_one_arm_implies_holds_for_all(vary):
     assert differing([arm.config for arm in arms]) == list(vary)
 
 
+@pytest.mark.parametrize("fusion", [["query", "both"], ["both", "query"]], ids=str)
+def test_arms_that_vary_fusion_all_draw_the_few_negatives_that_it_implies(fusion):
+    configs = [arm.config for arm in make_arms({"model": "transe"}, {"fusion": fusion})]
+    assert differing(configs) == ["fusion"]
+    assert (configs[0].encoder, configs[0].negatives) == ("memory", 4)
+
+
 def test_each_model_has_its_preset_under_what_was_given():
     arms = make_arms({"dim": 6}, {"model": ["transe", "rgcn"], "l2": [0, 1]})
     expected = [Config(model=x, dim=6, l2=l2) for x in ("transe", "rgcn") for l2 in (0, 1)]
