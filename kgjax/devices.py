@@ -1,7 +1,8 @@
 """The device mesh, and the only functions that know that a table may be sharded by rows."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -17,12 +18,27 @@ BATCH = "batch"
 NO_ROW = 2**30
 
 
+def in_32_bits[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """`function` with JAX's 64-bit mode off while it runs, whatever the user's program has set.
+
+    It marks the calls at which host arrays enter a model's computations.
+    """
+
+    @functools.wraps(function)
+    def narrowed(*args: P.args, **kwargs: P.kwargs) -> R:
+        with jax.enable_x64(False):
+            return function(*args, **kwargs)
+
+    return narrowed
+
+
 def make_mesh(seeds: int = 1, devices: Sequence[Any] | None = None) -> Mesh:
     """Spread as many seeds as divide the devices evenly; the remaining factor splits the batch."""
     grid = np.array(jax.devices() if devices is None else devices)
     return Mesh(grid.reshape(math.gcd(seeds, grid.size), -1), (SEEDS, BATCH))
 
 
+@in_32_bits
 def place(tree: Any, mesh: Mesh, specs: Any = None) -> Any:
     """Put host arrays, equal in every process, on the mesh; replicated if there are no `specs`."""
 

@@ -44,7 +44,7 @@ def _balance(scores: Array, pairs: Array, num_entities: int) -> tuple[Array, Arr
     # On CPU, XLA stores the operand of a lone sum, but computes two in one pass over their input.
     balance, finite = jax.lax.reduce(
         (sides, jnp.isfinite(rivals).astype(jnp.int32)),
-        (0, 0),
+        (np.int32(0), np.int32(0)),
         lambda a, b: (a[0] + b[0], a[1] + b[1]),
         (1,),
     )

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from kgjax.config import Config
-from kgjax.devices import pad_rows
+from kgjax.devices import in_32_bits, pad_rows
 from kgjax.graph.answers import answer_ranges
 from kgjax.graph.edges import by_relation, to_edges
 from kgjax.model.network import Network, Sizes, Weights, flax_variables, parts
@@ -37,6 +37,7 @@ def in_chunks(function: Callable[..., Any], *tables: np.ndarray) -> Any:
 class GraphEncoder:
     """Turns weights into `Vectors`. It is given training triples only."""
 
+    @in_32_bits
     def __init__(self, config: Config, sizes: Sizes, train: np.ndarray) -> None:
         self._config, self._sizes = config, sizes
         self._network = Network(config, sizes.relations)
@@ -50,6 +51,7 @@ class GraphEncoder:
         self._draw = jax.jit(self._draw_rows, static_argnums=0)
         self._posterior = jax.jit(self._posterior_rows, static_argnums=0)
 
+    @in_32_bits
     def __call__(self, weights: Weights) -> Vectors:
         variables = flax_variables(weights)
         vectors = {group: {"vector": weights[group]["vector"]} for group in ("entity", "relation")}
@@ -66,6 +68,7 @@ class GraphEncoder:
                 tables["vector"] = in_chunks(draw, tables["mean"], weights[group]["spread"])
         return vectors
 
+    @in_32_bits
     def posterior(
         self, weights: Weights, vectors: Vectors, group: str, rows: Any = slice(None)
     ) -> dict[str, np.ndarray]:

@@ -11,7 +11,7 @@ from jax.sharding import PartitionSpec as P
 
 from kgjax import devices
 from kgjax.config import Config
-from kgjax.devices import BATCH, gather_rows, pad_rows, round_up
+from kgjax.devices import BATCH, gather_rows, in_32_bits, pad_rows, round_up
 from kgjax.encoders.base import Cells
 from kgjax.graph.neighbours import Memory
 from kgjax.model.encoding import Vectors
@@ -86,10 +86,12 @@ class Scorer:
                 indices = in_group[start : start + size]
                 yield indices, self._chunk(members, candidates, pad_rows(queries[indices], size))
 
+    @in_32_bits
     def _chunk(self, members: Sequence[Any], candidates: Sequence[Any], queries: Any) -> Any:
         scores = [self._scores(*own, queries) for own in zip(members, candidates, strict=True)]
         return scores[0] if len(scores) == 1 else self._mean(scores)
 
+    @in_32_bits
     def _candidates(self, member: dict[str, Any], relation: int) -> Any:
         if self._by_relation:
             return self._fused(member, np.int32(relation))

@@ -10,6 +10,8 @@ import numpy as np
 import optax
 from jax import Array
 
+from kgjax.devices import in_32_bits
+
 NEVER = -1e9
 _BATCH = 64
 _LEAST_STEPS = 300
@@ -56,6 +58,7 @@ def _logits(
     return logits
 
 
+@in_32_bits
 @functools.partial(jax.jit, static_argnums=0)
 def log_chances(
     network: Orderer, weights: dict[str, Any], features: Array, relations: Array, filled: Array
@@ -90,6 +93,7 @@ def _step(
     return weights | {"params": optax.apply_updates(params, updates)}, state
 
 
+@in_32_bits
 def fit(
     network: Orderer, examples: Examples, used: np.ndarray, epochs: int, seed: int
 ) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from jax.sharding import PartitionSpec as P
 
 from kgjax import devices
 from kgjax.config import Config
-from kgjax.devices import BATCH, SEEDS, pad_rows
+from kgjax.devices import BATCH, SEEDS, in_32_bits, pad_rows
 from kgjax.model.network import Weights
 from kgjax.training.batches import sample_batch
 from kgjax.training.graph_index import GraphIndex
@@ -23,6 +23,7 @@ from kgjax.training.step import ROW_GROUPS, State, init_state, traced_settings, 
 class Program:
     """Trains `count` runs at once. Every array of its states has a leading axis of runs."""
 
+    @in_32_bits
     def __init__(self, plan: Plan, index: GraphIndex, count: int, mesh: Mesh | None = None) -> None:
         self.plan = plan
         # A sharded table is spread over all the devices, and so over none for seeds.
@@ -44,10 +45,12 @@ class Program:
             donate_argnums=0,
         )
 
+    @in_32_bits
     def init(self, runs: Sequence[Config]) -> State:
         """The state before the first step, for runs of one seed each."""
         return State(*self._init(*self._settings(runs)))
 
+    @in_32_bits
     def advance(self, state: State, steps: int) -> tuple[State, dict[str, np.ndarray]]:
         """Takes `steps` steps in one dispatch, using up `state`; returns each run's summed metrics.
 
