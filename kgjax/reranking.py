@@ -38,6 +38,14 @@ class Material(NamedTuple):
     fitted: np.ndarray
 
 
+class _Division(NamedTuple):
+    """The validation triples to fit on, those to judge by, and how many folds to fit on too."""
+
+    fitted: np.ndarray
+    judged: np.ndarray
+    folds: int
+
+
 def reranked(model: Model, folder: Path | None, progress: events.Progress) -> Model:
     """`model` with the re-ranker that its settings ask for, uncalibrated; or else `model` itself.
 
@@ -46,7 +54,7 @@ def reranked(model: Model, folder: Path | None, progress: events.Progress) -> Mo
       folder: for the checkpoints of the further models that this trains.
       progress: is given notes.
     """
-    config, judged = model.config, _division(model.data)[1]
+    config, judged = model.config, _division(model.data, model.config).judged
 
     def declined(reason: str) -> Model:
         progress(events.Note(f"No re-ranker: {reason}."))
@@ -74,18 +82,15 @@ def reranked(model: Model, folder: Path | None, progress: events.Progress) -> Mo
 
 
 def gather(model: Model, folder: Path | None, progress: events.Progress) -> Material:
-    """Describes held-out triples: half of validation, and each fold of training."""
+    """Describes held-out triples: each fold of training, and perhaps half of validation."""
     config, data = model.config, model.data
-    fitted, most = _division(data)[0], _affordable(data)
-    count = (
-        config.rerank_folds if config.rerank_folds >= 0 else folds.folds_wanted(data.train, fitted)
-    )
+    (fitted, _, count), most = _division(data, config), _affordable(data)
     words = text.no_text() if "text" in listed(config.rerank_without) else text.read_text(data)
     shared = {name: getattr(config, name) for name in _SHARED}
     advisers = [
         Config(model=name, seeds=config.seeds[:1], **shared) for name in listed(config.rerank_with)
     ]
-    triples = min(len(fitted), most) + count * min(folds.fold_size(data.train), most)
+    triples = min(len(fitted), most) + count * min(2 * folds.fold_size(data.train), most)
     collector = Collector(2 * triples, min(config.shortlist, len(data.entities)), 1 + len(advisers))
 
     def trained(graph: Dataset, run: Config, fold: int, place: int) -> stored.Contents:
@@ -103,7 +108,10 @@ def gather(model: Model, folder: Path | None, progress: events.Progress) -> Mate
         progress(events.Note("Re-ranker: counting paths."))
         evidence = Evidence(main.data, count_graph(main.data, words, config), config.shortlist)
         bases = [x.as_base for x in (main, *map(Model, others))]
-        collector.add(evidence, bases, held[fixed_sample(len(held), most)], from_fold=fold > 0)
+        if len(held):
+            # The network tells folds from validation only if it has seen both.
+            from_fold = fold > 0 and len(fitted) > 0
+            collector.add(evidence, bases, held[fixed_sample(len(held), most)], from_fold)
         return others, evidence
 
     # A fold's model starts afresh, since the one that init_from names has seen the fold.
@@ -126,10 +134,16 @@ def fit(model: Model, material: Material, without: list[str]) -> Model:
     return Model(contents, model.scorer)
 
 
-def _division(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """The validation triples to fit on, and those to judge by. A few all go to judging."""
+def _division(data: Dataset, config: Config) -> _Division:
     stopping, calibrating = divide(data.valid)
-    return (stopping, calibrating) if len(calibrating) else (calibrating, stopping)
+    fitted, judged = (stopping, calibrating) if len(calibrating) else (calibrating, stopping)
+    count = config.rerank_folds
+    if count < 0:
+        count = folds.folds_wanted(data.train, fitted)
+    if data.split_rule and count:
+        # These folds are drawn just as validation was, so all of that is spared for calibration.
+        return _Division(fitted[:0], data.valid, count)
+    return _Division(fitted, judged, count)
 
 
 def _affordable(data: Dataset) -> int:

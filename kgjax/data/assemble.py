@@ -7,7 +7,10 @@ import numpy as np
 from kgjax.data.dataset import SPLITS, no_triples
 from kgjax.data.index import Vocabulary, distinct, without
 from kgjax.data.labelled import counted
-from kgjax.data.split import SplitError, hold_out
+from kgjax.data.mirrors import find_mirrors
+from kgjax.data.split import SplitError, fact_keys, hold_out
+
+_MOST_NAMED = 10
 
 
 def make_splits(
@@ -23,23 +26,61 @@ def make_splits(
         if len(keys) > 1:
             notes.append("With --holdout=0, the held-out splits are trained on too.")
         splits["train"] = vocabulary.unpack(np.sort(np.concatenate(list(keys.values()))))
-        return splits, notes, None
+        rule = {"names": ["valid", "test"] * (len(keys) == 1), "fraction": 0, "seed": seed}
+        return splits | {"split_rule": rule}, notes, None
 
     splits |= {name: vocabulary.unpack(part) for name, part in keys.items()}
     if not len(splits["valid"]):
         names = ("valid",) if "test" in keys else ("valid", "test")
         try:
-            parts, split_notes = hold_out(splits["train"], names, holdout, seed)
+            parts, split_notes = _held_out(vocabulary, splits["train"], names, holdout, seed)
         except SplitError as error:
             return splits, [*notes, str(error)], error
         splits |= parts | {"split_rule": {"names": list(names), "fraction": holdout, "seed": seed}}
-        sizes = " and ".join(counted(len(parts[name]), f"{name} triple") for name in names)
-        notes += [f"Held out {sizes}, with split seed {seed}.", *split_notes]
+        notes += split_notes
     elif holdout is not None:
         notes.append(f"The data has its own splits, so --holdout={holdout:g} changes nothing.")
     if not len(splits["test"]):
         notes.append("There are no test triples, so there will be no test metrics.")
     return splits, notes + _unseen(vocabulary, splits), None
+
+
+def _held_out(
+    vocabulary: Vocabulary,
+    triples: np.ndarray,
+    names: tuple[str, ...],
+    holdout: float | None,
+    seed: int,
+) -> tuple[dict[str, np.ndarray], list[str]]:
+    """`hold_out`, with notes on what the held-out parts are like."""
+    entities, relations = vocabulary.entities.to_pylist(), vocabulary.relations.to_pylist()
+    mirrors = find_mirrors(triples, len(relations))
+    parts = hold_out(triples, fact_keys(triples, mirrors, entities, relations, seed), names, holdout)
+    held = " and ".join(counted(len(parts[name]), f"{name} triple") for name in names)
+    notes = [f"Held out {held}, with split seed {seed}."]
+
+    sizes = np.bincount(triples[:, 1], minlength=len(relations))
+
+    def listed(chosen: np.ndarray) -> str:
+        ids = np.flatnonzero(chosen)[np.argsort(-sizes[chosen], kind="stable")]
+        more = f" and {len(ids) - _MOST_NAMED:,} more" if len(ids) > _MOST_NAMED else ""
+        return ", ".join(repr(relations[i]) for i in ids[:_MOST_NAMED]) + more
+
+    is_mirrored = mirrors.symmetric | (np.bincount(mirrors.leader)[mirrors.leader] > 1)
+    if is_mirrored.any():
+        notes.append(
+            "A fact is held out together with its mirror images under the symmetric, inverse or "
+            f"duplicate relations: {listed(is_mirrored)}."
+        )
+    is_absent = np.any([~np.isin(np.arange(len(sizes)), parts[x][:, 1]) for x in names], axis=0)
+    is_absent &= sizes > 0
+    if is_absent.any():
+        notes.append(
+            f"Missing from {' or '.join(names)}, and so not measured there, with "
+            f"{sizes[is_absent].sum() / len(triples):.1%} of the triples: {listed(is_absent)}. "
+            "Holding out more of their facts would leave an entity or the relation untrained."
+        )
+    return parts, notes
 
 
 def _disjoint(given: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[str]]:

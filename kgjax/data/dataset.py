@@ -64,6 +64,11 @@ class Dataset:
         triples: np.ndarray = getattr(self, name)
         return triples
 
+    def before_splitting(self) -> np.ndarray:
+        """The sorted triples that kgjax divided by its `split_rule`."""
+        triples = np.concatenate([self.train, *map(self.split, self.split_rule["names"])])
+        return np.asarray(triples[np.lexsort(triples.T[::-1])])
+
     def fingerprint(self) -> dict[str, str]:
         """A digest of each part of the contents, to tell which has changed."""
         digests = {}

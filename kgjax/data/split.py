@@ -1,13 +1,24 @@
-"""Holding triples out of training while every entity and relation stays in it."""
+"""Holding facts out of training, so that each is like a fact that the graph really lacks.
+
+A fact is a triple together with its mirror images. Its split follows from a hash of its labels, so
+it stays the same while the graph grows.
+"""
+
+import contextlib
+import hashlib
+from collections.abc import Sequence
 
 import numpy as np
 
 from kgjax.data.dataset import Dataset
 from kgjax.data.labelled import counted
+from kgjax.data.mirrors import Mirrors, find_mirrors
 from kgjax.errors import KgjaxError
 
 DEFAULT_FRACTION = 0.05
 DEFAULT_MOST = 10_000
+_OFFERED_FRACTIONS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3)
+_TRAIN = -1
 
 
 class SplitError(KgjaxError):
@@ -17,75 +28,122 @@ class SplitError(KgjaxError):
     unsplit: Dataset
 
 
-def hold_out(
-    triples: np.ndarray, names: tuple[str, ...], fraction: float | None, seed: int
-) -> tuple[dict[str, np.ndarray], list[str]]:
-    """Split sorted, distinct triples into `train` and one part for each of `names`, with notes.
-
-    The choice depends on the seed and on the rows' positions alone, so it stays the same when
-    another file adds labels to the vocabulary.
-    """
-    each = max(1, round(len(triples) * (fraction or DEFAULT_FRACTION)))
-    if fraction is None:
-        each = min(each, DEFAULT_MOST)
-    wanted = each * len(names)
-    held = _choose(triples, wanted, seed)
-    if len(held) < len(names):
-        raise SplitError(
-            f"The {counted(len(triples), 'triple')} cannot be split with every entity and relation "
-            f"in training: {'only one' if len(held) else 'none'} can be held out, since too many "
-            "entities or relations occur just once. Pass --holdout=0 to train on everything, "
-            "without metrics, or add triples."
-        )
-    parts = {name: triples[np.sort(held[i :: len(names)])] for i, name in enumerate(names)}
-    sizes = " and ".join(f"{len(part):,} {name}" for name, part in parts.items())
-    notes = []
-    if len(held) < wanted:
-        notes.append(
-            f"The graph is sparse: to keep every entity and relation in training, the held-out "
-            f"parts are smaller than the {each:,} wanted ({sizes})."
-        )
-    return {"train": np.delete(triples, held, axis=0), **parts}, notes
-
-
-def _choose(triples: np.ndarray, wanted: int, seed: int) -> np.ndarray:
-    """The positions of `wanted` random rows that can go; fewer only if no other row can."""
-    # Entities and relations are counted in one table. Its last slot stands for a self-loop's
-    # tail, which must not count twice, and never runs out.
-    entities = int(triples[:, ::2].max()) + 1
-    labels = triples + np.array([0, entities, 0], np.int32)
-    spare = int(labels[:, 1].max()) + 1
-    labels[triples[:, 0] == triples[:, 2], 2] = spare
-    left = np.sum([np.bincount(column, minlength=spare + 1) for column in labels.T], axis=0)
-    left[spare] += 2
-
-    queue = np.flatnonzero((left > 1)[labels].all(axis=1))
-    # A row that goes can pin at most three others, so this many candidates are enough.
-    if len(queue) > 4 * wanted:
-        queue = queue[np.argpartition(_shuffle_keys(queue, seed), 4 * wanted)[: 4 * wanted]]
-    queue = queue[np.argsort(_shuffle_keys(queue, seed))]
-
-    chosen = [queue[:0]]
-    while wanted and len(queue):
-        batch, queue = queue[:wanted], queue[wanted:]
-        # Where the batch holds all that is left of a label, its last row there waits.
-        backwards = labels[batch[::-1]].ravel()
-        label, position, count = np.unique(backwards, return_index=True, return_counts=True)
-        waits = np.zeros(len(batch), bool)
-        waits[len(batch) - 1 - position[count == left[label]] // 3] = True
-        np.subtract.at(left, labels[batch[~waits]].ravel(), 1)
-        chosen.append(batch[~waits])
-        wanted -= len(chosen[-1])
-        queue = np.concatenate([batch[waits], queue])
-        queue = queue[(left[labels[queue]] > 1).all(axis=1)]
-    return np.concatenate(chosen)
-
-
-def _shuffle_keys(positions: np.ndarray, seed: int) -> np.ndarray:
-    """SplitMix64: distinct keys that, unlike a NumPy generator's, no release can change."""
-    keys = positions.astype(np.uint64) + np.uint64((int(seed) + 1) * 0xD1B54A32D192ED03 % 2**64)
-    keys *= np.uint64(0x9E3779B97F4A7C15)
+def mix(keys: np.ndarray) -> np.ndarray:
+    """SplitMix64: a bijection of uint64 that, unlike a NumPy generator, no release can change."""
+    keys = keys * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         keys ^= keys >> np.uint64(shift)
         keys *= np.uint64(factor)
     return keys
+
+
+def fact_keys(
+    triples: np.ndarray,
+    mirrors: Mirrors,
+    entities: Sequence[str],
+    relations: Sequence[str],
+    seed: int,
+) -> np.ndarray:
+    """A random uint64 for each triple, from its labels and the seed. Mirror images share one."""
+    heads, leaders, tails = mirrors.canonical(triples).T
+    of_entity, of_relation = _hashes(entities, seed), _hashes(relations, seed)
+    return mix(mix(mix(of_relation)[leaders] + of_entity[heads]) + of_entity[tails])
+
+
+def _hashes(labels: Sequence[str], seed: int) -> np.ndarray:
+    digests = (hashlib.blake2b(label.encode(), digest_size=8).digest() for label in labels)
+    return mix(np.frombuffer(b"".join(digests), "<u8") + np.uint64(int(seed) % 2**64))
+
+
+def hold_out(
+    triples: np.ndarray, keys: np.ndarray, names: Sequence[str], fraction: float | None
+) -> dict[str, np.ndarray]:
+    """Splits distinct triples into `train` and a part for each of `names`.
+
+    Every entity and relation stays in training, and each part has every relation that can spare a
+    fact for it.
+
+    Args:
+      triples: (n, 3).
+      keys: their `fact_keys`.
+      names: `valid`, and perhaps `test`.
+      fraction: the share of the facts that each part draws, if not the default.
+    """
+    share = fraction or min(DEFAULT_FRACTION, DEFAULT_MOST / len(triples))
+    # Validation takes the lowest keys and test the highest, so a new share moves only their edges.
+    priorities = [keys, ~keys][: len(names)]
+    parts = np.full(len(triples), _TRAIN, np.int8)
+    for part, priority in enumerate(priorities):
+        parts[priority < np.uint64(share * 2**64)] = part
+    labels = _labels(triples)
+    parts[_anchors(labels, keys, parts != _TRAIN)] = _TRAIN
+    for part, priority in enumerate(priorities):
+        _add_absent_relations(labels, priority, parts, part)
+    if not all((parts == part).any() for part in range(len(names))):
+        raise SplitError(
+            f"The {counted(len(triples), 'triple')} cannot be split with every entity and relation "
+            "in training, since too many of them occur in just one fact. Pass --holdout=0 to train "
+            "on everything, without metrics, or add triples."
+        )
+    return {name: triples[parts == part] for part, name in enumerate(("train", *names), _TRAIN)}
+
+
+def sufficient_fraction(data: Dataset, least: int) -> float | None:
+    """The smallest round `holdout` that gives `data` this many validation triples, if any does."""
+    triples, rule = data.before_splitting(), data.split_rule
+    mirrors = find_mirrors(triples, len(data.relations))
+    keys = fact_keys(triples, mirrors, data.entities, data.relations, rule["seed"])
+    for fraction in _OFFERED_FRACTIONS:
+        with contextlib.suppress(SplitError):
+            if len(hold_out(triples, keys, rule["names"], fraction)["valid"]) >= least:
+                return fraction
+    return None
+
+
+def removable(triples: np.ndarray, keys: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """The mask of `drawn` facts, less those that must stay for no entity or relation to vanish."""
+    drawn = drawn.copy()
+    drawn[_anchors(_labels(triples), keys, drawn)] = False
+    return drawn
+
+
+def _labels(triples: np.ndarray) -> np.ndarray:
+    """The triples with relations numbered after the entities, so that one table counts both."""
+    return triples + np.array([0, triples[:, ::2].max() + 1, 0], np.int32)
+
+
+def _counts(labels: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    size = labels[:, 1].max() + 1
+    return np.sum([np.bincount(column[chosen], minlength=size) for column in labels.T], axis=0)
+
+
+def _anchors(labels: np.ndarray, keys: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """The rows of one `drawn` fact for each entity or relation that has no other kind."""
+    rows = np.flatnonzero(drawn)
+    is_lost = _counts(labels, ~drawn) == 0
+    # Mixed again, so that no part gives up more facts than another.
+    order = mix(~keys[rows])
+    first = np.full(len(is_lost), np.iinfo(np.uint64).max, np.uint64)
+    np.minimum.at(first, labels[rows].ravel(), order.repeat(3))
+    return rows[np.isin(order, first[is_lost])]
+
+
+def _add_absent_relations(
+    labels: np.ndarray, priority: np.ndarray, parts: np.ndarray, part: int
+) -> None:
+    """For each relation that `part` lacks, moves to it the first fact that training can spare."""
+    in_training = parts == _TRAIN
+    left, is_absent = _counts(labels, in_training), _counts(labels, parts == part) == 0
+    rows = np.flatnonzero(in_training & is_absent[labels[:, 1]])
+    rows = rows[(left[labels[rows]] > 1).all(1)]
+    rows = rows[np.argsort(priority[rows], kind="stable")]
+    images = np.flatnonzero(np.isin(priority, priority[rows]))
+    images = images[np.argsort(priority[images], kind="stable")]
+    starts, ends = (priority[images].searchsorted(priority[rows], x) for x in ("left", "right"))
+    for relation, start, end in zip(labels[rows, 1].tolist(), starts, ends, strict=True):
+        if is_absent[relation]:
+            fact = images[start:end]
+            used, counts = np.unique(labels[fact], return_counts=True)
+            if parts[fact[0]] == _TRAIN and (left[used] > counts).all():
+                parts[fact], is_absent[used] = part, False
+                left[used] -= counts

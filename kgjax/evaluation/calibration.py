@@ -1,15 +1,17 @@
-"""A model's calibrations, fitted to the validation triples that did not stop its training."""
+"""A model's calibrations, fitted to validation triples."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kgjax.data.dataset import Dataset
+from kgjax.data.split import sufficient_fraction
 from kgjax.evaluation import query_calibration, triple_calibration
-from kgjax.evaluation.division import LEAST_CALIBRATING, divide, fixed_sample
+from kgjax.evaluation.division import LEAST_CALIBRATING, fixed_sample
 from kgjax.evaluation.query_calibration import QueryCalibration
-from kgjax.evaluation.triple_calibration import TripleCalibration
-from kgjax.evaluation.triple_scores import gather_evidence
+from kgjax.evaluation.search_calibration import Finds
+from kgjax.evaluation.triple_calibration import GUESSED_PLACES, TripleCalibration
+from kgjax.evaluation.triple_scores import gather_evidence, ranks_of
 from kgjax.graph.answers import KnownAnswers, as_queries, contains
 from kgjax.graph.roles import Roles
 from kgjax.model.scoring import ScoreChunks
@@ -21,7 +23,8 @@ _FEWEST_TRIPLES, _MOST_TRIPLES = 100, 5000
 # With its corruptions, a triple costs five queries in place of two.
 _TRUE_SHARE = 0.4
 _CORRUPTIONS = 3
-_GUESSES = 1.5
+# Guesses for each true triple, and how many times more there may be where true ones are few.
+_GUESSES, _MOST_GUESSES_EACH = 1.5, 4
 
 
 class Calibration(NamedTuple):
@@ -32,7 +35,9 @@ class Calibration(NamedTuple):
       triples: across queries, of given triples.
       searches: across queries, of the triples that a search finds. Hardly any corruption scores
         as well as those, so `triples` would believe them all. Here the model's own best guesses
-        join the corruptions. Verified false triples are plausible already, and serve for both.
+        join the false triples.
+      finds: a sample of what searches find, with the log odds of `searches` as its merits. Format
+        1 did not store it.
       verified: `triples` was fitted against verified false triples, not sampled corruptions.
       base_rate: the share of true triples that its probabilities assume by default.
     """
@@ -40,13 +45,14 @@ class Calibration(NamedTuple):
     queries: QueryCalibration
     triples: TripleCalibration
     searches: TripleCalibration
+    finds: Finds | None
     verified: bool
     base_rate: float
 
     def to_arrays(self) -> dict[str, Any]:
         """Nested arrays, for storage."""
-        parts = {name: getattr(self, name)._asdict() for name in ("queries", "triples", "searches")}
-        return self._asdict() | parts
+        parts = {name: x for name, x in self._asdict().items() if x is not None}
+        return {name: x._asdict() if hasattr(x, "_asdict") else x for name, x in parts.items()}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Any]) -> Calibration:
@@ -55,18 +61,28 @@ class Calibration(NamedTuple):
             QueryCalibration(**arrays["queries"]),
             TripleCalibration(**arrays["triples"]),
             TripleCalibration(**arrays["searches"]),
+            Finds(**arrays["finds"]) if "finds" in arrays else None,
             bool(arrays["verified"]),
             float(arrays["base_rate"]),
         )
 
 
 def obstacle(data: Dataset) -> str | None:
-    """Why no model of this data set can be calibrated, if that is so."""
-    if len(divide(data.valid).calibrating):
+    """Why no model of this data set can be calibrated, if that is so, and what would help."""
+    least = 2 * LEAST_CALIBRATING
+    if len(data.valid) >= least:
         return None
+    if not data.split_rule.get("names"):
+        remedy = "Give a validation file that has so many" + ", and drop --holdout=0" * (
+            data.split_rule.get("fraction") == 0
+        )
+    elif fraction := sufficient_fraction(data, least):
+        remedy = f"--holdout={fraction} holds out enough"
+    else:
+        remedy = "The graph cannot spare so many: it needs more facts about its entities"
     return (
-        f"No probabilities: calibration needs {2 * LEAST_CALIBRATING} validation "
-        f"triples, and {data.name} has {len(data.valid)}. Hold out more, as with --holdout=0.1."
+        f"No probabilities: calibration needs {least} validation triples, and {data.name} has "
+        f"{len(data.valid)}. {remedy}."
     )
 
 
@@ -75,47 +91,69 @@ def _some(triples: np.ndarray, most: int) -> np.ndarray:
 
 
 class Calibrator:
-    """Calibrates any number of models of one data set. It reads nothing of the test split."""
+    """Calibrates any number of models of one data set. It reads nothing of the test split.
 
-    def __init__(self, data: Dataset) -> None:
+    Args:
+      data: the data set.
+      valid: those of its validation triples that the models were not fitted to.
+    """
+
+    def __init__(self, data: Dataset, valid: np.ndarray) -> None:
         self._sizes = entities, relations = len(data.entities), len(data.relations)
         self._train = Roles(data.train, entities, relations)
         most = int(np.clip(_MOST_SCORES // entities, _FEWEST_TRIPLES, _MOST_TRIPLES))
-        held_out = _some(divide(data.valid).calibrating, most)
+        held_out = _some(valid, most)
         self._facts = facts = np.concatenate([data.train, data.valid])
         self._queries = as_queries(held_out, relations)
 
-        true = _some(held_out, max(int(most * _TRUE_SHARE), _FEWEST_TRIPLES))
+        most_true = max(int(most * _TRUE_SHARE), _FEWEST_TRIPLES)
+        self._true = true = _some(held_out, most_true)
+        self._true_weight = len(valid) / len(true)
         self._verified = len(data.valid_negatives) >= LEAST_CALIBRATING
         if self._verified:
-            false = _some(data.valid_negatives, _CORRUPTIONS * len(true))
+            self._false = _some(data.valid_negatives, _CORRUPTIONS * len(true))
             self._base_rate = len(data.valid) / (len(data.valid) + len(data.valid_negatives))
         else:
             false = triple_calibration.corrupt(true, self._train, _CORRUPTIONS)
             unknown = ~contains(facts, false)
             # In a graph that holds every possible triple, nothing tells true from corrupted.
-            false = false[unknown] if unknown.any() else true
+            self._false = false[unknown] if unknown.any() else true
             self._base_rate = SAMPLED_BASE_RATE
-        self._searched = triple_calibration.search_queries(self._train, int(_GUESSES * len(true)))
+        guesses = int(_GUESSES * min(_MOST_GUESSES_EACH * len(true), most_true))
+        self._searched = triple_calibration.search_queries(self._train, guesses)
         asked = np.concatenate([held_out, self._searched[:, [0, 1, 0]]])
         self._known = KnownAnswers(facts, relations, asked)
-        self._triples = np.concatenate([true, false])
-        self._num_true = len(true)
 
-    def __call__(self, score_chunks: ScoreChunks) -> Calibration:
+    def __call__(self, score_chunks: ScoreChunks, kept: Calibration | None = None) -> Calibration:
+        """A model's calibration; or else the one that it has `kept`, with `finds` to match."""
         entities, relations = self._sizes
-        queries = query_calibration.fit(score_chunks, self._queries, self._known, entities)
-        triples = self._triples
-        if not self._verified:
-            guesses = triple_calibration.guess(
-                score_chunks, self._searched, self._known, self._train
-            )
-            triples = np.concatenate([triples, guesses[~contains(self._facts, guesses)]])
+        queries = kept and kept.queries
+        queries = queries or query_calibration.fit(score_chunks, self._queries, self._known, entities)
+        guesses = triple_calibration.guess(score_chunks, self._searched, self._known, self._train)
+        is_new = ~contains(self._facts, guesses)
+        triples = np.concatenate([self._true, self._false, guesses[is_new]])
         evidence = gather_evidence(score_chunks, triples, self._train, queries)
-        truth = np.arange(len(triples)) < self._num_true
-        fitted = {
-            n: triple_calibration.fit(evidence[:n], triples[:n, 1], truth[:n], relations)
-            for n in {len(self._triples), len(triples)}
-        }
-        given, searches = fitted[len(self._triples)], fitted[len(triples)]
-        return Calibration(queries, given, searches, self._verified, self._base_rate)
+        truth = np.arange(len(triples)) < len(self._true)
+        given, searches = (
+            triple_calibration.fit(evidence[:n], triples[:n, 1], truth[:n], relations)
+            for n in (len(self._true) + len(self._false), len(triples))
+        )
+        fitted = kept or Calibration(queries, given, searches, None, self._verified, self._base_rate)
+        weights = np.r_[
+            self._true_weights(evidence[truth]),
+            np.zeros(len(self._false)),
+            self._guess_weights()[is_new],
+        ]
+        sample = fitted.searches.log_odds(evidence, triples[:, 1]), truth, weights
+        return fitted._replace(finds=Finds(*(column[weights > 0] for column in sample)))
+
+    # The finds stand for the first few answers to every query that training answers.
+
+    def _true_weights(self, evidence: np.ndarray) -> np.ndarray:
+        is_asked = self._train.counts(as_queries(self._true, self._sizes[1])) > 0
+        is_found = is_asked & (ranks_of(evidence) <= GUESSED_PLACES)
+        return np.asarray(self._true_weight * is_found.reshape(2, -1).sum(0))
+
+    def _guess_weights(self) -> np.ndarray:
+        is_asked = self._train.counts(self._searched) > 0
+        return np.asarray(is_asked * GUESSED_PLACES * len(self._train.queries()) / is_asked.sum())

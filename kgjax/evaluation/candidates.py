@@ -73,6 +73,10 @@ class Block:
         self._sketch = self._descending = np.sort(kept)[:, ::-1]
         self.profile = self._profile()
 
+    def hiding(self, known: KnownAnswers, queries: np.ndarray) -> Block:
+        """These scores with other candidates hidden. The arguments are as for `sweep`."""
+        return Block(self.indices, self.scores, _hidden(known, queries[self.indices]))
+
     def score_at(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
         """Open candidates' scores by place: the last one's beyond them, and 0 if there is none."""
         if self._descending.shape != self.scores.shape and places.max(initial=0) >= self._best:
@@ -94,6 +98,15 @@ class Block:
         places = np.minimum(middles, self._best + (middles - self._best) // _SKETCH_STRIDE)
         scores = _pick(self._sketch, self.rows[:, None], places, np.isfinite(self._sketch).sum(1))
         return Profile(scores, np.diff(edges).astype("f4"))
+
+
+def _hidden(known: KnownAnswers, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of a query's index and a known answer to it, other than its own if it has one."""
+    rows, answers = known.of(queries[:, 0], queries[:, 1])
+    if queries.shape[1] == 2:
+        return rows, answers
+    others = answers != queries[rows, 2]
+    return rows[others], answers[others]
 
 
 def _pick(
@@ -125,11 +138,7 @@ def sweep[T](
     """
 
     def visit_block(indices: np.ndarray, scores: np.ndarray) -> T:
-        rows, answers = known.of(queries[indices, 0], queries[indices, 1])
-        if queries.shape[1] == 3:
-            others = answers != queries[indices[rows], 2]
-            rows, answers = rows[others], answers[others]
-        return visit(Block(indices, scores, (rows, answers)))
+        return visit(Block(indices, scores, _hidden(known, queries[indices])))
 
     results: list[T] = []
     size = max(_BLOCK_SCORES // num_entities, 1)

@@ -1,4 +1,4 @@
-"""The one division of the validation triples between training and calibration."""
+"""The one division of the validation triples, between fitting a model and judging it."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The optimiser of both calibrations."""
+"""The optimiser of the calibrations."""
 
 from collections.abc import Callable
 
@@ -9,9 +9,9 @@ import threadpoolctl
 def minimise(
     loss: Callable[[np.ndarray], tuple[float, np.ndarray]],
     start: np.ndarray,
-    lowest: float = -np.inf,
+    lowest: float | np.ndarray = -np.inf,
 ) -> np.ndarray:
-    """L-BFGS on a convex `loss` that returns its value and gradient."""
+    """L-BFGS on a smooth `loss` that returns its value and gradient."""
     from scipy import optimize  # Slow to import, and prediction never fits.
 
     bounds = optimize.Bounds(lowest, np.inf)

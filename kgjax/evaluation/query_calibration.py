@@ -56,18 +56,24 @@ class QueryCalibration(NamedTuple):
         """The probabilities within these queries."""
         return Chances(self.rates, profile)
 
-    def set_sizes(self, block: Block, coverage: float) -> np.ndarray:
-        """How many of each query's best open candidates make its conformal set.
+    def set_floors(self, block: Block, rivals: Block, coverage: float) -> np.ndarray:
+        """The least score in each query's conformal set.
 
         Split conformal prediction with the sets of Sadinle et al. (2019): all candidates above
         one probability, and always the best. With too few held-out answers to vouch for
         `coverage`, the set is every candidate.
+
+        Args:
+          block: the queries.
+          rivals: the same, hiding only what calibration hid. It could not see the test facts, so
+            they took a share of its probabilities, and must take that share here too.
+          coverage: the share of sets that should hold their answer.
         """
         missed = math.floor((1 - coverage) * (len(self.held_out) + 1) + 1e-9)
         least = self.held_out[missed - 1] if missed else -np.inf
-        chances = self.chances(block.profile)
-        sizes = block.leading(block.rows, lambda scores: chances.log(block.rows, scores) >= least)
-        return np.maximum(sizes, 1)
+        rows, chances = block.rows, self.chances(rivals.profile)
+        sizes = block.leading(rows, lambda scores: chances.log(rows, scores) >= least)
+        return block.score_at(rows, np.maximum(sizes, 1) - 1)
 
 
 def fit(

@@ -11,7 +11,7 @@ from kgjax.evaluation.division import fixed_sample
 from kgjax.evaluation.metrics import known_answers
 from kgjax.evaluation.triple_calibration import probabilities
 from kgjax.evaluation.triple_scores import gather_evidence
-from kgjax.graph.answers import as_queries
+from kgjax.graph.answers import KnownAnswers, as_queries
 from kgjax.graph.roles import Roles
 from kgjax.model.scoring import ScoreChunks
 
@@ -87,13 +87,15 @@ def check_queries(
     triples = data.split(split) if triples is None else triples
     triples = np.random.RandomState(0).permutation(triples)[:most_triples]
     queries = as_queries(triples, len(data.relations))
+    seen = KnownAnswers(np.concatenate([data.train, data.valid]), len(data.relations), triples)
 
     def check(block: Block) -> tuple[np.ndarray, ...]:
         rows, answers = block.rows, queries[block.indices, 2]
         best = block.open_scores.argmax(1)
         chance = calibration.queries.chances(block.profile).log(rows, block.scores[rows, best])
-        sizes = calibration.queries.set_sizes(block, coverage)
-        covered = block.scores[rows, answers] >= block.score_at(rows, sizes - 1)
+        floors = calibration.queries.set_floors(block, block.hiding(seen, queries), coverage)
+        covered = block.scores[rows, answers] >= floors
+        sizes = (block.open_scores >= floors[:, None]).sum(1)
         return block.indices, np.exp(chance), best == answers, covered, sizes
 
     parts = sweep(score_chunks, queries, known_answers(data, split), len(data.entities), check)

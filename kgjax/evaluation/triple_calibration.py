@@ -14,7 +14,7 @@ from kgjax.model.scoring import ScoreChunks
 _SHARED_PRIOR = 1.0
 _RELATION_PRIOR = 0.4
 _MOST_DEVIATIONS = 6.0
-_GUESSED_PLACES = 3
+GUESSED_PLACES = 3
 
 
 class TripleCalibration(NamedTuple):
@@ -32,7 +32,12 @@ class TripleCalibration(NamedTuple):
 
 def probabilities(log_odds: np.ndarray, base_rate: float) -> np.ndarray:
     """Bayes' rule: the chance of truth among triples of which `base_rate` are true."""
-    return sigmoid(log_odds + np.log(base_rate / (1 - base_rate)))
+    return sigmoid(log_odds + logit(base_rate))
+
+
+def logit(chance: float) -> float:
+    """The inverse of `sigmoid`."""
+    return float(np.log(chance / (1 - chance)))
 
 
 def sigmoid(x: np.ndarray) -> np.ndarray:
@@ -40,17 +45,26 @@ def sigmoid(x: np.ndarray) -> np.ndarray:
     return np.asarray(np.exp(-np.logaddexp(0, -x)))
 
 
+def _spread(evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    scale = evidence.std(0)
+    return evidence.mean(0), np.where(scale > 1e-9, scale, np.inf)
+
+
 def _inputs(evidence: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
     standard = np.clip((evidence - centre) / scale, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
     return np.column_stack([standard, np.ones(len(evidence))])
+
+
+def standardise(evidence: np.ndarray) -> np.ndarray:
+    """Each feature in standard deviations from its mean, within bounds."""
+    return _inputs(evidence, *_spread(evidence))[:, :-1]
 
 
 def fit(
     evidence: np.ndarray, relations: np.ndarray, truth: np.ndarray, num_relations: int
 ) -> TripleCalibration:
     """Fits weights that all relations share, from which each departs as far as its triples show."""
-    centre, scale = evidence.mean(0), evidence.std(0)
-    scale = np.where(scale > 1e-9, scale, np.inf)
+    centre, scale = _spread(evidence)
     inputs = _inputs(evidence, centre, scale)
     present, groups = np.unique(relations, return_inverse=True)
     offset = np.log(truth.sum() / (~truth).sum())
@@ -106,7 +120,7 @@ def guess(
     """A triple for each of (n, 2) queries, from the model's best few answers that are not known."""
 
     def pick(block: Block) -> tuple[np.ndarray, ...]:
-        wanted = block.score_at(block.rows, block.indices % _GUESSED_PLACES)
+        wanted = block.score_at(block.rows, block.indices % GUESSED_PLACES)
         return block.indices, (block.open_scores == wanted[:, None]).argmax(1)
 
     _, answers = in_query_order(sweep(score_chunks, queries, known, roles.num_entities, pick))

@@ -13,6 +13,8 @@ _LEAST_LOG_CHANCE = -25.0
 _LEAST_AFFINITY = 1e-3
 _LEAST_KINSHIP = 1e-2
 _MOST_PEERS = 32
+# Columns of the evidence, for the tail's query and for the head's.
+_LOG_CHANCE, _RECIPROCAL_RANK, _LOG_ROOM = [1, 11], [4, 14], [7, 17]
 
 
 def answer_scores(score_chunks: ScoreChunks, queries: np.ndarray) -> np.ndarray:
@@ -79,6 +81,16 @@ def gather_evidence(
     reverse = contains(graph.triples, triples[:, ::-1])
     pair = [x & (heads != tails) for x in (linked, reverse)]
     return np.column_stack([own.reshape(2, -1).mean(0), *np.split(directed, 2), *pair])
+
+
+def promise(evidence: np.ndarray) -> np.ndarray:
+    """The mean log chance that each of a triple's queries lacks an answer, and that it is this."""
+    return np.asarray((evidence[:, _LOG_CHANCE] + evidence[:, _LOG_ROOM]).mean(1))
+
+
+def ranks_of(evidence: np.ndarray) -> np.ndarray:
+    """The ranks of the tails and then of the heads, in the order of `as_queries`."""
+    return np.asarray(np.rint(1 / evidence[:, _RECIPROCAL_RANK].T.ravel()))
 
 
 def _kinship(queries: np.ndarray, known: KnownAnswers, graph: Roles) -> np.ndarray:

@@ -50,6 +50,10 @@ class Roles:
         """An entity fills the inverse of a role once for each answer that it has in that role."""
         return np.asarray((roles + self.num_relations) % (2 * self.num_relations), np.int64)
 
+    def counts(self, queries: np.ndarray) -> np.ndarray:
+        """How many answers each of one or more (n, 2) sources and relations has."""
+        return np.asarray(self._counts[self._inverse(queries[:, 1]), queries[:, 0]], np.int64)
+
     def room(self, roles: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The chance that a query for each role has another answer, given `counts` of them.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.candidates import Block, in_query_order, sweep
-from kgjax.graph.answers import from_queries
+from kgjax.graph.answers import KnownAnswers, from_queries
 from kgjax.graph.pairs import places
 from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.labels import Labels, Vocabulary
@@ -71,14 +71,19 @@ class Answers(NamedTuple):
     chances: np.ndarray
 
 
-def best_answers(model: Ensemble, queries: np.ndarray, choice: Choice) -> Answers:
-    """Answers (n, 2) sources and relations, which may be inverses."""
+def best_answers(model: Ensemble, queries: np.ndarray, choice: Choice, known: KnownAnswers | None = None) -> Answers:
+    """Answers (n, 2) sources and relations, which may be inverses.
+
+    The `known` answers are hidden: by default, those of every split. A query with an untrained part
+    has the same chance for every candidate, and so has them all in its answer set.
+    """
     calibration, num_entities = model.calibration, len(model.entities)
     if choice.coverage is not None and calibration is None:
         raise KgjaxError(f"{model.uncalibrated} Without them, use top in place of coverage.")
     listed = choice.listed(model.entity_vocabulary)
     roles = model.roles if choice.seen_only else None
     count = min(choice.count, num_entities)
+    is_untrained = model.is_untrained(queries)
 
     def select(block: Block) -> tuple[np.ndarray, ...]:
         pool = block.scores if choice.include_known else block.open_scores
@@ -87,8 +92,9 @@ def best_answers(model: Ensemble, queries: np.ndarray, choice: Choice) -> Answer
         if roles is not None:
             pool = np.where(roles.mask(queries[block.indices, 1]), pool, -np.inf)
         if calibration is not None and choice.coverage is not None:
-            sizes = calibration.queries.set_sizes(block, choice.coverage)
-            least = block.score_at(block.rows, sizes - 1)
+            rivals = block.hiding(model.known_to_calibration, queries)
+            least = calibration.queries.set_floors(block, rivals, choice.coverage)
+            least[is_untrained[block.indices]] = np.finfo("f4").min
         elif pool is block.open_scores:
             least = block.score_at(block.rows, np.array(count - 1))
         else:
@@ -101,12 +107,14 @@ def best_answers(model: Ensemble, queries: np.ndarray, choice: Choice) -> Answer
         scores, chances = pool[rows, entities], np.full(len(rows), np.nan)
         if calibration is not None:
             chances = np.exp(calibration.queries.chances(block.profile).log(rows, scores))
+            even = 1 / np.maximum(block.counts[rows], 1)
+            chances = np.where(is_untrained[block.indices[rows]], even, chances)
             chances[np.isinf(block.open_scores[rows, entities])] = np.nan
         return block.indices[rows], entities, scores, chances
 
     if not len(queries):
         return Answers(*np.zeros((2, 0), int), *np.zeros((2, 0)))
-    parts = sweep(model.score_chunks, queries, model.known, num_entities, select)
+    parts = sweep(model.score_chunks, queries, known or model.known, num_entities, select)
     return Answers(*in_query_order(parts))
 
 

@@ -14,6 +14,7 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation import metrics
 from kgjax.evaluation.calibration import Calibration, Calibrator, obstacle
 from kgjax.evaluation.ranks import NonFiniteScores
+from kgjax.evaluation.search_calibration import Finds
 from kgjax.graph.answers import KnownAnswers, contains
 from kgjax.graph.roles import Roles
 from kgjax.inference import stored
@@ -75,7 +76,7 @@ class Ensemble:
         Training does this. Call it after anything that changes the scores, and then `save`.
         """
         if obstacle(self.data) is None:
-            calibrator = Calibrator(self.data)
+            calibrator = Calibrator(self.data, self.calibrating)
             models = {x.seeds: x for x in (*map(self.member, self.seeds), self)}
             fitted = {seeds: calibrator(model.score_chunks) for seeds, model in models.items()}
             self.contents = copy.replace(self.contents, calibrations=fitted)
@@ -84,6 +85,22 @@ class Ensemble:
     def calibration(self) -> Calibration | None:
         """What turns this model's scores into probabilities."""
         return self.contents.calibrations.get(self.seeds)
+
+    @functools.cached_property
+    def calibrating(self) -> np.ndarray:
+        """The validation triples that the probabilities are fitted to."""
+        return self.unfitted(self.data, "valid")
+
+    @functools.cached_property
+    def sampled_finds(self) -> Finds:
+        """The calibration's `finds`, which a model stored in format 1 works out when asked."""
+        assert self.calibration is not None
+        finds = self.calibration.finds
+        if finds is None:
+            calibrator = Calibrator(self.data, self.calibrating)
+            finds = calibrator(self.score_chunks, self.calibration).finds
+        assert finds is not None
+        return finds
 
     @property
     def uncalibrated(self) -> str | None:
@@ -110,6 +127,29 @@ class Ensemble:
     def known(self) -> KnownAnswers:
         """The facts of every split."""
         return KnownAnswers(self.known_roles.triples, len(self.relations))
+
+    @functools.cached_property
+    def known_to_calibration(self) -> KnownAnswers:
+        """The facts of training and validation."""
+        return KnownAnswers(np.concatenate([self.data.train, self.data.valid]), len(self.relations))
+
+    @functools.cached_property
+    def untrained(self) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the entities and of the relations that this model has learnt nothing about.
+
+        They are in no training triple, and have no text that it reads.
+        """
+        entities = self.roles.degrees == 0
+        if self.contents.memory is not None:
+            entities &= ~self.contents.memory.has_cells
+        if self.reranker is not None:
+            entities[self.reranker.evidence.counts.text.triples[:, 0]] = False
+        return entities, np.bincount(self.data.train[:, 1], minlength=len(self.relations)) == 0
+
+    def is_untrained(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each of (n, 3) triples or (n, 2) queries has an `untrained` part."""
+        entities, relations = self.untrained
+        return np.asarray(entities[rows[:, ::2]].any(1) | relations[rows[:, 1] % len(relations)])
 
     def score_chunks(
         self, sources: np.ndarray, relations: np.ndarray

@@ -9,8 +9,8 @@ from kgjax.data.labelled import ROLES, LabelledTriples
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.triple_scores import answer_scores, triple_scores
 from kgjax.graph.pairs import places
-from kgjax.inference import facts, intervals
-from kgjax.inference.answers import Choice, as_triples, best_answers
+from kgjax.inference import facts, intervals, search
+from kgjax.inference.answers import Choice, as_triples, best_answers, check_share
 from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.labels import Labels, Vocabulary
 from kgjax.inference.rows import Rows, labelled
@@ -27,39 +27,57 @@ def predict(
     tail: Any,
     choice: Choice,
     interval: str | None,
-    base_rate: float | None,
+    assumption: search.Assumption,
 ) -> Rows:
     """`Model.predict`."""
     intervals.check(model, interval)
     if relation is not None and (head is None) != (tail is None):
-        if base_rate is not None:
-            raise KgjaxError("A query's probabilities share out one answer: drop base_rate.")
+        for name, value in vars(assumption).items():
+            if value is not None:
+                raise KgjaxError(f"A query's probabilities share out one answer: drop {name}.")
         return _answer(
             model, tail if head is None else head, relation, head is None, choice, interval
         )
     if choice.coverage is not None:
         raise KgjaxError("coverage needs a query: a relation, with either a head or a tail.")
-    is_search = any(part is None for part in (head, relation, tail))
-    if is_search:
-        base_rate = facts.search_rate(model, base_rate)
-    notes = [facts.meaning(model, base_rate, searched=is_search)]
     if relation is None and head is None and tail is None:
         raise KgjaxError("Give a head, a relation or a tail. suggest searches the whole graph.")
-    entity, count = model.entity_vocabulary.id, len(model.relations)
-    if head is not None and tail is not None:
-        found = _link(model, entity(head), relation, entity(tail), choice)
-    elif relation is not None:
-        queries, note = facts.training_queries(model, model.relation_vocabulary.id(relation))
-        if choice.candidates is not None:
-            queries = queries[queries[:, 1] < count]
-        found, notes = facts.search(model, queries, choice), [*notes, note]
+    ends = [x if x is None else model.entity_vocabulary.id(x) for x in (head, tail)]
+    kind = None if relation is None else model.relation_vocabulary.id(relation)
+    is_search = None in (*ends, kind)
+    if is_search:
+        found, note = _search(model, ends[0], kind, ends[1], choice)
+        columns, notes = search.describe(model, found, assumption)
+        notes.append(note)
     else:
-        source, first = (entity(tail), count) if head is None else (entity(head), 0)
-        found = facts.search(model, facts.pairs(source, first + np.arange(count)), choice)
-    columns = found.columns(model, base_rate) | _triple_intervals(model, found.triples, interval)
+        if assumption.missing is not None:
+            raise KgjaxError("missing is for a search. A given triple takes base_rate: drop missing.")
+        found = facts.judge(model, np.array([[ends[0], kind, ends[1]]]), searched=False)
+        columns, notes = facts.at_base_rate(model, found, assumption.base_rate, searched=False)
+    columns |= _triple_intervals(model, found.triples, interval)
     if choice.include_known or not is_search:
         columns["known"] = facts.splits_of(model, found.triples)
+    entities, relations = model.untrained
+    if any(entities[x] for x in ends if x is not None) or (kind is not None and relations[kind]):
+        notes.append(search.UNTRAINED)
     return Rows(columns, [*notes, intervals.meaning(interval), _on_training(model, columns)])
+
+
+def _search(
+    model: Ensemble, head: int | None, relation: int | None, tail: int | None, choice: Choice
+) -> tuple[facts.Facts, str]:
+    """The likeliest facts with one given part, or between two entities; and any note."""
+    count, note = len(model.relations), ""
+    if head is not None and tail is not None:
+        return _links(model, head, tail, choice), note
+    if relation is not None:
+        queries, note = search.training_queries(model, relation)
+        if choice.candidates is not None:
+            queries = queries[queries[:, 1] < count]
+    else:
+        source, first = (tail, count) if head is None else (head, 0)
+        queries = search.pairs(source, first + np.arange(count))
+    return search.search(model, queries, choice), note
 
 
 def _answer(
@@ -71,7 +89,7 @@ def _answer(
     interval: str | None,
 ) -> Rows:
     sources, kinds = model.query_ids(entities, relations)
-    queries = facts.pairs(sources, kinds + inverse * len(model.relations))
+    queries = search.pairs(sources, kinds + inverse * len(model.relations))
     answers = best_answers(model, queries, choice)
     triples = as_triples(queries, answers, len(model.relations))
     is_batch = not (isinstance(entities, str) and isinstance(relations, str))
@@ -88,6 +106,8 @@ def _answer(
     if choice.include_known:
         columns["known"] = facts.splits_of(model, triples)
     notes = [model.uncalibrated or _QUERY_MEANING, intervals.meaning(interval)]
+    if model.is_untrained(queries).any():
+        notes.append(f"{search.UNTRAINED} Every answer to such a query is equally likely.")
     if choice.coverage is not None:
         limited = choice.seen_only or choice.candidates is not None
         notes.append(
@@ -106,11 +126,8 @@ def _on_training(model: Ensemble, columns: dict[str, Any]) -> str | None:
     )
 
 
-def _link(model: Ensemble, head: int, relation: Any, tail: int, choice: Choice) -> facts.Facts:
-    """The given relation between two entities, or else the likeliest."""
-    if relation is not None:
-        given = np.array([[head, model.relation_vocabulary.id(relation), tail]])
-        return facts.judge(model, given, searched=False)
+def _links(model: Ensemble, head: int, tail: int, choice: Choice) -> facts.Facts:
+    """The likeliest relations between two entities."""
     count, listed = len(model.relations), choice.listed(model.relation_vocabulary)
     triples = np.stack(np.broadcast_arrays(head, np.arange(count), tail), 1)
     allowed = np.ones(count, bool) if listed is None else listed
@@ -120,7 +137,7 @@ def _link(model: Ensemble, head: int, relation: Any, tail: int, choice: Choice) 
         train = model.data.train
         for column, end in ((0, head), (2, tail)):
             allowed &= np.isin(triples[:, 1], train[train[:, column] == end, 1])
-    return facts.judge(model, triples[allowed], searched=True).best(choice.count)
+    return search.ranked(model, triples[allowed]).best(choice.count)
 
 
 def _triple_intervals(model: Ensemble, triples: np.ndarray, source: str | None) -> dict[str, Any]:
@@ -137,15 +154,18 @@ def score_triples(
 ) -> Rows:
     """`Model.score_triples`."""
     intervals.check(model, interval)
-    notes = [facts.meaning(model, base_rate, searched=False), intervals.meaning(interval)]
-    notes += triples.notes
+    check_share("base_rate", base_rate)
     given = [column.to_pylist() for column in (triples.heads, triples.relations, triples.tails)]
     vocabularies = model.entity_vocabulary, model.relation_vocabulary, model.entity_vocabulary
     ids, problems = zip(*map(_resolve, vocabularies, given, strict=True), strict=True)
     resolved = np.stack(ids, 1)
     usable = resolved.min(1) >= 0
     found = facts.judge(model, resolved[usable], searched=False)
-    measured = found.columns(model, base_rate) | _triple_intervals(model, found.triples, interval)
+    measured, meaning = facts.at_base_rate(model, found, base_rate, searched=False)
+    notes = [*meaning, intervals.meaning(interval), *triples.notes]
+    if model.is_untrained(found.triples).any():
+        notes.append(f"{search.UNTRAINED} Such a triple's probability is the base rate.")
+    measured |= _triple_intervals(model, found.triples, interval)
     measured["known"] = facts.splits_of(model, found.triples)
 
     columns: dict[str, Any] = {}

@@ -11,7 +11,7 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation.triple_scores import triple_scores
 from kgjax.graph.answers import as_queries
 from kgjax.graph.pairs import places
-from kgjax.inference import facts, latents
+from kgjax.inference import facts, latents, search
 from kgjax.inference.answers import Choice
 from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.rows import Rows, labelled
@@ -53,13 +53,11 @@ class Suggestions(Rows):
 
 
 def around(
-    model: Ensemble, entity: str, hops: int, top: int, seed: int, base_rate: float | None
+    model: Ensemble, entity: str, hops: int, top: int, seed: int, assumption: search.Assumption
 ) -> Suggestions:
     """The `top` new links of an entity and, with two hops, a few of each drawn neighbour."""
     hops = Setting(1, "", choices=(1, 2)).checked("hops", hops)
     count, seed = Choice(top).count, _SEED.checked("sample_seed", seed)
-    base_rate = facts.search_rate(model, base_rate)
-    notes = [facts.meaning(model, base_rate, searched=True)]
     centre = model.entity_vocabulary.id(entity)
     triples = model.known_roles.triples
     found = _generate(model, triples, np.array([centre]), count, seed, set())
@@ -73,10 +71,13 @@ def around(
     owners = np.repeat(sources, [len(own.triples) for own in found])
     joined = facts.Facts(*map(np.concatenate, zip(*found, strict=True)))
     columns = {"hop": 1 + (owners != centre), "around": [model.entities[i] for i in owners]}
-    if model.config.latent == "none":
+    measured, notes = search.describe(model, joined, assumption)
+    if model.untrained[0][centre]:
+        notes.append(search.UNTRAINED)
+    elif model.config.latent == "none":
         notes.append("This model has no posterior to sample, so its own vectors proposed these.")
     return Suggestions(
-        columns | joined.columns(model, base_rate),
+        columns | measured,
         notes,
         (model.entities[centre], model.data.entity_names[centre]),
         Rows(labelled(model.data, known)),
@@ -99,14 +100,14 @@ def _generate(
 ) -> list[facts.Facts]:
     """Steps 2 to 4 for each source: samples propose links by the relations that it already has.
 
-    The model itself then judges them, so a link has the probability that any search gives it.
+    The model itself then judges them, so a link has the probability that `predict` gives it.
     """
     queries = np.unique(_links(model, triples, sources)[:, :2], axis=0)
     is_latent = model.config.latent != "none"
     samples = latents.sampled_models(model, _SAMPLES, seed) if is_latent else [model]
     choice = Choice(max(_PER_RELATION, -(-count * len(sources) // max(len(queries), 1))))
-    proposed = np.concatenate([facts.propose(sample, queries, choice) for sample in samples])
-    judged = facts.judge(model, np.unique(proposed, axis=0), searched=True).best()
+    proposed = np.concatenate([search.propose(sample, queries, choice) for sample in samples])
+    judged = search.ranked(model, np.unique(proposed, axis=0))
     chosen = []
     for source in sources:
         own = judged.take((judged.triples[:, ::2] == source).any(1))
@@ -149,16 +150,11 @@ def _known_links(
     return np.asarray(own[order[np.argsort(_turns(own[order, 1]), kind="stable")[:_KNOWN_LINKS]]])
 
 
-def over_graph(model: Ensemble, top: int, base_rate: float | None) -> Suggestions:
+def over_graph(model: Ensemble, top: int, assumption: search.Assumption) -> Suggestions:
     """The likeliest new facts among the best few answers to every query of training."""
-    base_rate = facts.search_rate(model, base_rate)
-    count, meaning = Choice(top).count, facts.meaning(model, base_rate, searched=True)
-    queries, note = facts.training_queries(model)
-    each = Choice(max(_PER_QUERY_IN_GRAPH, -(-2 * count // len(queries))))
-    found = facts.judge(model, facts.propose(model, queries, each, count), searched=True).best(
-        count
-    )
-    return Suggestions(found.columns(model, base_rate), [meaning, note])
+    found, finds, note = search.whole_graph(model, Choice(top).count)
+    columns, notes = search.describe(model, found, assumption, finds)
+    return Suggestions(columns, [*notes, note])
 
 
 def for_new_entity(model: Ensemble, top: int, seed: int) -> Suggestions:
@@ -166,7 +162,7 @@ def for_new_entity(model: Ensemble, top: int, seed: int) -> Suggestions:
     choice = Choice(top, seen_only=True)
     grown, component = latents.with_new_entity(model, _SEED.checked("sample_seed", seed))
     new, label = len(model.entities), grown.entities[-1]
-    proposed = facts.propose(grown, facts.pairs(new, np.arange(2 * len(model.relations))), choice)
+    proposed = search.propose(grown, search.pairs(new, np.arange(2 * len(model.relations))), choice)
     # Calibration knows nothing of an entity without links, so the scores choose.
     scores = triple_scores(grown.score_chunks, proposed, len(model.relations))
     found = facts.Facts(proposed, scores, scores).best()

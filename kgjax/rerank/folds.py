@@ -7,6 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from kgjax.data.dataset import Dataset, no_triples
+from kgjax.data.mirrors import find_mirrors
+from kgjax.data.split import fact_keys, mix, removable
+from kgjax.evaluation.division import fixed_sample
 from kgjax.graph.pairs import linked_pairs
 
 _SHARE, _LARGEST_SHARE = 0.08, 0.25
@@ -50,16 +53,37 @@ def _rates(data: Dataset, like: np.ndarray) -> np.ndarray:
 def folds(data: Dataset, like: np.ndarray, count: int) -> Iterator[tuple[Dataset, np.ndarray]]:
     """Pairs of `data` less some training triples and its test split, and those triples.
 
-    The folds are equally large, so their models share a program, and overlap only when the
-    triples of some kind run out.
+    A fold is drawn as validation was, if kgjax drew that, and otherwise resembles the validation
+    triples `like`. The folds leave equally many triples, so their models share a program.
     """
-    if not count or not (size := fold_size(data.train)):
+    if not count or not fold_size(data.train):
         return
+    drawn = list(_drawn_as_facts(data, count) if data.split_rule else _drawn_like(data, like, count))
+    size = max(int(is_held.sum()) for is_held in drawn)
+    for is_held in drawn:
+        rest = data.train[~is_held]
+        rest = rest[fixed_sample(len(rest), len(data.train) - size)]
+        yield (
+            copy.replace(data, train=rest, test=no_triples(), test_negatives=no_triples()),
+            data.train[is_held],
+        )
+
+
+def _drawn_like(data: Dataset, like: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """Masks of triples, which overlap only when the triples of some kind run out."""
     rates, places = _rates(data, like), np.random.RandomState(3).random_sample(len(data.train))
     for fold in range(count):
         is_held = np.zeros(len(rates), bool)
-        is_held[np.argsort((places - fold * rates) % 1 / rates)[:size]] = True
-        rest = copy.replace(
-            data, train=data.train[~is_held], test=no_triples(), test_negatives=no_triples()
-        )
-        yield rest, data.train[is_held]
+        is_held[np.argsort((places - fold * rates) % 1 / rates)[: fold_size(data.train)]] = True
+        yield is_held
+
+
+def _drawn_as_facts(data: Dataset, count: int) -> Iterator[np.ndarray]:
+    """Masks of facts, each with its mirror images, that leave every entity in training."""
+    mirrors = find_mirrors(np.concatenate([data.train, data.valid]), len(data.relations))
+    # Mixed again, since the split has taken the lowest and the highest keys.
+    keys = mix(fact_keys(data.train, mirrors, data.entities, data.relations, seed=0))
+    places = np.sort(keys).searchsorted(keys)
+    size = fold_size(data.train)
+    for fold in range(count):
+        yield removable(data.train, keys, (places - fold * size) % len(places) < size)

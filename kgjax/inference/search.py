@@ -1,0 +1,187 @@
+"""Searching many queries for new facts, and saying how likely each find is to be true."""
+
+import copy
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from kgjax.errors import KgjaxError
+from kgjax.evaluation import search_calibration
+from kgjax.evaluation.search_calibration import ASSUMED_MISSING, Finds, Shares
+from kgjax.evaluation.triple_scores import gather_evidence
+from kgjax.graph.answers import KnownAnswers, as_queries, contains
+from kgjax.inference import facts
+from kgjax.inference.answers import Choice, as_triples, best_answers, check_share
+from kgjax.inference.ensemble import Ensemble
+from kgjax.inference.facts import Facts
+
+# Judging a triple scores a second query, so a search shortlists this many scores' worth.
+_SHORTLIST_SCORES = 2**26
+_LONGEST_SHORTLIST = 20_000
+_SHORTLISTED_PER_RESULT = 20
+_SEARCH_SCORES = 2**32
+# A search of the whole graph takes the best few answers to each query. It shortlists for at least
+# this many results, so that it finds enough validation facts to learn from.
+_PER_QUERY = 3
+_LEAST_RESULTS = 500
+
+UNTRAINED = "The model knows nothing of an entity or relation with no training triple and no text."
+
+
+@dataclasses.dataclass(frozen=True)
+class Assumption:
+    """What the user says that the graph cannot: see `Model.suggest`."""
+
+    missing: float | None = None
+    base_rate: float | None = None
+
+    def __post_init__(self) -> None:
+        check_share("missing", self.missing)
+        check_share("base_rate", self.base_rate)
+        if self.missing is not None and self.base_rate is not None:
+            raise KgjaxError("missing and base_rate each set the probabilities: drop one of them.")
+
+
+def pairs(firsts: Any, seconds: Any) -> np.ndarray:
+    """(n, 2) queries, from sources and relations that broadcast."""
+    return np.stack(np.broadcast_arrays(firsts, seconds), -1).reshape(-1, 2)
+
+
+def training_queries(model: Ensemble, relation: int | None = None) -> tuple[np.ndarray, str]:
+    """The distinct queries that training answers, and a note if there are too many to ask."""
+    queries = model.roles.queries()
+    if relation is not None:
+        queries = queries[queries[:, 1] % len(model.relations) == relation]
+    most, note = max(_SEARCH_SCORES // len(model.entities), 1), ""
+    if len(queries) > most:
+        note = f"This searched a random {most:,} of the graph's {len(queries):,} queries."
+        queries = np.random.default_rng(0).choice(queries, most, replace=False)
+    return queries, note
+
+
+def propose(
+    model: Ensemble,
+    queries: np.ndarray,
+    choice: Choice,
+    wanted: int = 0,
+    known: KnownAnswers | None = None,
+) -> np.ndarray:
+    """A shortlist of distinct triples from the best answers to each of (n, 2) queries.
+
+    An entity is linked to itself only by a relation that does so in training.
+
+    Args:
+      model, queries, choice, known: as for `best_answers`.
+      wanted: how many will be picked from the shortlist, if more than one query's answers.
+    """
+    train = model.data.train
+    answers = best_answers(model, queries, copy.replace(choice, top=choice.count + 1), known)
+    triples = as_triples(queries, answers, len(model.relations))
+    reflexive = np.isin(triples[:, 1], train[train[:, 0] == train[:, 2], 1])
+    length = min(_SHORTLIST_SCORES // len(model.entities), _LONGEST_SHORTLIST)
+    length = max(length, _SHORTLISTED_PER_RESULT * max(choice.count, wanted))
+    promise = np.nan_to_num(answers.chances, nan=1) if model.calibration else answers.scores
+    if model.calibration and len(triples) > length:
+        # A chance assumes that an answer is missing, which is seldom so of, say, a second gender.
+        promise *= model.roles.room(queries[:, 1], model.roles.counts(queries))[answers.queries]
+    order = np.argsort(-promise, kind="stable")
+    order = order[(reflexive | (triples[:, 0] != triples[:, 2]))[order]]
+    return np.unique(triples[order[:length]], axis=0)
+
+
+def ranked(model: Ensemble, triples: np.ndarray) -> Facts:
+    """The (n, 3) triples that a search proposes, likeliest first, less any with an untrained part."""
+    triples = triples[~model.is_untrained(triples)]
+    return _beside_held_out(model, facts.judge(model, triples, searched=True)).best()
+
+
+def search(model: Ensemble, queries: np.ndarray, choice: Choice) -> Facts:
+    """The likeliest facts that answer any of (n, 2) queries."""
+    return ranked(model, propose(model, queries, choice)).best(choice.count)
+
+
+def whole_graph(model: Ensemble, count: int) -> tuple[Facts, Finds | None, str]:
+    """The graph's likeliest new facts; all that the search found, if it could learn; and a note."""
+    data, (queries, note) = model.data, training_queries(model)
+    most_found = 2 * (count + len(data.valid) + len(data.test))
+    each = Choice(max(_PER_QUERY, -(-most_found // len(queries))))
+    if model.calibration is None or note:
+        each = Choice(max(_PER_QUERY, -(-2 * count // len(queries))))
+        return ranked(model, propose(model, queries, each, count)).best(count), None, note
+    # The held-out facts stay in the search, to show which of its finds are true.
+    trained = KnownAnswers(data.train, len(model.relations))
+    triples = propose(model, queries, each, max(count, _LEAST_RESULTS), trained)
+    triples = triples[~model.is_untrained(triples)]
+    if not len(triples):
+        return ranked(model, triples), None, note
+    evidence = gather_evidence(model.score_chunks, triples, model.roles, model.calibration.queries)
+    is_checked = contains(model.calibrating, triples)
+    finds = search_calibration.weigh(evidence, triples[:, 1], is_checked, _shares(model))
+    new = Facts(triples, evidence[:, 0], finds.merits).take(facts.splits_of(model, triples) == "")
+    return _beside_held_out(model, new).best(count), finds, note
+
+
+def _beside_held_out(model: Ensemble, found: Facts) -> Facts:
+    """Lowers the merits where held-out facts leave less room: one birthplace rules out a second."""
+    if model.calibration is None or not len(found.triples):
+        return found
+    queries = as_queries(found.triples, len(model.relations))
+    (before, room), (after, left) = (
+        (others, graph.room(queries[:, 1], others))
+        for graph in (model.roles, model.known_roles)
+        for others in [graph.counts(queries) - np.tile(contains(graph.triples, found.triples), 2)]
+    )
+    change = np.where(after > before, np.minimum(np.log(left / room), 0), 0)
+    return found._replace(merits=found.merits + change.reshape(2, -1).sum(0))
+
+
+def _shares(model: Ensemble) -> Shares:
+    """Counts only facts that are like missing ones: each end has some other neighbour."""
+    is_linked, data = model.known_roles.links.lengths > 1, model.data
+    checked, valid, test, train = (
+        max(int(is_linked[triples[:, ::2]].all(1).sum()), 1)
+        for triples in (model.calibrating, data.valid, data.test, data.train)
+    )
+    total = train + valid + test
+    return Shares(checked / total, (valid + test) / total)
+
+
+def describe(
+    model: Ensemble, found: Facts, assumption: Assumption, finds: Finds | None = None
+) -> tuple[dict[str, Any], list[str]]:
+    """The columns of what a search `found`, and notes on what its probabilities mean.
+
+    Args:
+      model, found: the searcher, and its results.
+      assumption: with none, the probabilities are a range.
+      finds: those of this very search, if it has them. By default, the model's sample.
+    """
+    if model.calibration is None or assumption.base_rate is not None:
+        return facts.at_base_rate(model, found, assumption.base_rate, searched=True)
+    finds, shares = finds or model.sampled_finds, _shares(model)
+    missing, most = assumption.missing or ASSUMED_MISSING, finds.most_missing(shares)
+    chances = finds.chances(found.merits, shares, missing)
+    columns = found.columns(model) | {"probability": chances}
+    if assumption.missing is None:
+        high = finds.chances(found.merits, shares, max(most, missing))
+        columns["probability_high"] = np.maximum(chances, high)
+        notes = [
+            "probability to probability_high: the chance that a triple is true, if the graph lacks "
+            f"from {missing:.0%} to {max(most, missing):.0%} of the true facts. Neither end is an "
+            "estimate.",
+            "The graph cannot tell what share it lacks, only the most that it can. To narrow the "
+            "range, check some suggestions, and give as --missing the share at which their mean "
+            "probability is the share that were true.",
+        ]
+    else:
+        notes = [
+            "probability: the chance that a triple is true, if the graph lacks "
+            f"{100 * missing:.3g}% of the true facts."
+        ]
+    if most < missing:
+        notes.append(
+            f"So many of the best finds are held-out facts that the graph seems to lack at most "
+            f"{most:.0%}. If so, these probabilities are too high: try --missing={most:g}."
+        )
+    return columns, notes
