@@ -26,7 +26,7 @@ lint: $(VENV)/.installed-dev
 
 # Builds and installs the wheel apart from the source, and reads the flagfiles and data that it ships.
 package: $(VENV)/.installed
-	rm -rf build
+	rm -rf build/installed build/lib build/bdist.*
 	$(INSTALL) --no-deps --target=build/installed .
 	cd build/installed && $(abspath $(BIN))/python -m experiments.train --list_flagfiles | grep world/
 	cd build/installed && $(abspath $(BIN))/python -m experiments.describe --dataset=world >/dev/null

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 import kgjax
-from experiments.cli import data_flags, host_flags, output, setting_flags, training
+from experiments.cli import arguments, data_flags, host_flags, output, setting_flags, training
 from experiments.cli.command import Command
 from kgjax.errors import KgjaxError
 
@@ -41,12 +41,17 @@ def run(options: flags.FlagValues) -> None:
     workdir = training.workdir(options, "-".join(["ablation", *sorted(vary)]))
 
     from experiments.cli import progress
-    from kgjax import hosts
+    from kgjax import hosts, ownership
     from kgjax.ablation import folder, grid
+    from kgjax.training.workdir import FLAGFILE
 
     arms = grid.make_arms(settings, vary)
     reports = host_flags.join(options)
     with hosts.together():
+        written = [workdir / folder.BEST, *(folder.arm_folder(workdir, x) / FLAGFILE for x in arms)]
+        ownership.require_own(written)
+        replaced = folder.ablation_files(workdir) if options.overwrite else written
+        ownership.refuse_inputs(replaced, arguments.flagfiles_read(options))
         data = data_flags.load(options)
     settings |= {"workdir": workdir, "overwrite": options.overwrite, "split": options.split}
     if not reports:
@@ -80,12 +85,12 @@ def _varied(texts: Iterable[str]) -> dict[str, list[Any]]:
 
 def _write_flagfiles(options: flags.FlagValues, comparison: Comparison, best: Path) -> None:
     from kgjax import storage
+    from kgjax.training.workdir import FLAGFILE
 
-    best.unlink(missing_ok=True)
     for result in comparison.finished:
         assert result.workdir is not None
         text = training.flagfile(options, result.arm.config, f"Trains the arm {result.arm}:")
-        storage.write_text(result.workdir / training.FLAGFILE, text)
+        storage.write_text(result.workdir / FLAGFILE, text)
         if result is comparison.best:
             storage.write_text(best, text)
 

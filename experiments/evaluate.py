@@ -9,14 +9,17 @@ from absl import flags
 
 from experiments.cli import answering, data_flags, output
 from experiments.cli.command import Command
-from kgjax.errors import KgjaxError
 
 
 def define(options: flags.FlagValues) -> None:
     answering.define_model(options)
     flags.DEFINE_enum("split", "test", ["test", "valid", "train"], "What to rank.", options)
-    flags.DEFINE_enum(
-        "by", None, ["direction", "category", "relation"], "Break the metrics down.", options
+    flags.DEFINE_multi_enum(
+        "by",
+        [],
+        ["direction", "category", "relation"],
+        "Break the metrics down. Repeat it for several groupings.",
+        options,
     )
     output.define_format(options)
     data_flags.define(options, None, "Other data than the model's own, matched by label. ")
@@ -25,28 +28,11 @@ def define(options: flags.FlagValues) -> None:
 def run(options: flags.FlagValues) -> None:
     from experiments.cli import results
     from kgjax import api
-    from kgjax.graph.answers import contains
 
     split, other = options.split, data_flags.load_if_given(options)
     model = answering.load(options)
-    data = model.data if other is None else api.in_ids_of(model, other)
-    if not len(data.split(split)):
-        raise KgjaxError(
-            f"{data.name} has no {split} triples: choose another --split, or a --dataset with some."
-        )
-    if other is not None and split != "train":
-        known = int(contains(model.data.train, data.split(split)).sum())
-        if known:
-            output.note(
-                f"Warning: the model was trained on {known:,} of these {len(data.split(split)):,} "
-                f"{split} triples, which inflates the metrics."
-            )
-    metrics = api.run_metrics(model, (split,), data)
-    document = dict(metrics[split])
-    if "seeds" in metrics:
-        document["seeds"] = {seed: own[split] for seed, own in metrics["seeds"].items()}
-        document["ensemble"] = metrics["ensemble"][split]
-    results.show(options.format, metrics, document, options.by)
+    metrics = api.run_metrics(model, (split,), api.data_to_evaluate(model, other, split))
+    results.show(options.format, metrics, api.of_split(metrics, split), options.by)
 
 
 main = Command(__doc__, define, run, required=("workdir",))

@@ -16,6 +16,7 @@ def define(options: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "output", None, "A .parquet or .npz file; by default WORKDIR/vectors.parquet.", options
     )
+    answering.define_overwrite(options, "an export")
 
 
 def run(options: flags.FlagValues) -> None:
@@ -23,7 +24,7 @@ def run(options: flags.FlagValues) -> None:
 
     model = answering.load(options)
     path = answering.output_path(options, "vectors.parquet")
-    model.export(path)
+    model.export(path, options.overwrite)
     output.note(f"Wrote {path}.")
     if note := first_seed_note(model):
         output.note(f"{note} --seed chooses another.")

@@ -15,16 +15,18 @@ from kgjax.errors import KgjaxError
 def define(options: flags.FlagValues) -> None:
     answering.define_model(options)
     flags.DEFINE_string("output", None, "An .html file; by default WORKDIR/report.html.", options)
+    answering.define_overwrite(options, "a report")
 
 
 def run(options: flags.FlagValues) -> None:
-    from kgjax import storage
+    from kgjax import ownership, storage
     from kgjax.inference import report
     from kgjax.training.workdir import read_history
 
     path = answering.output_path(options, "report.html")
     if path.suffix.lower() not in (".html", ".htm"):
         raise KgjaxError(f"The report is a web page: end --output={path} in .html.")
+    ownership.require_free(path, options.overwrite)
     model = answering.load(options)
     with storage.replacing(path) as temporary:
         page = report.page(model, read_history(answering.folder(options)))

@@ -1,6 +1,6 @@
 """Reruns shipped flagfiles as their headers say, and records the figures of the results page.
 
-    python -m experiments.reproduce --only=fb15k-237/complex,claims/latent
+    python -m experiments.reproduce --only=fb15k-237/complex,claims/latent --overwrite
 
 Each run is timed from start to end, so use a quiet machine. `make docs` then rewrites the page and
 the flagfiles' headers from the records.
@@ -22,6 +22,9 @@ import kgjax
 from experiments.benchmarks import timing, workers
 from experiments.cli import flagfiles, output
 from experiments.cli.command import Command
+from kgjax import ownership
+from kgjax.errors import KgjaxError
+from kgjax.paths import local_path
 from kgjax.settings import unknown
 
 if TYPE_CHECKING:
@@ -35,9 +38,8 @@ _COMMAND = "# python -m experiments."
 def define(options: flags.FlagValues) -> None:
     flags.DEFINE_list("only", None, "The shipped flagfiles to run, by name.", options)
     flags.DEFINE_string("output", "docs/results", "The folder for the records.", options)
-    flags.DEFINE_string(
-        "workdir", "runs/reproduce", "The folder for the runs, which replace earlier ones.", options
-    )
+    flags.DEFINE_string("workdir", "runs/reproduce", "The folder for the runs.", options)
+    flags.DEFINE_bool("overwrite", False, "Replace earlier records and runs.", options)
 
 
 def commands(name: str) -> list[list[str]]:
@@ -109,6 +111,11 @@ def _hardware() -> str:
     return f"{cores} {platform.machine()} core{'s' * (cores > 1)}"
 
 
+def _would_resume(workdir: Path) -> bool:
+    """Whether `workdir` has a checkpoint. This imports no JAX, unlike the workdir's own module."""
+    return any(workdir.rglob("checkpoint*.safetensors"))
+
+
 def _measure(name: str, workdir: Path) -> Record:
     """Runs the commands with nothing compiled before. Each starts from the last one's model."""
     record: Record = {"recipe": recipe(name), "seconds": 0.0, "gb": 0.0}
@@ -138,7 +145,17 @@ def run(options: flags.FlagValues) -> None:
     for name in options.only:
         if name not in flagfiles.shipped():
             raise unknown("flagfile", name, flagfiles.shipped())
-    workdirs = {name: Path(options.workdir, name.replace("/", "-")) for name in options.only}
+    workdirs = {name: local_path(options.workdir) / name.replace("/", "-") for name in options.only}
+    records = {name: local_path(options.output) / f"{name}.json" for name in options.only}
+    for name, workdir in workdirs.items():
+        ownership.require_free(records[name], options.overwrite)
+        if any(workdir.glob("*")) and not options.overwrite:
+            raise KgjaxError(f"{workdir} is in use: choose another --workdir, or set --overwrite.")
+        if _would_resume(workdir):
+            raise KgjaxError(
+                f"{workdir} holds an unfinished run, and resuming it would understate the time: "
+                "delete it, or choose another --workdir."
+            )
     measured = {}
     # All the commands come first: once this process has used JAX, it would hold an accelerator's
     # memory, and pass its own peak on to them.
@@ -147,7 +164,7 @@ def run(options: flags.FlagValues) -> None:
             measured[name] = _measure(name, workdir)
     finally:
         for name, record in measured.items():
-            _write(name, record, workdirs[name], Path(options.output, f"{name}.json"))
+            _write(name, record, workdirs[name], records[name])
 
 
 main = Command(__doc__, define, run, required=("only",))

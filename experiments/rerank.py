@@ -8,32 +8,33 @@ import sys
 from absl import flags
 
 import kgjax
-from experiments.cli import answering, output, setting_flags
+from experiments.cli import answering, arguments, output, setting_flags
 from experiments.cli.command import Command
 from kgjax.config import RERANKING
-from kgjax.errors import KgjaxError
 
 
 def define(options: flags.FlagValues) -> None:
     answering.define_model(options)
-    flags.DEFINE_string("output", None, "A new folder for the re-ranked model.", options)
+    flags.DEFINE_string("output", None, "Another folder, for the re-ranked model.", options)
+    answering.define_overwrite(options, "a model or a run")
     output.define_format(options)
     setting_flags.define(options, RERANKING)
 
 
 def run(options: flags.FlagValues) -> None:
     from experiments.cli import progress, results
-    from kgjax import api
+    from kgjax import api, ownership
     from kgjax.training import workdir
-    from kgjax.training.workdir import read_history
 
     model, folder = answering.load(options), answering.path(options.output)
-    with workdir.provisional(folder, workdir.holds_work):
-        if workdir.holds_work(folder):
-            raise KgjaxError(f"{folder} holds a model or a run: choose another --output.")
+    source = workdir.model_file(answering.path(options.workdir))
+    ownership.refuse_inputs(workdir.run_files(folder), [source, *arguments.flagfiles_read(options)])
+    history = workdir.read_history(answering.folder(options))
+    names = (workdir.MODEL, workdir.HISTORY, workdir.METRICS)
+    with workdir.replacing_model(folder, options.overwrite, names) as stage:
         with progress.Display() as show:
             model = kgjax.add_reranker(model, progress=show, **setting_flags.given(options))
-        metrics = api.finish(model, read_history(answering.folder(options)), folder)
+        metrics = api.finish(model, history, stage)
     results.show(options.format, metrics, document=metrics)
     output.note(f"The model is in {folder}.")
 

@@ -22,6 +22,7 @@ def define(options: flags.FlagValues) -> None:
     )
     flags.DEFINE_integer("top", 10, "How many new facts.", 1, flag_values=options)
     flags.DEFINE_string("picture", None, "Draw the links in this .svg or .png file.", options)
+    answering.define_overwrite(options, "a picture")
     flags.DEFINE_bool("new_entity", False, "Draw an entity from the learned prior.", options)
     flags.DEFINE_integer(
         "sample_seed", 0, "The seed of the sampled latents.", 0, flag_values=options
@@ -39,9 +40,12 @@ def run(options: flags.FlagValues) -> None:
             if options[name].present:
                 raise KgjaxError(f"--{name} is for the links of one entity: give --entity.")
     if options.picture is not None:
+        from kgjax import ownership
         from kgjax.inference import picture
 
-        picture.format_of(answering.path(options.picture))
+        path = answering.path(options.picture)
+        picture.format_of(path)
+        ownership.require_free(path, options.overwrite)
     model = answering.load(options)
     shared = {"top": options.top, "sample_seed": options.sample_seed}
     if options.new_entity:
@@ -55,7 +59,7 @@ def run(options: flags.FlagValues) -> None:
             **shared,
         )
     if options.picture is not None:
-        rows.draw(answering.path(options.picture))
+        rows.draw(answering.path(options.picture), options.overwrite)
         output.note(f"Wrote {options.picture}.")
     answering.show(options.format, rows, hidden=("around",))
 

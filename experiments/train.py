@@ -9,14 +9,18 @@ line, or else a flagfile, or else the --model preset, or else its default.
 
 import json
 import sys
+from typing import TYPE_CHECKING
 
 from absl import flags
 
 import kgjax
-from experiments.cli import data_flags, host_flags, output, setting_flags, training
+from experiments.cli import arguments, data_flags, host_flags, output, setting_flags, training
 from experiments.cli.command import Command
 from kgjax import events
 from kgjax.config import Config
+
+if TYPE_CHECKING:
+    from kgjax.training.workdir import Run
 
 
 def define(options: flags.FlagValues) -> None:
@@ -32,18 +36,19 @@ def run(options: flags.FlagValues) -> None:
     from experiments.cli import progress, records, results
     from kgjax import hosts
     from kgjax.model.network import parts
-    from kgjax.training.workdir import METRICS
+    from kgjax.training.workdir import METRICS, Run
 
     parts(config)
     reports = host_flags.join(options)
     with hosts.together():
         data = data_flags.load(options)
+        job = Run(workdir, config, data, options.overwrite)
+        flagfile = _flagfile(options, job) if reports else ""
     if not reports:
         kgjax.train(data, config, workdir=workdir, overwrite=options.overwrite)
         return
     training.introduce(data, [config])
-    flagfile = training.flagfile(options, config, "Reruns this run or, in its workdir, resumes it:")
-    with progress.Display() as show, records.Recorder(workdir, config.seeds, flagfile) as record:
+    with progress.Display() as show, records.Recorder(job.place, config.seeds, flagfile) as record:
 
         def report(event: events.Event) -> None:
             record(event)
@@ -55,6 +60,26 @@ def run(options: flags.FlagValues) -> None:
     if not len(data.valid) + len(data.test):
         output.note("No triples were held out, so there are no metrics.")
     output.note(f"The model is in {workdir}.")
+
+
+def _flagfile(options: flags.FlagValues, job: Run) -> str:
+    """The text of the run's flagfile. If the command reads that very file, it stays as it is."""
+    from kgjax import ownership
+    from kgjax.training.workdir import FLAGFILE
+
+    def text_of(options: flags.FlagValues) -> str:
+        config = Config(**setting_flags.given(options))
+        return training.flagfile(options, config, "Reruns this run or, in its workdir, resumes it:")
+
+    path, inputs = job.folder / FLAGFILE, arguments.flagfiles_read(options)
+    if path.exists() and any(map(path.samefile, inputs)):
+        is_resumed = job.holds_work(job.folder) and not job.overwrite
+        if not is_resumed and text_of(main.parse([f"--flagfile={path}"])) != text_of(options):
+            ownership.refuse_inputs([path], inputs)
+        return path.read_bytes().decode()
+    if job.overwrite or not job.has_finished(job.folder):
+        ownership.require_own([path])
+    return text_of(options)
 
 
 def _warn_if_preset_is_overridden(config: Config) -> None:

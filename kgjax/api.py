@@ -17,15 +17,17 @@ from kgjax.config import RERANKING, Config
 from kgjax.data.dataset import NEGATIVES, SPLITS, Dataset, require_dataset
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import calibration, reliability
+from kgjax.graph.answers import contains
 from kgjax.inference import stored
 from kgjax.inference.model import Model
 from kgjax.model.network import parts
+from kgjax.paths import local_path
 from kgjax.settings import unknown
 from kgjax.training import out_of_memory
 from kgjax.training import workdir as folders
 from kgjax.training.loop import Trainer
 from kgjax.training.outcome import Outcome
-from kgjax.training.warm_start import WarmStart
+from kgjax.training.warm_start import WarmStart, starting_tables
 
 
 def train(
@@ -45,7 +47,8 @@ def train(
       config: the settings.
       workdir: a folder for checkpoints, and at the end the model, its history and its metrics.
         The same call again resumes the run or, once that has finished, returns its model.
-      overwrite: discard whatever run `workdir` holds.
+      overwrite: replace the run that `workdir` holds, once this one has finished. If this one is
+        interrupted, the same call resumes it.
       progress: called with each of `kgjax.events`.
     """
     require_dataset(data, "train")
@@ -62,20 +65,29 @@ def train(
         if workdir is None:
             trainer, (outcomes,) = fit(data, [config], None, warm_start, progress)
             return model_of(trainer, data, config, outcomes, None, progress)
-        folder = Path(workdir)
-        if overwrite:
-            warm_start()  # It may be refused, or start from the very model that is about to go.
-        hosts.on_first(claimed.enter_context, folders.claim(folder, config, data, overwrite))
-        held = {name: (folder / name).exists() for name in (folders.METRICS, folders.CHECKPOINT)}
-        hosts.require_same(held, "Put the workdir on a file system that they all share.")
-        if held[folders.METRICS]:
-            progress(events.Note(f"The run in {folder} has already finished."))
+        run = folders.Run(local_path(workdir), config, data, overwrite)
+        hosts.on_first(claimed.enter_context, run.claim())
+        with hosts.together():
+            place = run.place()
+            checkpoint, has_finished = place / folders.CHECKPOINT, folders.has_finished(place)
+        hosts.require_same(
+            {"the workdir": (place == run.folder, has_finished, checkpoint.exists())},
+            "Put the workdir on a file system that they all share.",
+        )
+        if has_finished:
             with hosts.together():
-                return load_model(folder)
-        checkpoint = folder / folders.CHECKPOINT
-        trainer, (outcomes,) = fit(data, [config], checkpoint, warm_start, progress)
-        model = model_of(trainer, data, config, outcomes, folder, progress)
-        finish(model, (row for x in outcomes for row in x.history), folder)
+                model = load_model(place)
+            if model.config != config or model.data.fingerprint() != data.fingerprint():
+                raise KgjaxError(
+                    f"The model in {place} was saved over the run that its folder describes. "
+                    "Choose another workdir, or set overwrite to start afresh."
+                )
+            progress(events.Note(f"The run in {run.folder} has already finished."))
+        else:
+            trainer, (outcomes,) = fit(data, [config], checkpoint, warm_start, progress)
+            model = model_of(trainer, data, config, outcomes, place, progress)
+            finish(model, (row for x in outcomes for row in x.history), place)
+        hosts.on_first(run.commit)
     return model
 
 
@@ -96,8 +108,10 @@ def warm_start_for(data: Dataset, config: Config, progress: events.Progress) -> 
     if not config.init_from:
         return None
     with hosts.together():
-        source = stored.read(config.init_from)
-        warm_start = WarmStart(source.members[0].vectors, source.data, data, config.dim)
+        source = stored.read(local_path(config.init_from))
+        _, weights, vectors = source.members[0]
+        tables = starting_tables(source.config, weights, vectors, config)
+        warm_start = WarmStart(tables, source.data, data, config.dim)
     progress(events.Note(warm_start.note))
     return warm_start
 
@@ -174,7 +188,8 @@ def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> 
 
     Args:
       model: a trained model.
-      data: by default the model's own. Another data set is matched to it by label.
+      data: by default the model's own. Another data set is matched to it by label, and is refused
+        if the model was trained on any of the held-out triples that would be ranked.
       split: `test`, `valid` or `train`.
 
     Returns:
@@ -184,8 +199,42 @@ def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> 
       triples, `classification` holds `accuracy`, `f1`, `brier` and `ece`.
       With a re-ranker, `raw_comparable` is False, and `fitted_triples` counts those that are left
       out because it was fitted on them.
+      With several seeds these are means over the seeds, as in `metrics.json`. `seeds` then holds
+      each seed's own, and `ensemble` those of the mean of their scores, which is what predicts.
     """
-    data = model.data if data is None else in_ids_of(model, require_dataset(data, "evaluate"))
+    data = data_to_evaluate(model, data, split)
+    return of_split(run_metrics(model, (split,), data), split)
+
+
+def data_to_evaluate(model: Model, other: Dataset | None, split: str) -> Dataset:
+    """The model's own data or `other` in its ids, if `split` of it can measure the model."""
+    data = model.data if other is None else in_ids_of(model, require_dataset(other, "evaluate"))
+    triples = data.split(split)
+    if not len(triples):
+        raise KgjaxError(
+            f"{data.name} has no {split} triples: choose another split, or data that has some."
+        )
+    if other is None or split == "train":
+        return data
+    if trained := int(contains(model.data.train, triples).sum()):
+        raise KgjaxError(
+            f"The model was trained on {trained:,} of these {len(triples):,} {split} triples, "
+            "which would inflate the metrics. Give no data, to use the model's own split; or give "
+            f"data whose {split} split holds only triples that the model was not trained on."
+        )
+    return data
+
+
+def of_split(metrics: dict[str, Any], split: str) -> dict[str, Any]:
+    """One split's part of `run_metrics`, with its `seeds` and its `ensemble` if there are any."""
+    found = dict(metrics[split])
+    if "seeds" in metrics:
+        found["seeds"] = {seed: own[split] for seed, own in metrics["seeds"].items()}
+        found["ensemble"] = metrics["ensemble"][split]
+    return found
+
+
+def _measure(model: Model, data: Dataset, split: str) -> dict[str, Any]:
     chunks, triples = model.score_chunks, model.unfitted(data, split)
     found = model.measure(data, split)
     if model.calibration is not None:
@@ -200,12 +249,12 @@ def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> 
 def run_metrics(
     model: Model, splits: tuple[str, ...] = ("valid", "test"), data: Dataset | None = None
 ) -> dict[str, Any]:
-    """`evaluate` for each split that has triples: the contents of `metrics.json`.
+    """The metrics of each split that has triples: the contents of `metrics.json`.
 
     With several seeds these are means; `seeds` holds each one's own, and `ensemble` the model's.
     """
     data = data or model.data
-    whole = {split: evaluate(model, data, split) for split in splits if len(data.split(split))}
+    whole = {split: _measure(model, data, split) for split in splits if len(data.split(split))}
     if len(model.seeds) == 1 or not whole:
         return whole
     seeds = {str(seed): run_metrics(model.member(seed), splits, data) for seed in model.seeds}
@@ -231,5 +280,5 @@ def in_ids_of(model: Model, data: Dataset) -> Dataset:
 def load_model(path: str | os.PathLike[str], seed: int | None = None) -> Model:
     """Opens a saved model or a finished workdir: all its seeds as an ensemble, or just one."""
     compilation.use_cache()
-    model = Model(stored.read(path))
+    model = Model(stored.read(local_path(path)))
     return model if seed is None else model.member(seed)

@@ -14,16 +14,20 @@ import safetensors
 import safetensors.numpy
 from flax import traverse_util
 
+from kgjax import ownership
 from kgjax.errors import KgjaxError
 
 FORMAT = 2
-PARTIAL_PREFIX = ".partial-"
+PARTIAL_PREFIX = ".kgjax-partial-"
 _DOCUMENT = "document"
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a temporary path, which becomes `path` once it is written and safely on disk."""
+    """Yields a temporary path, which becomes `path` once it is written and safely on disk.
+
+    A file that kgjax did not write is refused, even if it appears in the meantime.
+    """
     try:
         with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=path.parent) as folder:
             temporary = Path(folder, path.name)
@@ -33,6 +37,7 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.chmod(mode)  # safetensors makes its files private, whatever the umask.
             with temporary.open("r+b") as file:
                 os.fsync(file.fileno())
+            ownership.require_own([path])
             temporary.replace(path)
     except (OSError, safetensors.SafetensorError) as error:
         reason = getattr(error, "strerror", None) or error
@@ -63,9 +68,24 @@ def write_archive(path: Path, kind: str, arrays: dict[str, Any], document: Any) 
         safetensors.numpy.save_file(flat, temporary, metadata)
 
 
+def is_sound(path: Path) -> bool:
+    """Whether a model or a checkpoint can be read."""
+    try:
+        read_archive(path, "checkpoint" if path.name.startswith("checkpoint") else "model")
+    except KgjaxError:
+        return False
+    return True
+
+
+def _damaged(path: Path, symptom: object) -> KgjaxError:
+    remedy = "Restore it from a copy, or delete it and train again."
+    if ownership.is_own(path):
+        remedy += " Training with --overwrite (overwrite=True) also starts afresh."
+    return KgjaxError(f"{path} is damaged ({symptom}). {remedy}")
+
+
 def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], Any]:
     """The arrays and the document of `write_archive`. Empty groups are gone."""
-    remedy = "Restore it from a copy, or train again."
     try:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
@@ -79,10 +99,10 @@ def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], Any]:
                 )
             flat = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except safetensors.SafetensorError as error:
-        raise KgjaxError(f"{path} is damaged ({error}). {remedy}") from error
+        raise _damaged(path, error) from error
     except OSError as error:
         raise KgjaxError(f"Cannot read {path}: {error}.") from error
     if _checksum(flat) != metadata.get("crc32"):
-        raise KgjaxError(f"{path} is damaged (its checksum does not match). {remedy}")
+        raise _damaged(path, "its checksum does not match")
     document = json.loads(flat.pop(_DOCUMENT).tobytes())
     return traverse_util.unflatten_dict(flat, sep="/"), document

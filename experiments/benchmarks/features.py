@@ -102,6 +102,8 @@ def tasks(graph: str, wanted: list[str], scratch: Path) -> Iterator[tuple[str, s
             words = timing.as_flags({"workdir": workdir, **asks["predict"]})
             return [use, command("predict", *words, "--explain")]
         words = timing.as_flags({"workdir": workdir, **asks.get(name, {})})
+        if name in ("report", "export"):
+            words.append("--overwrite")
         return [use, command(name, *words)] if name in _USES else [use]
 
     for name in wanted:

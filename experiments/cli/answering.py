@@ -1,6 +1,5 @@
 """What the commands that use a trained model share."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ import kgjax
 from experiments.cli import output
 from kgjax import tables
 from kgjax.errors import KgjaxError
+from kgjax.paths import local_path
 
 if TYPE_CHECKING:
     from kgjax.inference.model import Model
@@ -41,6 +41,11 @@ def define_explain(options: flags.FlagValues) -> None:
     flags.DEFINE_bool("explain", False, "Show the strongest paths behind each row.", options)
 
 
+def define_overwrite(options: flags.FlagValues, what: str) -> None:
+    """Adds --overwrite, which lets the command replace `what`."""
+    flags.DEFINE_bool("overwrite", False, f"Replace {what} that kgjax wrote there.", options)
+
+
 def load(options: flags.FlagValues) -> Model:
     """The model that the flags name."""
     return kgjax.load_model(path(options.workdir), options.seed)
@@ -48,7 +53,7 @@ def load(options: flags.FlagValues) -> Model:
 
 def path(text: str) -> Path:
     """A path given in a flag, where the shell leaves `~` as it is."""
-    return Path(os.path.expanduser(text))
+    return local_path(text)
 
 
 def folder(options: flags.FlagValues) -> Path:

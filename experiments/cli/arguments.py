@@ -4,6 +4,7 @@ import difflib
 import math
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from absl import flags
 
@@ -16,15 +17,37 @@ _WANTED = {"int": "a whole number", "float": "a number", "bool": "true or false"
 
 
 def parse(options: flags.FlagValues, words: Sequence[str]) -> None:
-    """Sets `options`. The command line wins over its flagfiles, wherever it names them."""
+    """Sets `options`. The command line wins over its flagfiles, wherever it names them.
+
+    A list such as --candidates that is repeated on the command line, or within one flagfile, has
+    all the values given. Of a repeated setting or any other flag, the last one wins.
+    """
     given = list(_split(options, words))
     in_files = [x for flag in given if flag.name == "flagfile" for x in flagfiles.read(flag)]
+    lists: dict[tuple[Path | None, str], list[str]] = {}
     for argument in in_files + [flag for flag in given if flag.name != "flagfile"]:
         try:
-            _set(options, argument.name, argument.value)
+            value = argument.value
+            if value is not None and _is_list(_flag(options, argument.name)):
+                values = lists.setdefault((argument.file, argument.name), [])
+                values.append(value)
+                value = ",".join(filter(None, values))
+            _set(options, argument.name, value)
         except KgjaxError as error:
             raise KgjaxError(f"{argument.origin}{error}") from None
     options.mark_as_parsed()
+    # absl takes any attribute that is set in the usual way for a flag.
+    vars(options)["flagfiles_read"] = {argument.file for argument in in_files}
+
+
+def flagfiles_read(options: flags.FlagValues) -> set[Path]:
+    """The files from which `parse` took flags."""
+    return set(vars(options)["flagfiles_read"])
+
+
+def _is_list(flag: flags.Flag) -> bool:
+    # --columns is one value of three parts.
+    return isinstance(flag.parser, flags.ListParser) and flag.name != "columns"
 
 
 def _split(options: flags.FlagValues, words: Sequence[str]) -> Iterator[Argument]:

@@ -4,13 +4,13 @@ import csv
 import difflib
 import io
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kgjax.errors import KgjaxError
+from kgjax.paths import local_path
 
 SHIPPED = Path(__file__).parents[1] / "configs"
 
@@ -22,11 +22,15 @@ _UNCLEAR = re.compile(r"""\s#|\s--\w|\s\\$|^["']""")
 
 
 class Argument(NamedTuple):
-    """A flag as given. `value` is None in `--name`; `origin` prefixes any message about it."""
+    """A flag as given. `value` is None in `--name`; `origin` prefixes any message about it.
+
+    `file` is the flagfile that gave it, if any.
+    """
 
     name: str
     value: str | None
     origin: str = ""
+    file: Path | None = None
 
 
 def shipped() -> dict[str, Path]:
@@ -50,13 +54,13 @@ def read(flagfile: Argument, including: tuple[Path, ...] = ()) -> Iterator[Argum
             if argument.name == "flagfile":
                 yield from read(argument, (*including, path))
             else:
-                yield argument
+                yield argument._replace(file=path)
 
 
 def _find(flagfile: Argument, folder: Path) -> Path:
     if not flagfile.value:
         raise KgjaxError(f"{flagfile.origin}--flagfile needs a value: write --flagfile=FILE.")
-    path = folder / os.path.expanduser(flagfile.value)
+    path = folder / local_path(flagfile.value)
     if path.exists() and not path.is_dir():
         return path
     name, known = flagfile.value.removesuffix(".flags"), shipped()

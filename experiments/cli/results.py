@@ -1,7 +1,7 @@
 """Metrics, in the shape of `metrics.json`, as rows of a table."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from experiments.cli import output
@@ -9,9 +9,10 @@ from kgjax.data.dataset import SPLITS
 from kgjax.evaluation.headings import HEADINGS, reranking_notes, shown
 
 
-def show(format: str, metrics: dict[str, Any], document: Any, by: str | None = None) -> None:
-    """Prints each split's filtered and raw metrics, overall or `by` a kind of group."""
-    rows = list(_rows(metrics, by))
+def show(format: str, metrics: dict[str, Any], document: Any, by: Sequence[str] = ()) -> None:
+    """Prints each split's filtered and raw metrics, overall or `by` each kind of group."""
+    kinds = list(dict.fromkeys(by))
+    rows = [row for kind in kinds or [None] for row in _rows(metrics, kind, kinds)]
     readable = [
         {name: x for name, x in row.items() if name.removesuffix("_sd") not in HEADINGS}
         | {HEADINGS[name]: shown(name, row[name], row.get(f"{name}_sd")) for name in HEADINGS}
@@ -20,7 +21,7 @@ def show(format: str, metrics: dict[str, Any], document: Any, by: str | None = N
     output.results(format, rows, document=document, shown=readable, footnotes=_footnotes(metrics))
 
 
-def _rows(metrics: dict[str, Any], by: str | None) -> Iterator[dict[str, Any]]:
+def _rows(metrics: dict[str, Any], by: str | None, kinds: list[str]) -> Iterator[dict[str, Any]]:
     seeds = list(metrics.get("seeds", {}).values())
     models = (
         {"mean of seeds": seeds, "ensemble": [metrics["ensemble"]]} if seeds else {"": [metrics]}
@@ -31,7 +32,7 @@ def _rows(metrics: dict[str, Any], by: str | None) -> Iterator[dict[str, Any]]:
             for group, first in groups[0].items():
                 for ranking in ("filtered", "raw"):
                     row: dict[str, Any] = {"model": model} if model else {}
-                    row |= {"split": split} | ({by: group} if by else {})
+                    row |= {"split": split} | {x: group if x == by else None for x in kinds}
                     row |= {"queries": first["queries"], "ranking": ranking}
                     for name in HEADINGS:
                         values = [member[group][ranking][name] for member in groups]

@@ -8,6 +8,7 @@ from absl import flags
 
 from experiments.cli import flagfiles
 from kgjax.config import SETTINGS
+from kgjax.paths import local_path
 from kgjax.settings import unknown
 
 _PARSERS: dict[type, flags.ArgumentParser] = {
@@ -28,7 +29,7 @@ def parse(name: str, text: str) -> Any:
         value = [_typed(int, item) for item in text.split(",")]
     elif name == "init_from" and text:
         # So that the run's flagfile means the same in any directory.
-        value = os.path.abspath(os.path.expanduser(text))
+        value = os.path.abspath(local_path(text))
     else:
         value = _typed(kind, text)
     return SETTINGS[name].checked(name, value)

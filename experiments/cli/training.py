@@ -1,6 +1,5 @@
 """What `train` and `ablate` share: their flags, and the flagfile of a run."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,11 +10,11 @@ from experiments.cli import data_flags, flagfiles, host_flags, output, setting_f
 from kgjax.config import Config
 from kgjax.data.names import dataset_name
 from kgjax.errors import KgjaxError
+from kgjax.ownership import FLAGFILE_USAGE
+from kgjax.paths import local_path
 
 if TYPE_CHECKING:
     from kgjax.data.dataset import Dataset
-
-FLAGFILE = "config.flags"
 
 
 def define(options: flags.FlagValues, default_workdir: str) -> None:
@@ -24,7 +23,9 @@ def define(options: flags.FlagValues, default_workdir: str) -> None:
     flags.DEFINE_string(
         "workdir", None, f"The folder for the results. Default: {default_workdir}.", options
     )
-    flags.DEFINE_bool("overwrite", False, "Discard what the workdir holds.", options)
+    flags.DEFINE_bool(
+        "overwrite", False, "Replace the work in the workdir, once this has finished.", options
+    )
     output.define_format(options)
     setting_flags.define(options)
     host_flags.define(options)
@@ -36,7 +37,7 @@ def workdir(options: flags.FlagValues, suffix: str) -> Path:
         return Path("runs", f"{dataset_name(options.dataset)}-{suffix}")
     if not options.workdir.strip():
         raise KgjaxError("--workdir is empty: name a folder, or leave the flag out.")
-    return Path(os.path.expanduser(options.workdir))
+    return local_path(options.workdir)
 
 
 def introduce(data: Dataset, configs: Iterable[Config]) -> None:
@@ -53,5 +54,5 @@ def introduce(data: Dataset, configs: Iterable[Config]) -> None:
 
 def flagfile(options: flags.FlagValues, config: Config, comment: str) -> str:
     """Trains `config` on the same data from any directory, even if its preset changes."""
-    usage = "python -m experiments.train --flagfile=THIS_FILE --workdir=FOLDER"
-    return flagfiles.text(data_flags.portable(options) | config.to_dict(), [comment, usage])
+    values = data_flags.portable(options) | config.to_dict()
+    return flagfiles.text(values, [comment, FLAGFILE_USAGE])

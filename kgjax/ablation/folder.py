@@ -6,18 +6,18 @@ import dataclasses
 import hashlib
 import json
 import re
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
-from kgjax import storage
+from kgjax import ownership, storage
 from kgjax.ablation.grid import Arm, label
 from kgjax.config import SETTINGS, Config
 from kgjax.data.dataset import Dataset
-from kgjax.training import workdir
+from kgjax.errors import KgjaxError
+from kgjax.training import staging, workdir
 
-RECORD = "ablation.json"
+RECORD = ownership.ABLATION_RECORD
 ARMS = "arms"
 BEST = "best.flags"
 CSV, MARKDOWN, PLOT = RESULTS = ("results.csv", "results.md", "results.png")
@@ -32,6 +32,7 @@ class Record:
     groups: the keys of the arms that train together, by their checkpoint's name.
     diverged: what went wrong, by the arm's key.
     configs: the settings behind each of those keys, which change when kgjax gains a setting.
+    overwriting: the arms of the call that began it with `overwrite`, until that call has ended.
     """
 
     settings: dict[str, Any]
@@ -39,6 +40,7 @@ class Record:
     groups: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     diverged: dict[str, str] = dataclasses.field(default_factory=dict)
     configs: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    overwriting: list[str] = dataclasses.field(default_factory=list)
 
     def checkpoint_of(self, arms: Sequence[Arm]) -> str:
         """The file of arms that train together, which is recorded if it is new."""
@@ -66,7 +68,7 @@ class Record:
                 diverged={now[x]: failure for x, failure in record.diverged.items()},
                 configs={now[x]: config for x, config in configs.items()},
             )
-        except OSError, ValueError, TypeError, KeyError:
+        except OSError, ValueError, TypeError, KeyError, AttributeError:
             raise workdir.unrecorded(folder, RECORD) from None
 
 
@@ -86,44 +88,88 @@ def arm_folder(folder: Path, arm: Arm) -> Path:
     return folder / ARMS / (name if name == safe else f"{safe}-{_digest(name)}")
 
 
-@contextlib.contextmanager
-def claim(
-    folder: Path, settings: Mapping[str, Any], arms: Sequence[Arm], data: Dataset, overwrite: bool
-) -> Iterator[None]:
-    """Holds `folder` for a new ablation, or for more of the one that it holds.
+class Ablation(staging.Job):
+    """The training of `arms` in a folder, which may already hold other arms of the same grid."""
 
-    A folder made here is removed again if the ablation fails before it has stored anything.
-    """
-    base = {
-        name: SETTINGS[name].checked(name, value)
-        for name, value in settings.items()
-        if name not in arms[0].values
-    }
-    record = Record(base, data.fingerprint())
-    with workdir.provisional(folder, _holds_work):
-        if _holds_work(folder) and not overwrite:
-            _refuse_changes(folder, record, arms)
-            for arm in arms:
-                if workdir.holds_work(arm_folder(folder, arm)):
-                    with workdir.claim(arm_folder(folder, arm), arm.config, data, overwrite=False):
-                        pass  # It refuses an arm whose preset has changed since.
-        else:
-            _discard(folder)
-            record.save(folder)
-        yield
+    def __init__(
+        self,
+        folder: Path,
+        settings: Mapping[str, Any],
+        arms: Sequence[Arm],
+        data: Dataset,
+        overwrite: bool,
+    ) -> None:
+        super().__init__(folder, overwrite, workdir.input_files(data, [x.config for x in arms]))
+        base = {
+            name: SETTINGS[name].checked(name, value)
+            for name, value in settings.items()
+            if name not in arms[0].values
+        }
+        self._arms, self._data, self._labels = arms, data, list(map(str, arms))
+        self._record = Record(base, data.fingerprint())
+
+    @override
+    def files(self, place: Path) -> list[Path]:
+        return ablation_files(place)
+
+    @override
+    def outputs(self, place: Path) -> list[Path]:
+        runs = [arm_folder(place, arm) for arm in self._arms]
+        of_arms = [path for run in runs for path in workdir.run_outputs(run)]
+        return [*of_arms, *(place / name for name in (*RESULTS, RECORD))]
+
+    @override
+    def holds_work(self, place: Path) -> bool:
+        return holds_work(place)
+
+    @override
+    def refuse_another(self, place: Path) -> None:
+        _refuse_changes(place, self._record, self._arms)
+        if place != self.folder and not self.is_unfinished_overwrite(place):
+            raise KgjaxError(
+                f"{place} holds an unfinished ablation of other arms. "
+                "Choose another workdir, or set overwrite to start afresh."
+            )
+        for arm in self._arms:  # An arm's preset may have changed since.
+            if workdir.holds_work(run := arm_folder(place, arm)):
+                workdir.Run(run, arm.config, self._data, False).refuse_another(run)
+
+    @override
+    def is_unfinished_overwrite(self, place: Path) -> bool:
+        return Record.load(place).overwriting == self._labels
+
+    @override
+    def write_record(self, place: Path) -> None:
+        is_replacing = self.overwrite or place != self.folder
+        copy.replace(self._record, overwriting=self._labels if is_replacing else []).save(place)
+
+    @override
+    def commit(self) -> None:
+        if (place := self.place()) != self.folder:
+            runs = list(filter(workdir.holds_work, _arm_folders(self.folder)))
+            with contextlib.ExitStack() as held:
+                for run in runs:
+                    held.enter_context(staging.locked(run))
+                locks = [run / staging.LOCK for run in runs]
+                staging.commit(place, [*self.own_files(self.folder), *locks])
+        copy.replace(Record.load(self.folder), overwriting=[]).save(self.folder)
 
 
-def _holds_work(folder: Path) -> bool:
-    return any(any(folder.glob(pattern)) for pattern in (f"{ARMS}/*", _CHECKPOINTS, BEST, *RESULTS))
+def _arm_folders(folder: Path) -> list[Path]:
+    return [path for path in folder.glob(f"{ARMS}/*=*/") if not path.is_symlink()]
 
 
-def _discard(folder: Path) -> None:
-    for run in filter(workdir.holds_work, list(folder.glob(f"{ARMS}/*=*"))):
-        with workdir.locked(run):
-            shutil.rmtree(run)
-    for pattern in (_CHECKPOINTS, BEST, *RESULTS):
-        for path in folder.glob(pattern):
-            path.unlink()
+def ablation_files(folder: Path) -> list[Path]:
+    """The files in `folder` that have the name of an ablation's, whoever wrote them."""
+    of_arms = [path for run in _arm_folders(folder) for path in workdir.run_files(run)]
+    patterns = (_CHECKPOINTS, BEST, PLOT, MARKDOWN, CSV, RECORD)
+    return [*of_arms, *(path for pattern in patterns for path in folder.glob(pattern))]
+
+
+def holds_work(folder: Path) -> bool:
+    """Whether `folder` has an ablation's arms, checkpoints or results."""
+    found = (path for pattern in (_CHECKPOINTS, CSV) for path in folder.glob(pattern))
+    return any(map(ownership.is_own, found)) or any(map(workdir.holds_work, _arm_folders(folder)))
 
 
 def _refuse_changes(folder: Path, record: Record, arms: Sequence[Arm]) -> None:

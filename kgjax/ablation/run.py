@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from kgjax import api, compilation, events, hosts, storage, tables
+from kgjax import api, compilation, events, hosts, ownership, storage, tables
 from kgjax.ablation import folder as layout
 from kgjax.ablation.comparison import Comparison, Result
 from kgjax.ablation.folder import Record, arm_folder, key
@@ -18,6 +18,7 @@ from kgjax.config import Config
 from kgjax.data.dataset import Dataset, require_dataset
 from kgjax.errors import KgjaxError
 from kgjax.model.network import Sizes
+from kgjax.paths import local_path
 from kgjax.settings import unknown
 from kgjax.training import out_of_memory, plan
 from kgjax.training import workdir as runs
@@ -40,30 +41,34 @@ def ablate(
       vary: the values of each setting to vary, such as `{"flow_layers": [0, 3]}`.
       workdir: a folder for each arm's run, and for the results as CSV, Markdown and a plot. The
         same call again skips the finished arms and resumes the others; it may list more values.
-      overwrite: discard whatever ablation `workdir` holds.
+      overwrite: replace the ablation that `workdir` holds, once this one has finished. If this one
+        is interrupted, the same call resumes it.
       split: compare on `valid` or `test`. The best arm is always chosen on validation.
       progress: called with each of `kgjax.events`.
       **settings: those of `Config`, `seeds` among them, for every arm.
     """
-    arms, folder = make_arms(settings, vary), Path(workdir)
+    arms, destination = make_arms(settings, vary), local_path(workdir)
     _check(data, split)
     compilation.use_cache()
     call = {"the arms": key(*arms), "the data": data.fingerprint(), "overwrite": overwrite}
     hosts.require_same(call, "Give each the same command and files.")
 
-    starts: dict[tuple[str, int], Any] = {}
+    starts: dict[tuple[str, int, str, str], Any] = {}
 
     def warm_start(config: Config) -> Any:
-        if (source := (config.init_from, config.dim)) not in starts:
+        source = (config.init_from, config.dim, config.encoder, config.latent)
+        if source not in starts:
             starts[source] = api.warm_start_for(data, config, progress)
         return starts[source]
 
-    if overwrite or not (folder / layout.RECORD).exists():
+    if overwrite or not (destination / layout.RECORD).exists():
         for arm in arms:
             warm_start(arm.config)  # Refused now, and not after the arms before it have trained.
+    ablation = layout.Ablation(destination, settings, arms, data, overwrite)
     with contextlib.ExitStack() as claimed:
-        hosts.on_first(claimed.enter_context, layout.claim(folder, settings, arms, data, overwrite))
+        hosts.on_first(claimed.enter_context, ablation.claim())
         with hosts.together():
+            folder = ablation.place()
             record = Record.load(folder)
             groups = _groups(folder, record, arms)
         if done := len(arms) - sum(map(len, groups)):
@@ -73,11 +78,22 @@ def ablate(
                 progress(events.Note(f"Arm {arms.index(arm) + 1} of {len(arms)}: {arm}"))
             start = functools.partial(warm_start, group[0].config)
             _train(folder, record, group, data, start, progress)
-        by_half = any(arm.config.rerank for arm in arms)
-        results = [_result(folder, record, arm, by_half) for arm in arms]
-        comparison = Comparison(results, split, _also_differing(arms, data))
+        with hosts.together():
+            comparison = _compare(folder, record, arms, data, split)
+        if comparison.best is None and folder != destination:
+            kept = f"Every arm diverged, so the ablation in {destination} is kept."
+            raise KgjaxError(" ".join([kept, *comparison.notes()]))
         hosts.on_first(_save, folder, comparison)
-    return comparison
+        hosts.on_first(ablation.commit)
+        return _compare(destination, record, arms, data, split)
+
+
+def _compare(
+    folder: Path, record: Record, arms: list[Arm], data: Dataset, split: str
+) -> Comparison:
+    by_half = any(arm.config.rerank for arm in arms)
+    results = [_result(folder, record, arm, by_half) for arm in arms]
+    return Comparison(results, split, _also_differing(arms, data))
 
 
 def _check(data: Dataset, split: str) -> None:
@@ -92,7 +108,7 @@ def _check(data: Dataset, split: str) -> None:
 
 
 def _has_ended(folder: Path, record: Record, arm: Arm) -> bool:
-    return key(arm) in record.diverged or (arm_folder(folder, arm) / runs.METRICS).exists()
+    return key(arm) in record.diverged or runs.has_finished(arm_folder(folder, arm))
 
 
 def _groups(folder: Path, record: Record, arms: list[Arm]) -> list[list[Arm]]:
@@ -126,11 +142,12 @@ def _train(
             record.diverged[key(arm)] = failure
             progress(events.Note(f"{arm}: {failure}"))
             continue
-        run = arm_folder(folder, arm)
+        run = runs.Run(arm_folder(folder, arm), arm.config, data, overwrite=False)
         with out_of_memory.explained(arm.config), contextlib.ExitStack() as claimed:
-            hosts.on_first(claimed.enter_context, runs.claim(run, arm.config, data, False))
-            model = api.model_of(trainer, data, arm.config, own, run, progress)
-            api.finish(model, (row for x in own for row in x.history), run)
+            hosts.on_first(claimed.enter_context, run.claim())
+            model = api.model_of(trainer, data, arm.config, own, run.place(), progress)
+            api.finish(model, (row for x in own for row in x.history), run.place())
+            hosts.on_first(run.commit)
     del record.groups[checkpoint.name]
     hosts.on_first(record.save, folder)
     hosts.on_first(checkpoint.unlink)
@@ -153,9 +170,20 @@ def _also_differing(arms: list[Arm], data: Dataset) -> list[str]:
 
 
 def _save(folder: Path, comparison: Comparison) -> None:
+    with storage.replacing(folder / layout.PLOT) as temporary:
+        draw(comparison).savefig(temporary, metadata={"Software": ownership.MARK})
     storage.write_text(folder / layout.CSV, tables.csv_text(comparison.rows()))
     notes = "".join(f"\n{tables.markdown_text(note)}\n" for note in comparison.notes())
-    page = f"{tables.markdown(comparison.table())}{notes}\n![The arms' MRR]({layout.PLOT})\n"
+    page = f"{tables.markdown(comparison.table())}{notes}\n<!-- {ownership.MARK} -->\n"
+    page += f"\n![The arms' MRR]({layout.PLOT})\n"
     storage.write_text(folder / layout.MARKDOWN, page)
-    with storage.replacing(folder / layout.PLOT) as temporary:
-        draw(comparison).savefig(temporary)
+    _drop_outdated_flagfile(folder / layout.BEST, comparison.best)
+
+
+def _drop_outdated_flagfile(path: Path, best: Result | None) -> None:
+    """The command copies the best arm's flagfile to `path`, and more arms may change the best."""
+    if not ownership.is_own(path):
+        return
+    current = best and best.workdir and best.workdir / runs.FLAGFILE
+    if not (current and current.exists() and current.read_bytes() == path.read_bytes()):
+        path.unlink()

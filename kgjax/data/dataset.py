@@ -3,8 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from typing import Any
-from typing import override
+from typing import Any, override
 
 import numpy as np
 

@@ -7,14 +7,15 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import pooch
-
+from kgjax import paths
 from kgjax.errors import KgjaxError
 
 # Called with a description, the bytes done and the total, which is 0 if unknown.
 type Progress = Callable[[str, int, int], None]
 
 _HOST = "https://raw.githubusercontent.com"
+# A busy server is asked again after 0, 2, 4 and 8 seconds, or when it says, up to a minute later.
+_BUSY, _RETRIES, _BACKOFF_SECONDS, _LONGEST_WAIT_SECONDS = (429, 500, 502, 503, 504), 4, 1.0, 60
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,8 +35,7 @@ class Remote:
 
     @property
     def cached(self) -> Path:
-        cache = Path(os.environ.get("KGJAX_CACHE") or pooch.os_cache("kgjax")).expanduser()
-        return cache / self.repository.partition("/")[2] / self.path
+        return paths.cache_folder() / self.repository.partition("/")[2] / self.path
 
     def is_at(self, path: Path) -> bool:
         """Whether `path` holds exactly this file."""
@@ -68,13 +68,11 @@ def _download(remote: Remote, progress: Progress | None) -> str | None:
     """What went wrong, if anything. Only a checked file enters the cache."""
     import requests
 
-    bar = _Bar(f"Downloading {remote.path}", progress) if progress else False
     try:
         remote.cached.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=remote.cached.parent) as scratch:
             partial = Path(scratch, "partial")
-            download = pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=30)
-            download(remote.address, str(partial), None)
+            _transfer(remote, partial, progress)
             if not remote.is_at(partial):
                 return "what arrived is cut off or corrupted (its checksum is wrong)"
             partial.replace(remote.cached)
@@ -89,22 +87,29 @@ def _download(remote: Remote, progress: Progress | None) -> str | None:
     return None
 
 
-@dataclasses.dataclass
-class _Bar:
-    """The progress bar that pooch expects, passing its news to a callback."""
+def _transfer(remote: Remote, path: Path, progress: Progress | None) -> None:
+    import requests
+    from requests.adapters import HTTPAdapter, Retry
 
-    description: str
-    progress: Progress
-    total: int = 0
-    done: int = 0
-
-    def update(self, count: int) -> None:
-        # Pooch counts whole chunks, and the total may be that of a compressed transfer.
-        self.done = min(self.done + count, self.total) if self.total else self.done + count
-        self.progress(self.description, self.done, self.total)
-
-    def reset(self) -> None:
-        self.total = self.total or self.done
-
-    def close(self) -> None:
-        pass
+    retry = Retry(
+        total=_RETRIES,
+        connect=0,
+        read=0,
+        other=0,
+        status_forcelist=_BUSY,
+        backoff_factor=_BACKOFF_SECONDS,
+        retry_after_max=_LONGEST_WAIT_SECONDS,
+        raise_on_status=False,
+    )
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=retry))
+        with session.get(remote.address, stream=True, timeout=30) as reply, path.open("wb") as file:
+            reply.raise_for_status()
+            total = int(reply.headers.get("content-length", 0))
+            for chunk in reply.iter_content(1 << 16):
+                file.write(chunk)
+                if progress:
+                    # The total may be that of a compressed transfer.
+                    done = min(file.tell(), total) if total else file.tell()
+                    progress(f"Downloading {remote.path}", done, total)

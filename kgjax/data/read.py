@@ -15,6 +15,7 @@ from kgjax.data.openke import is_openke, openke_triples
 from kgjax.data.table import Table
 from kgjax.data.tabular import expected_triples, table_triples
 from kgjax.errors import KgjaxError
+from kgjax.paths import local_path
 
 _TURTLE = (".ttl", ".turtle", ".n3")
 _N_TRIPLES = (".nt", ".ntriples")
@@ -36,7 +37,7 @@ class Contents:
 
 def as_path(source: object) -> Path | None:
     """The path that `source` is, if it is one."""
-    return Path(os.path.expanduser(source)) if isinstance(source, str | os.PathLike) else None
+    return local_path(source) if isinstance(source, str | os.PathLike) else None
 
 
 def read_triples(

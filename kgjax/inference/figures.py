@@ -8,6 +8,8 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from kgjax.ownership import MARK
+
 INK, GREY, BLUE, ORANGE = "#1c2330", "#66707f", "#2463a6", "#c2510a"
 _STYLE = {
     "text.parse_math": False,
@@ -34,5 +36,5 @@ def style() -> Iterator[None]:
 
 def save(figure: Figure, file: Any, format: str) -> None:
     """Writes `svg` or `png`; the same figure gives the same bytes."""
-    metadata = {"Date": None, "Creator": None} if format == "svg" else {}
+    metadata = {"Date": None, "Creator": MARK} if format == "svg" else {"Software": MARK}
     figure.savefig(file, format=format, dpi=150, metadata=metadata)

@@ -10,6 +10,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from kgjax.inference import figures
+from kgjax.ownership import MARK
 from kgjax.tables import printable
 
 _STYLE = """
@@ -67,6 +68,7 @@ def document(title: str, parts: Iterable[str]) -> str:
     """The whole page."""
     head = (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        f'<meta name="generator" content="{MARK}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         f"{text('title', title)}<style>{_STYLE}</style></head><body>"

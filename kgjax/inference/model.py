@@ -2,19 +2,18 @@
 
 import functools
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kgjax.data.columns import Columns, parse_columns
 from kgjax.data.read import read_triples
-from kgjax.errors import KgjaxError
 from kgjax.inference import attention, latents, prediction, stored, suggestion, vectors
 from kgjax.inference.answers import Choice
 from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.labels import Labels
 from kgjax.inference.rows import Rows
+from kgjax.paths import local_path
 from kgjax.training import workdir
 
 if TYPE_CHECKING:
@@ -25,16 +24,12 @@ class Model(Ensemble):
     """An `Ensemble` that answers by label: what `kgjax.train` and `kgjax.load_model` return."""
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Stores the model, with its labels and graph, for `kgjax.load_model`."""
-        folder = Path(folder)
-        with workdir.locked(folder):
-            if not overwrite and any(
-                (folder / x).exists() for x in (workdir.METRICS, workdir.CHECKPOINT)
-            ):
-                raise KgjaxError(
-                    f"{folder} holds a training run: choose another folder, or set overwrite."
-                )
-            stored.write(self.contents, folder)
+        """Stores the model, with its labels and graph, for `kgjax.load_model`.
+
+        With `overwrite` it replaces a model or a run in `folder`, and all that describes them.
+        """
+        with workdir.replacing_model(local_path(folder), overwrite, [workdir.MODEL]) as stage:
+            stored.write(self.contents, stage)
 
     def score_tails(self, heads: Labels, relations: Labels) -> np.ndarray:
         """(queries, entities) scores; higher is likelier. A single label serves every query."""
@@ -134,9 +129,12 @@ class Model(Ensemble):
         """Each entity's or relation's posterior `spread` and mixture `component`."""
         return latents.posterior_rows(self, kind)
 
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Writes the labelled vectors, and any variances, as `.parquet` or `.npz`."""
-        vectors.export(self, Path(path))
+    def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Writes the labelled vectors, and any variances, as `.parquet` or `.npz`.
+
+        With `overwrite` it replaces an earlier export, but never any other file.
+        """
+        vectors.export(self, local_path(path), overwrite)
 
     @functools.cached_property
     def _explainer(self) -> Explainer:

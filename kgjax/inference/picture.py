@@ -20,9 +20,10 @@ from matplotlib.path import Path as Curve
 from matplotlib.text import Text
 from rich.cells import cell_len
 
-from kgjax import storage
+from kgjax import ownership, storage
 from kgjax.errors import KgjaxError
 from kgjax.inference import figures
+from kgjax.paths import local_path
 from kgjax.tables import printable
 
 _ROW, _BEND, _GAP, _MARGIN, _FOOT = 34.0, 38.0, 9.0, 14.0, 48.0
@@ -56,10 +57,18 @@ def format_of(path: Path) -> str:
 
 
 def draw(
-    path: Path, centre: tuple[str, str], known: Sequence[Link], new: Sequence[Link], note: str
+    path: Path,
+    centre: tuple[str, str],
+    known: Sequence[Link],
+    new: Sequence[Link],
+    note: str,
+    *,
+    overwrite: bool = False,
 ) -> None:
-    """Writes the picture of `figure`."""
+    """Writes the picture of `figure`. With `overwrite` it replaces an earlier picture."""
+    path = local_path(path)
     format = format_of(path)
+    ownership.require_free(path, overwrite)
     with figures.style(), storage.replacing(path) as temporary:
         figures.save(figure(centre, known, new, note), temporary, format)
 

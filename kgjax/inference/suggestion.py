@@ -43,13 +43,13 @@ class Suggestions(Rows):
         super().__init__(columns, notes)
         self.centre, self.known = centre, list(known)
 
-    def draw(self, path: str | os.PathLike[str]) -> None:
+    def draw(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Writes an `.svg` or `.png`, with known links solid and suggested ones dotted."""
         from kgjax.inference import picture  # matplotlib is slow to import.
 
         if self.centre is None:
             raise KgjaxError("A picture shows the links around one entity: give an entity.")
-        picture.draw(Path(path), self.centre, self.known, self, self.notes[0])
+        picture.draw(Path(path), self.centre, self.known, self, self.notes[0], overwrite=overwrite)
 
 
 def around(

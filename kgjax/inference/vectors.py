@@ -1,21 +1,23 @@
 """A model's labelled vectors, for other programs."""
 
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kgjax import storage
+from kgjax import ownership, storage
 from kgjax.errors import KgjaxError
 from kgjax.inference import latents
 from kgjax.inference.ensemble import Ensemble
 
 
-def export(model: Ensemble, path: Path) -> None:
+def export(model: Ensemble, path: Path, overwrite: bool) -> None:
     """Writes the first seed's entities, relations and inverse relations, in id order."""
     writer = {".parquet": _write_parquet, ".npz": _write_npz}.get(path.suffix.lower())
     if writer is None:
         raise KgjaxError(f"Cannot tell what to write to {path}: end it in .parquet or .npz.")
+    ownership.require_free(path, overwrite)
     data, (_, weights, vectors) = model.data, model.contents.members[0]
     entities = {"vector": vectors["entity"]["vector"], **latents.summary(model, "entity")}
     if "bias" in weights["entity"]:
@@ -33,6 +35,8 @@ def _write_npz(tables: dict[str, dict[str, Any]], path: Path) -> None:
     arrays = {f"{kind}_{name}": x for kind, table in tables.items() for name, x in table.items()}
     with path.open("wb") as file:
         np.savez(file, **arrays)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.comment = ownership.MARK.encode()
 
 
 def _write_parquet(tables: dict[str, dict[str, Any]], path: Path) -> None:
@@ -52,4 +56,5 @@ def _write_parquet(tables: dict[str, dict[str, Any]], path: Path) -> None:
         )
         for kind, table in tables.items()
     ]
-    parquet.write_table(pa.concat_tables(parts, promote_options="default"), path)
+    joined = pa.concat_tables(parts, promote_options="default")
+    parquet.write_table(joined.replace_schema_metadata({"kgjax": ownership.MARK}), path)

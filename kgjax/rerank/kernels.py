@@ -4,12 +4,15 @@ import concurrent.futures
 import contextlib
 import hashlib
 import os
+import pickle
+import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, override
 
 import numba
 import numpy as np
+from numba.core import caching, serialize
 
 from kgjax import compilation
 
@@ -25,16 +28,52 @@ with contextlib.suppress(OSError):  # A read-only home costs only time.
 _IS_CACHED = os.access(_CACHE, os.W_OK)
 
 
+class _CheckedEntry(caching.CompileResultCacheImpl):
+    """Stores machine code under zlib's checksum, so that damaged code is never run."""
+
+    @override
+    def reduce(self, cres: Any) -> Any:
+        return zlib.compress(serialize.dumps(super().reduce(cres)))
+
+    @override
+    def rebuild(self, target_context: Any, payload: Any) -> Any:
+        return super().rebuild(target_context, pickle.loads(zlib.decompress(payload)))
+
+
+class _HealingCache(caching.FunctionCache):
+    """Compiles a kernel again if its entry is damaged. Numba's own cache fails on it for good."""
+
+    _impl_class: Any = _CheckedEntry
+
+    @override
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:
+            try:
+                self.flush()
+            except OSError:
+                self.disable()
+            return None
+
+    @override
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):  # A full disk costs only time.
+            super().save_overload(sig, data)
+
+
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compiles a function that allocates nothing.
 
     Without reference counting, threads that share the graph's arrays never wait on each other.
     """
-    settings: Any = numba.config
-    usual, settings.CACHE_DIR = settings.CACHE_DIR, str(_CACHE)
     options: Any = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    compiled = numba.njit(function, nogil=True, cache=_IS_CACHED, **options)
-    settings.CACHE_DIR = usual
+    compiled: Any = numba.njit(function, nogil=True, **options)
+    if _IS_CACHED:
+        settings: Any = numba.config
+        usual, settings.CACHE_DIR = settings.CACHE_DIR, str(_CACHE)
+        compiled._cache = _HealingCache(function)
+        settings.CACHE_DIR = usual
     return cast(F, compiled)
 
 

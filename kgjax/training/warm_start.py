@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kgjax.config import Config
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
 from kgjax.graph.answers import contains
 from kgjax.model.encoding import Vectors
+from kgjax.model.network import Weights, parts
 from kgjax.training.step import State
 
 
@@ -17,12 +19,32 @@ def positions(labels: Sequence[str], among: Sequence[str]) -> np.ndarray:
     return np.array([index.get(label, -1) for label in labels], np.int32)
 
 
-class WarmStart:
-    """Called on a new host state, copies the `vectors` of a model of `source` into every run."""
+def starting_tables(
+    source: Config, weights: Weights, vectors: Vectors, target: Config
+) -> dict[str, np.ndarray]:
+    """The entity and relation tables of a trained model from which `target`'s embeddings start.
 
-    def __init__(self, vectors: Vectors, source: Dataset, data: Dataset, dim: int) -> None:
-        if (source_dim := vectors["entity"]["vector"].shape[1]) != dim:
-            raise KgjaxError(f"The init_from model has dim={source_dim}, and this one dim={dim}.")
+    They are taken before any stage that both models have, so that no stage is applied twice.
+    """
+    entities = vectors["entity"]["vector"]
+    if parts(target)[0].encodes() and parts(source)[0].encodes():
+        entities = weights["entity"]["vector"]
+    elif source.latent != "none" and target.latent != "none":
+        entities = vectors["entity"]["mean"]
+    return {"entity": entities, "relation": vectors["relation"]["vector"]}
+
+
+class WarmStart:
+    """Called on a new host state, copies the `tables` of a model of `source` into every run."""
+
+    def __init__(
+        self, tables: dict[str, np.ndarray], source: Dataset, data: Dataset, dim: int
+    ) -> None:
+        if (source_dim := tables["entity"].shape[1]) != dim:
+            raise KgjaxError(
+                f"The init_from model has dim={source_dim}, and this one dim={dim}: "
+                f"set dim={source_dim}."
+            )
         entities = positions(data.entities, source.entities)
         relations = positions(data.relations, source.relations)
         if (entities < 0).all():
@@ -35,7 +57,7 @@ class WarmStart:
             )
         inverses = np.where(relations < 0, -1, relations + len(source.relations))
         self._rows = {"entity": entities, "relation": np.concatenate([relations, inverses])}
-        self._vectors = vectors
+        self._tables = tables
         self.note = (
             f"Starting from the embeddings of {(entities >= 0).sum():,} of {len(entities):,} "
             f"entities and {(relations >= 0).sum():,} of {len(relations):,} relations."
@@ -43,9 +65,7 @@ class WarmStart:
 
     def __call__(self, state: State) -> None:
         for group, rows in self._rows.items():
-            state.params[group]["vector"][:, rows >= 0] = self._vectors[group]["vector"][
-                rows[rows >= 0]
-            ]
+            state.params[group]["vector"][:, rows >= 0] = self._tables[group][rows[rows >= 0]]
 
 
 def _trained_on_held_out(

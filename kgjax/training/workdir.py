@@ -2,81 +2,119 @@
 
 import contextlib
 import json
-import os
-import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
-import filelock
-
-from kgjax import storage
+from kgjax import ownership, storage
 from kgjax.config import Config
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
+from kgjax.paths import local_path
+from kgjax.training import staging
+from kgjax.training.staging import locked
 
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 METRICS = "metrics.json"
 HISTORY = "history.jsonl"
+FLAGFILE = "config.flags"
+TENSORBOARD = "tensorboard"
+EVENTS = f"{TENSORBOARD}/seed_*/events.out.tfevents.*"
 _FURTHER = "checkpoint-[0-9]*-[0-9]*.safetensors"
-_RUN = "run.json"
-_LOCK = ".lock"
+_RUN = ownership.RUN_RECORD
+# What `report` and `export` make of the folder's model. One that a user named is theirs to keep.
+_DERIVED = re.compile(r"(report|vectors)(-seed\d+)?\.(html|parquet|npz)")
 _ELSEWHERE = "Choose another workdir, or set overwrite to start afresh."
 
 type History = Sequence[Mapping[str, float]]
 
 
-@contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Makes `folder` and holds its lock, which the system frees if the process dies."""
-    lock = filelock.FileLock(folder / _LOCK, blocking=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise KgjaxError(
-            f"Another run is using {folder}: wait, or choose another workdir."
-        ) from None
-    except OSError as error:
-        raise KgjaxError(f"Cannot use {folder} as a workdir: {error.strerror}.") from error
-    try:
-        yield
-    finally:
-        lock.release()
+class Run(staging.Job):
+    """The training of `config` on `data` in a workdir."""
 
+    def __init__(self, folder: Path, config: Config, data: Dataset, overwrite: bool) -> None:
+        super().__init__(folder, overwrite, input_files(data, [config]))
+        self._record = {"config": config.to_dict(), "data": data.fingerprint()}
 
-@contextlib.contextmanager
-def provisional(folder: Path, is_kept: Callable[[Path], bool]) -> Iterator[None]:
-    """As `locked`, but a folder made here is removed after a failure, unless it `is_kept`."""
-    made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
-    with locked(folder):
+    @override
+    def files(self, place: Path) -> list[Path]:
+        return run_files(place)
+
+    @override
+    def outputs(self, place: Path) -> list[Path]:
+        return run_outputs(place)
+
+    @override
+    def holds_work(self, place: Path) -> bool:
+        return holds_work(place)
+
+    @override
+    def has_finished(self, place: Path) -> bool:
+        return has_finished(place)
+
+    @override
+    def refuse_another(self, place: Path) -> None:
         try:
-            yield
-        except BaseException:
-            if made and not is_kept(folder):
-                shutil.rmtree(folder, ignore_errors=True)
-                with contextlib.suppress(OSError):
-                    for parent in made[1:]:
-                        parent.rmdir()
-            raise
+            stored = json.loads((place / _RUN).read_text(encoding="utf-8"))
+            config = Config.from_stored(stored["config"])
+            was = {"config": config.to_dict(), "data": dict(stored["data"])}
+        except OSError, ValueError, KeyError, TypeError, AttributeError:
+            raise unrecorded(place, _RUN) from None
+        kind = "a finished" if has_finished(place) else "an unfinished"
+        refuse_changes(f"{place} holds {kind} run,", was, self._record)
+
+    @override
+    def is_unfinished_overwrite(self, place: Path) -> bool:
+        record = json.loads((place / _RUN).read_text(encoding="utf-8"))
+        return record.get("overwrite", False) and not (place / METRICS).exists()
+
+    @override
+    def write_record(self, place: Path) -> None:
+        record = self._record | {"overwrite": self.overwrite}
+        storage.write_text(place / _RUN, json.dumps(record, indent=1))
 
 
 @contextlib.contextmanager
-def claim(folder: Path, config: Config, data: Dataset, overwrite: bool) -> Iterator[None]:
-    """Holds `folder` for a new run, or for the same run as it already holds."""
-    with provisional(folder, holds_work):
-        run = {"config": config.to_dict(), "data": data.fingerprint()}
-        if holds_work(folder) and not overwrite:
-            _refuse_another_run(folder, run)
-        else:
-            for name in (METRICS, MODEL, HISTORY):
-                (folder / name).unlink(missing_ok=True)
-            drop_checkpoints(folder)
-            storage.write_text(folder / _RUN, json.dumps(run, indent=1))
-        for leftover in folder.glob(storage.PARTIAL_PREFIX + "*"):
-            shutil.rmtree(leftover, ignore_errors=True)
-        yield
+def replacing_model(folder: Path, overwrite: bool, names: Iterable[str]) -> Iterator[Path]:
+    """Yields an empty folder for the files `names`, which then replace any run in `folder`."""
+    with locked(folder):
+        ownership.require_own(folder / name for name in names)
+        if not overwrite and (holds_work(folder) or holds_work(folder / staging.STAGE)):
+            raise KgjaxError(
+                f"{folder} holds a model or a run: choose another folder, or set overwrite."
+            )
+        with tempfile.TemporaryDirectory(prefix=storage.PARTIAL_PREFIX, dir=folder) as stage:
+            yield Path(stage)
+            old = list(filter(ownership.is_own, run_files(folder)))
+            staging.commit(folder / Path(stage).name, old)
+
+
+def model_file(path: Path) -> Path:
+    """The file of the model that `path` names: itself, or the one in that folder."""
+    return path if path.is_file() else path / MODEL
+
+
+def input_files(data: Dataset, configs: Iterable[Config]) -> list[Path]:
+    """The files that `data` was read from, and the models that `configs` start from."""
+    models = [model_file(local_path(x.init_from)) for x in configs if x.init_from]
+    return [*models, *(Path(source.partition(": ")[0]) for source in data.sources)]
+
+
+def run_outputs(folder: Path) -> list[Path]:
+    """The files that `kgjax.train` writes. The record, which vouches for the others, is last."""
+    names = (METRICS, HISTORY, CHECKPOINT, MODEL, _RUN)
+    return [*folder.glob(_FURTHER), *(folder / name for name in names)]
+
+
+def run_files(folder: Path) -> list[Path]:
+    """The files in `folder` that have the name of a run's, whoever wrote them."""
+    paths = [*folder.glob(EVENTS), folder / FLAGFILE, *run_outputs(folder)]
+    if holds_work(folder):
+        paths = [*(x for x in folder.iterdir() if _DERIVED.fullmatch(x.name)), *paths]
+    return [path for path in paths if path.exists()]
 
 
 def further_checkpoint(folder: Path, fold: int, place: int) -> Path:
@@ -86,13 +124,19 @@ def further_checkpoint(folder: Path, fold: int, place: int) -> Path:
 
 def drop_checkpoints(folder: Path) -> None:
     """Deletes the run's own checkpoint, and any further ones."""
-    for path in (*folder.glob(_FURTHER), folder / CHECKPOINT):
-        path.unlink(missing_ok=True)
+    for path in filter(ownership.is_own, (*folder.glob(_FURTHER), folder / CHECKPOINT)):
+        path.unlink()
 
 
 def holds_work(folder: Path) -> bool:
-    """Whether `folder` has a model, or a run's checkpoint or metrics."""
-    return any(any(folder.glob(name)) for name in (MODEL, CHECKPOINT, METRICS, _FURTHER))
+    """Whether `folder` has a model, a checkpoint or metrics that kgjax wrote."""
+    found = (x for name in (MODEL, CHECKPOINT, METRICS, _FURTHER) for x in folder.glob(name))
+    return any(ownership.is_own(path.resolve()) for path in found)
+
+
+def has_finished(folder: Path) -> bool:
+    """Whether `folder` has a run's model and its metrics, which are written last."""
+    return (folder / MODEL).exists() and ownership.is_own((folder / METRICS).resolve())
 
 
 def unrecorded(folder: Path, record: str) -> KgjaxError:
@@ -111,16 +155,6 @@ def refuse_changes(holder: str, was: dict[str, Any], now: dict[str, Any]) -> Non
         changes.append(f"the data differs in: {', '.join(changed)}")
     if changes:
         raise KgjaxError(f"{holder} in which {'; '.join(changes)}. {_ELSEWHERE}")
-
-
-def _refuse_another_run(folder: Path, run: dict[str, Any]) -> None:
-    try:
-        stored = json.loads((folder / _RUN).read_text(encoding="utf-8"))
-        was = {"config": Config.from_stored(stored["config"]).to_dict(), "data": stored["data"]}
-    except OSError, ValueError, KeyError, TypeError:
-        raise unrecorded(folder, _RUN) from None
-    kind = "a finished" if (folder / METRICS).exists() else "an unfinished"
-    refuse_changes(f"{folder} holds {kind} run,", was, run)
 
 
 def read_history(folder: Path) -> History:

@@ -21,7 +21,7 @@ def test_each_record_is_of_its_flagfile_as_it_stands():
     records = results_page.records()
     assert len(records) == len(list(results_page.RECORDS.glob("*/*.json")))
     changed = [name for name, x in records.items() if x["recipe"] != reproduce.recipe(name)]
-    assert changed == [], "run: python -m experiments.reproduce --only=NAME"
+    assert changed == [], "run: python -m experiments.reproduce --only=NAME --overwrite"
 
 
 @pytest.mark.parametrize("name", flagfiles.shipped())

@@ -171,6 +171,6 @@ def trained(workdir: str, use: str, head: str, relation: str) -> Job:
         "rerank": lambda: kgjax.add_reranker(model),
         "suggest": lambda: model.suggest(head),
         "report": lambda: report.page(model),
-        "export": lambda: model.export(Path(workdir, "vectors.parquet")),
+        "export": lambda: model.export(Path(workdir, "vectors.parquet"), overwrite=True),
     }
     return timing.repeated(uses[use])
