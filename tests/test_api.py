@@ -61,7 +61,10 @@ def test_reported_metrics_are_those_of_the_public_scores(two_seeds, split):
             assert_close(reported["seeds"][str(seed)][split][kind], each[seed][kind], 1e-9)
         means = {name: (x + each[1][kind][name]) / 2 for name, x in each[0][kind].items()}
         assert_close(reported[split][kind], means, 1e-9)
-    ensemble = kgjax.evaluate(model, split=split)
+    evaluated = kgjax.evaluate(model, split=split)
+    ensemble, seeds = evaluated.pop("ensemble"), evaluated.pop("seeds")
+    assert (evaluated, ensemble) == (reported[split], reported["ensemble"][split])
+    assert seeds == {seed: own[split] for seed, own in reported["seeds"].items()}
     assert_close({x: ensemble[x] for x in ("raw", "filtered")}, naive_metrics(model, split), 1e-9)
     assert ensemble["unseen_triples"] == (split == "test")
 
@@ -79,6 +82,17 @@ def test_other_data_is_matched_to_the_model_by_label(two_seeds):
     splits = {x: [22, 0, 22] + [-1, 1, -1] * data.split(x) for x in ("train", "valid", "test")}
     renumbered = copy.replace(data, entities=data.entities[::-1], **splits)
     assert kgjax.evaluate(model, renumbered) == kgjax.evaluate(model)
+
+
+@pytest.mark.parametrize("split", ["valid", "test"])
+def test_training_triples_are_never_scored_as_held_out(two_seeds, split):
+    model, data = two_seeds[0].member(0), graph()
+    held_out = np.concatenate([data.split(split), data.train[:2]])
+    resplit = copy.replace(data, train=data.train[2:], **{split: held_out})
+    with pytest.raises(KgjaxError, match=f"trained on 2 of these 11 {split} triples"):
+        kgjax.evaluate(model, resplit, split)
+    mended = copy.replace(resplit, **{split: held_out[:-2]})
+    assert kgjax.evaluate(model, mended, split)["queries"] == 18
 
 
 @pytest.mark.parametrize("changes", [LATENT_RGCN, NKGE_CONVE], ids=["rgcn", "nkge_conve"])

@@ -8,6 +8,7 @@ import kgjax
 from kgjax import events
 from kgjax.ablation import folder
 from kgjax.errors import KgjaxError
+from kgjax.training.checkpoint import Checkpoint
 from kgjax.training.interrupts import Interrupted
 from kgjax.training.validation import Validator
 from kgjax.training.workdir import further_checkpoint
@@ -85,22 +86,34 @@ def test_it_resumes_after_kgjax_has_gained_a_setting(finished, tmp_path, monkeyp
     assert ablate(tmp_path)[1] == []
 
 
-def test_overwritten_interrupted_and_resumed_equals_unbroken(finished, tmp_path):
+@pytest.mark.parametrize("again", [True, False], ids=["same call", "without overwrite"])
+def test_an_interrupted_overwrite_keeps_the_old_results_and_resumes(finished, again, tmp_path):
     workdir = shutil.copytree(finished[0], tmp_path / "copy")
+    before = contents(workdir)
     with pytest.raises(Interrupted):
         ablate(workdir, progress=stop_in_second_epoch, overwrite=True)
-    assert not list(workdir.glob("arms/*")) and not list(workdir.glob("results.*"))
-    comparison, started = ablate(workdir)
+    assert before.items() <= contents(workdir).items()
+    comparison, started = ablate(workdir, overwrite=again)
     assert [event.step for event in started] == [6]
     assert comparison.rows() == finished[1].rows()
+    assert contents(workdir).keys() == before.keys()
 
 
-def test_overwrite_discards_an_arm_that_stopped_while_fitting_its_reranker(tmp_path):
-    arm = tmp_path / "arms" / "learning_rate=0.1"
-    arm.mkdir(parents=True)
-    further_checkpoint(arm, 1, 0).touch()
-    comparison, _ = ablate(tmp_path, overwrite=True)
-    assert comparison.best.workdir == arm
+def test_overwrite_removes_the_old_arms_but_no_file_of_the_users(finished, tmp_path):
+    workdir = shutil.copytree(finished[0], tmp_path / "copy")
+    old, stopped = (workdir / "arms" / f"learning_rate={rate}" for rate in (0.1, 0.3))
+    (old / "notes.txt").write_text("mine")
+    stopped.mkdir()
+    Checkpoint([]).save(further_checkpoint(stopped, 1, 0))
+    before = contents(workdir)
+    with pytest.raises(KgjaxError, match="Every arm diverged"):
+        ablate(workdir, [1e9, 2e9], overwrite=True)
+    assert contents(workdir) == before
+    comparison, _ = ablate(workdir, [0.2, 1e9], overwrite=True)
+    assert set(workdir.glob("arms/*")) == {old, comparison.best.workdir}
+    assert contents(old) == {old / "notes.txt": b"mine"}
+    assert "0.2" in (workdir / "results.md").read_text()
+    assert ablate(workdir, [0.2, 1e9])[1] == []
 
 
 def test_a_note_on_stopping_early_names_the_arm(tmp_path, monkeypatch):
@@ -113,11 +126,19 @@ def test_a_note_on_stopping_early_names_the_arm(tmp_path, monkeypatch):
     ]
 
 
-def test_it_needs_validation_and_keeps_other_work(tmp_path):
+def test_it_needs_validation(tmp_path):
     with pytest.raises(KgjaxError, match="no valid triples"):
         ablate(tmp_path / "new", data=copy.replace(graph(), valid=graph().valid[:0]))
-    (tmp_path / "results.csv").write_text("mine")
-    with pytest.raises(KgjaxError, match="holds other work"):
-        ablate(tmp_path)
-    assert (tmp_path / "results.csv").read_text() == "mine"
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize(
+    "name", [folder.RECORD, *folder.RESULTS, "arms/learning_rate=0.1/run.json"]
+)
+def test_it_keeps_other_work(name, overwrite, tmp_path):
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / name).write_text('{"settings": "mine"}')
+    with pytest.raises(KgjaxError, match="holds other work"):
+        ablate(tmp_path, overwrite=overwrite)
+    assert contents(tmp_path) == {tmp_path / name: b'{"settings": "mine"}'}

@@ -2,6 +2,7 @@ import copy
 import hashlib
 import http.server
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.requests.append(self.path)
         status, body, length = self.server.answer(self.path)
         self.send_response(status)
+        if status == 429:
+            self.send_header("Retry-After", "7")
         self.send_header("Content-Length", str(length))
         self.end_headers()
         self.wfile.write(body)
@@ -68,6 +71,23 @@ def test_a_bad_download_leaves_nothing(server, answer, message):
     with pytest.raises(KgjaxError, match=message):
         fetch([REMOTE])
     assert not list(REMOTE.cached.parent.iterdir())
+
+
+@pytest.mark.parametrize(("status", "expected"), [(429, [7, 7]), (503, [2])])
+def test_a_busy_server_is_asked_again(server, status, expected, monkeypatch):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    server.answer = lambda _: (200, BODY, len(BODY)) if server.requests[2:] else (status, b"", 0)
+    fetch([REMOTE])
+    assert REMOTE.cached.read_bytes() == BODY and waits == expected
+
+
+def test_a_server_that_stays_busy_is_given_up(server, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    server.answer = lambda _: (429, b"", 0)
+    with pytest.raises(KgjaxError, match="answered 429"):
+        fetch([REMOTE])
+    assert len(server.requests) == 5
 
 
 def test_offline_the_user_can_put_the_file_in_place(server):

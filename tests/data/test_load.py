@@ -145,7 +145,7 @@ def test_imports_are_deferred():
     code = (
         "import sys, kgjax.data.names; assert not {'numpy', 'pyarrow'} & set(sys.modules);"
         "from kgjax.data.load import load_dataset; assert len(load_dataset('world').test);"
-        "assert not {'pooch', 'pyoxigraph', 'jax'} & set(sys.modules)"
+        "assert not {'requests', 'pyoxigraph', 'jax'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from experiments import ablate, train
-from tests.experiments.support import FLAGS, write_graph
+from tests.experiments.support import FLAGS, contents, write_graph
 
 
 def test_the_best_flagfile_trains_the_best_arm(tmp_path, monkeypatch, capsys):
@@ -23,6 +23,9 @@ def test_the_best_flagfile_trains_the_best_arm(tmp_path, monkeypatch, capsys):
     out, err = capsys.readouterr()
     assert "already finished" in err
     assert json.loads(out)["valid"]["filtered"]["mrr"] == float(best["mrr"])
+    before = contents(workdir)
+    assert ablate.main([*words, f"--flagfile={workdir / 'best.flags'}", "--overwrite"]) == 1
+    assert "is an input" in capsys.readouterr().err and contents(workdir) == before
 
 
 @pytest.mark.parametrize(
@@ -42,3 +45,10 @@ def test_bad_input_leaves_no_workdir(words, message, tmp_path, monkeypatch, caps
     assert ablate.main(words) == 1
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_users_best_flagfile_is_kept(tmp_path, capsys):
+    (tmp_path / "best.flags").write_text("--dim=4")
+    assert ablate.main(["--vary=l2=0,1", f"--workdir={tmp_path}", "--overwrite"]) == 1
+    assert "best.flags holds other work" in capsys.readouterr().err
+    assert contents(tmp_path) == {tmp_path / "best.flags": b"--dim=4"}

@@ -8,7 +8,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
+from matplotlib.figure import Figure
+from pyarrow import parquet
 
 from experiments import evaluate, export, predict, report, suggest
 from experiments.benchmarks import answers
@@ -89,6 +92,46 @@ def test_files_are_written(run, saved, tmp_path):
     assert first.read_bytes() != second.read_bytes()
     run(report)
     assert "verified false" in (saved / "points/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("command", "words", "suffix"),
+    [
+        (export, ["--output"], ".parquet"),
+        (export, ["--output"], ".npz"),
+        (report, ["--output"], ".html"),
+        (suggest, ["--entity=e010", "--picture"], ".svg"),
+        (suggest, ["--entity=e010", "--picture"], ".png"),
+    ],
+)
+def test_only_its_own_file_is_replaced_and_only_with_overwrite(
+    run, command, words, suffix, tmp_path
+):
+    path = tmp_path / f"facts{suffix}"
+    if suffix == ".parquet":
+        parquet.write_table(pa.table({"head": ["a"], "relation": ["r"], "tail": ["b"]}), path)
+    elif suffix == ".npz":
+        np.savez(path, entity_vector=np.ones(3))
+    elif suffix == ".html":
+        path.write_text("<!DOCTYPE html><p>Mine")
+    else:
+        Figure().savefig(path)
+    mine = path.read_bytes()
+    for more in ([], ["--overwrite"]):
+        assert "Move that file away" in run(command, *words, str(path), *more, status=1)
+    assert path.rename(tmp_path / "moved").read_bytes() == mine
+    run(command, *words, str(path))
+    first = path.read_bytes()
+    assert "set overwrite" in run(command, *words, str(path), "--seed=1", status=1)
+    assert path.read_bytes() == first
+    run(command, *words, str(path), "--seed=1", "--overwrite")
+    assert path.read_bytes() != first
+
+
+def test_a_repeated_list_keeps_all_its_values(run):
+    words = [*QUERY, "--candidates=e011,e012", "--candidates=e013", "--include_known"]
+    rows = json.loads(run(predict, *words, "--format=json"))
+    assert {row["tail"] for row in rows} == {"e011", "e012", "e013"}
 
 
 @pytest.mark.parametrize(

@@ -34,10 +34,21 @@ def test_the_command_gives_what_the_api_does(folder):
     assert_close(model_scores(kgjax.load_model(folder / "new")), model_scores(cities.reranked()), 0)
 
 
-def test_it_overwrites_nothing(folder, capsys):
+@pytest.mark.parametrize(
+    ("name", "words", "message"),
+    [("base", ["--overwrite"], "is an input"), ("new", [], "set overwrite")],
+)
+def test_it_keeps_its_input_and_other_models(folder, name, words, message, capsys):
     before = contents(folder)
-    assert rerank.main([f"--workdir={folder / 'base'}", f"--output={folder / 'base'}"]) == 1
-    assert "choose another --output" in capsys.readouterr().err and contents(folder) == before
+    assert rerank.main([f"--workdir={folder / 'base'}", f"--output={folder / name}", *words]) == 1
+    assert message in capsys.readouterr().err and contents(folder) == before
+
+
+def test_overwrite_replaces_another_model(folder, tmp_path, monkeypatch):
+    cities.base().save(tmp_path)
+    monkeypatch.setattr(kgjax, "add_reranker", lambda *_, **__: cities.reranked())
+    assert rerank.main([f"--workdir={folder / 'base'}", f"--output={tmp_path}", "--overwrite"]) == 0
+    assert kgjax.load_model(tmp_path).reranker is not None
 
 
 def test_paths_are_shown_in_every_format(folder, capsys):

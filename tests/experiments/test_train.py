@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import json
+import shutil
 import signal
 import statistics
 
@@ -36,6 +37,11 @@ def history_of(workdir):
     return [(row["seed"], row["epoch"], row["valid_mrr"]) for row in rows]
 
 
+def stop_in_second_epoch(self, event):
+    if isinstance(event, events.EpochEnded) and event.row["epoch"] == 2:
+        signal.raise_signal(signal.SIGTERM)
+
+
 def test_a_finished_run_prints_its_results_and_changes_nothing(run, monkeypatch, capsys):
     monkeypatch.chdir(run.parents[1])
     before = contents(run)
@@ -56,10 +62,6 @@ def test_its_flagfile_reruns_it_elsewhere_across_a_sigterm(run, tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     words = [f"--flagfile={run / 'config.flags'}", "--workdir=again"]
 
-    def stop_in_second_epoch(self, event):
-        if isinstance(event, events.EpochEnded) and event.row["epoch"] == 2:
-            signal.raise_signal(signal.SIGTERM)
-
     with monkeypatch.context() as patch:
         patch.setattr(progress.Display, "__call__", stop_in_second_epoch)
         assert train.main(words) == 143
@@ -69,6 +71,49 @@ def test_its_flagfile_reruns_it_elsewhere_across_a_sigterm(run, tmp_path, monkey
     assert "Resuming at step 6 of 12" in capsys.readouterr().err
     assert metrics_of(tmp_path / "again") == metrics_of(run)
     assert history_of(tmp_path / "again") == history_of(run)
+
+
+def test_an_interrupted_overwrite_resumes_with_the_same_command(run, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(run.parents[1])
+    workdir = shutil.copytree(run, tmp_path / "copy")
+    mine = workdir / "tensorboard" / "seed_0" / "events.out.tfevents.1.mine"
+    mine.write_text("mine")
+    words = [*WORDS, "--seeds=2,3", f"--workdir={workdir}", "--overwrite"]
+    with monkeypatch.context() as patch:
+        patch.setattr(progress.Display, "__call__", stop_in_second_epoch)
+        assert train.main(words) == 143
+    assert "Run again to resume" in capsys.readouterr().err
+    assert metrics_of(workdir) == metrics_of(run)
+    assert train.main(words) == 0
+    assert "Resuming at step 6 of 12" in capsys.readouterr().err
+    assert list(metrics_of(workdir)["seeds"]) == ["2", "3"]
+    assert "--seeds=2,3" in (workdir / "config.flags").read_text()
+    plotted = sorted(workdir.glob("tensorboard/*/*"))
+    assert plotted[0] == mine and [x.parent.name for x in plotted[1:]] == ["seed_2", "seed_3"]
+    assert sorted(x.name for x in workdir.iterdir()) == sorted(x.name for x in run.iterdir())
+
+
+@pytest.mark.parametrize("words", [[], ["--overwrite"]])
+@pytest.mark.parametrize("is_a_copy", [False, True])
+def test_a_users_flagfile_in_the_workdir_is_kept(run, words, is_a_copy, tmp_path, capsys):
+    text = (run / "config.flags").read_bytes() if is_a_copy else b"--dim=4\n"
+    (tmp_path / "config.flags").write_bytes(text)
+    assert train.main([f"--workdir={tmp_path}", *words]) == 1
+    assert "config.flags holds other work" in capsys.readouterr().err
+    assert contents(tmp_path) == {tmp_path / "config.flags": text}
+
+
+def test_a_flagfile_that_is_read_from_the_workdir_is_never_rewritten(run, tmp_path, capsys):
+    path = tmp_path / "config.flags"
+    text = "\n".join(["# Mine.", *WORDS, f"--dataset={run.parents[1] / 'tiny'}"])
+    path.write_text(text)
+    words = [f"--flagfile={path}", f"--workdir={tmp_path}"]
+    for more in ([], ["--overwrite"]):
+        assert train.main([*words, *more]) == 0
+        assert path.read_text() == text
+    assert train.main([*words, "--overwrite", "--dim=4"]) == 1
+    assert "is an input" in capsys.readouterr().err
+    assert path.read_text() == text and metrics_of(tmp_path) == metrics_of(run)
 
 
 def test_another_model_over_a_whole_flagfile_is_warned_of(run, capsys):
@@ -118,11 +163,21 @@ def test_evaluate_gives_the_metrics_of_training(run, capsys):
         assert float(row["mrr"]) == expected[row["direction"]][row["ranking"]]["mrr"]
 
 
-def test_evaluate_warns_of_other_data_that_the_model_was_trained_on(run, tmp_path, capsys):
+def test_evaluate_shows_every_grouping_that_is_asked_for(run, capsys):
+    words = [f"--workdir={run}", "--seed=0", "--by=direction", "--by=relation", "--format=csv"]
+    assert evaluate.main(words) == 0
+    rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
+    stored = metrics_of(run)["seeds"]["0"]["test"]
+    for by in ("direction", "relation"):
+        shown = {x[by]: float(x["mrr"]) for x in rows if x[by] and x["ranking"] == "raw"}
+        assert shown == {group: x["raw"]["mrr"] for group, x in stored[f"by_{by}"].items()}
+
+
+def test_evaluate_refuses_other_data_that_the_model_was_trained_on(run, tmp_path, capsys):
     swapped = write_graph(
         tmp_path / "swapped", {"train": "test", "valid": "valid", "test": "train"}
     )
-    assert evaluate.main([f"--workdir={run}", f"--dataset={swapped}", "--seed=0"]) == 0
+    assert evaluate.main([f"--workdir={run}", f"--dataset={swapped}", "--seed=0"]) == 1
     assert "trained on 90 of these 90 test triples" in capsys.readouterr().err
 
 

@@ -1,15 +1,24 @@
 import json
+import resource
 import struct
 
+import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from experiments.cli.records import Recorder
 from kgjax import events
 from kgjax.config import Config
+from kgjax.training.workdir import Run
+from tests.support import graph
+
+
+@pytest.fixture(autouse=True)
+def claimed(tmp_path):
+    Run(tmp_path, Config(), graph(), overwrite=False).write_record(tmp_path)
 
 
 def record(folder, seed, steps):
-    with Recorder(folder, (5, 3), "--dim=8\n") as recorder:
+    with Recorder(lambda: folder, (5, 3), "--dim=8\n") as recorder:
         recorder(events.Started(Config(), (seed,), 1, 1, steps[0] - 1, 9))
         for step in steps:
             recorder(events.EpochEnded({"seed": seed, "epoch": step, "step": step, "loss": 0.5}))
@@ -43,3 +52,16 @@ def test_a_fresh_start_leaves_no_stale_scalars(tmp_path):
     record(tmp_path, 3, [1, 2, 3])
     record(tmp_path, 5, [1])
     assert (plotted(tmp_path, 5), plotted(tmp_path, 3)) == ([1], [])
+
+
+def test_a_full_disk_gives_one_warning_a_file_and_never_blocks(tmp_path, capsys):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        record(tmp_path, 5, range(1, 2000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    history, tensorboard = capsys.readouterr().err.splitlines()
+    assert "history.jsonl: File too large" in history and "tensorboard: File" in tensorboard
+    record(tmp_path, 5, [3])
+    assert plotted(tmp_path, 5) == [1, 2, 3]
