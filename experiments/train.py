@@ -48,7 +48,8 @@ def run(options: flags.FlagValues) -> None:
         kgjax.train(data, config, workdir=workdir, overwrite=options.overwrite)
         return
     training.introduce(data, [config])
-    with progress.Display() as show, records.Recorder(job.place, config.seeds, flagfile) as record:
+    record = records.Recorder(job.place, config.seeds, flagfile)
+    with progress.Display() as show:
 
         def report(event: events.Event) -> None:
             record(event)

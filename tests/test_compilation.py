@@ -31,7 +31,7 @@ jax.monitoring.register_event_listener(lambda event, **_: seen.append(event))
 def is_found():
     seen.clear()
     jax.clear_caches()
-    assert jax.jit(lambda x: x + 1)(numpy.float32(1)) == 2
+    assert float(jax.jit(lambda x: x + 1)(numpy.float32(1))) == 2
     return any(event.endswith("cache_hits") for event in seen)
 is_found()
 (entry,) = cache_folder().glob("*-cache")

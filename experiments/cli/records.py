@@ -2,23 +2,22 @@
 
 import contextlib
 import json
+import struct
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, override
+from typing import Any
 
 from tensorboardX import summary
-from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.record_writer import masked_crc32c
 
 from experiments.cli import output
 from kgjax import events, ownership, storage
 from kgjax.training.workdir import EVENTS, FLAGFILE, HISTORY, TENSORBOARD
 
-_FLUSH_SECONDS = 5
 
-
-class Recorder(contextlib.AbstractContextManager):
+class Recorder:
     """A `progress` callback. It writes nothing until training starts, when the workdir is held.
 
     Training goes on if the history or the scalars cannot be written, since its checkpoint has them.
@@ -31,14 +30,9 @@ class Recorder(contextlib.AbstractContextManager):
 
     def __init__(self, place: Callable[[], Path], seeds: tuple[int, ...], flagfile: str) -> None:
         self._place, self._seeds, self._flagfile = place, seeds, flagfile
-        # SummaryWriter writes in a thread, and blocks for good once a failed write has ended that.
-        self._writers: dict[int, EventsWriter] = {}
         self._failed: set[str] = set()
-        self._started, self._flushed = False, time.monotonic()
-
-    @override
-    def __exit__(self, *exception: object) -> None:
-        self._close()
+        self._started = False
+        self._events_name = f"events.out.tfevents.{int(time.time())}{ownership.EVENTS_SUFFIX}"
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.Started) and not self._started:
@@ -50,8 +44,6 @@ class Recorder(contextlib.AbstractContextManager):
         elif isinstance(event, events.EpochEnded):
             self._attempt(HISTORY, self._append, event.row)
             self._attempt(TENSORBOARD, self._plot, event.row)
-        elif isinstance(event, events.Trained):
-            self._close()
 
     def _attempt(self, name: str, write: Callable[..., object], *arguments: Any) -> None:
         if name in self._failed:
@@ -64,13 +56,6 @@ class Recorder(contextlib.AbstractContextManager):
                 f"Warning: cannot write {self._workdir / name}: {error.strerror or error}. "
                 "Training goes on without it."
             )
-
-    def _close(self) -> None:
-        while self._writers:
-            writer = self._writers.popitem()[1]
-            self._attempt(TENSORBOARD, writer.flush)
-            with contextlib.suppress(OSError):
-                writer.close()
 
     def _append(self, row: dict[str, Any]) -> None:
         with (self._workdir / HISTORY).open("a", encoding="utf-8") as history:
@@ -96,17 +81,19 @@ class Recorder(contextlib.AbstractContextManager):
             self._attempt(TENSORBOARD, self._plot, row)
 
     def _plot(self, row: dict[str, Any]) -> None:
-        seed = row["seed"]
-        if seed not in self._writers:
-            folder = self._workdir / TENSORBOARD / f"seed_{seed}"
-            folder.mkdir(parents=True, exist_ok=True)
-            self._writers[seed] = EventsWriter(str(folder / "events"), ownership.EVENTS_SUFFIX)
-        for name, value in row.items():
-            if name not in ("seed", "step"):
-                scalar = summary.scalar(name, value)
-                event = Event(wall_time=time.time(), step=row["step"], summary=scalar)
-                self._writers[seed].write_event(event)
-        if time.monotonic() - self._flushed > _FLUSH_SECONDS:
-            for writer in self._writers.values():
-                writer.flush()
-            self._flushed = time.monotonic()
+        # SummaryWriter writes in a thread, and blocks for good once a failed write has ended that.
+        path = self._workdir / TENSORBOARD / f"seed_{row['seed']}" / self._events_name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            if not file.tell():
+                file.write(_tfrecord(file_version="brain.Event:2"))
+            for name, value in row.items():
+                if name not in ("seed", "step"):
+                    file.write(_tfrecord(step=row["step"], summary=summary.scalar(name, value)))
+
+
+def _tfrecord(**fields: Any) -> bytes:
+    """A TensorBoard event as it is stored: its length and its bytes, each with a checksum."""
+    event = Event(wall_time=time.time(), **fields).SerializeToString()
+    length = struct.pack("<Q", len(event))
+    return b"".join(part + struct.pack("<I", masked_crc32c(part)) for part in (length, event))

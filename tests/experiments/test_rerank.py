@@ -73,7 +73,8 @@ def test_raw_and_validation_metrics_are_marked(folder, capsys):
 def test_the_benchmark_has_a_row_for_each_group(folder, capsys):
     rows = json.loads(output(capsys, evidence, folder, "--tested=direct", "--format=json"))
     by_name = {row["features"]: row for row in rows}
-    assert by_name["all"]["test_mrr"] == kgjax.evaluate(cities.reranked())["filtered"]["mrr"]
+    ensemble = kgjax.evaluate(cities.reranked())["ensemble"]
+    assert by_name["all"]["test_mrr"] == ensemble["filtered"]["mrr"]
     assert by_name["without direct"]["test_mrr"] and not by_name["without paths"]["test_mrr"]
     (times,) = json.loads(output(capsys, evidence, folder, "--only=walking", "--format=json"))
     assert set(times) == {"numba_ms", "scipy_ms"}

@@ -4,6 +4,7 @@ import struct
 
 import pytest
 from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.record_writer import RecordWriter
 
 from experiments.cli.records import Recorder
 from kgjax import events
@@ -18,10 +19,10 @@ def claimed(tmp_path):
 
 
 def record(folder, seed, steps):
-    with Recorder(lambda: folder, (5, 3), "--dim=8\n") as recorder:
-        recorder(events.Started(Config(), (seed,), 1, 1, steps[0] - 1, 9))
-        for step in steps:
-            recorder(events.EpochEnded({"seed": seed, "epoch": step, "step": step, "loss": 0.5}))
+    recorder = Recorder(lambda: folder, (5, 3), "--dim=8\n")
+    recorder(events.Started(Config(), (seed,), 1, 1, steps[0] - 1, 9))
+    for step in steps:
+        recorder(events.EpochEnded({"seed": seed, "epoch": step, "step": step, "loss": 0.5}))
 
 
 def plotted(folder, seed):
@@ -33,6 +34,17 @@ def plotted(folder, seed):
             event, raw = Event.FromString(raw[12 : 12 + size]), raw[16 + size :]
             steps += [event.step for value in event.summary.value if value.tag == "loss"]
     return steps
+
+
+def test_events_are_framed_as_tensorboardx_frames_them(tmp_path):
+    record(tmp_path, 5, [1])
+    (path,) = (tmp_path / "tensorboard" / "seed_5").iterdir()
+    raw = path.read_bytes()
+    (size,) = struct.unpack_from("<Q", raw)
+    writer = RecordWriter(str(tmp_path / "expected"))
+    writer.write(raw[12 : 12 + size])
+    writer.close()
+    assert raw[: 16 + size] == (tmp_path / "expected").read_bytes()
 
 
 def test_a_resume_repeats_no_epoch(tmp_path):
