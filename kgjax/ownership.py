@@ -121,8 +121,9 @@ def _is_history(path: Path) -> bool:
 
 
 def _is_flagfile(path: Path) -> bool:
-    """One that lies beside no record is a user's copy."""
-    return FLAGFILE_USAGE.encode() in _head(path) and _is_recorded(path.parent)
+    """One that lies beside no other trace of training is a user's copy."""
+    traces = (RUN_RECORD, ABLATION_RECORD, "history.jsonl", "results.csv")
+    return FLAGFILE_USAGE.encode() in _head(path) and any(is_own(path.parent / x) for x in traces)
 
 
 def _is_events(path: Path) -> bool:

@@ -73,7 +73,7 @@ def test_a_full_disk_gives_one_warning_a_file_and_never_blocks(tmp_path, capsys)
         record(tmp_path, 5, range(1, 2000))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    history, tensorboard = capsys.readouterr().err.splitlines()
+    history, tensorboard = sorted(capsys.readouterr().err.splitlines())
     assert "history.jsonl: File too large" in history and "tensorboard: File" in tensorboard
     record(tmp_path, 5, [3])
     assert plotted(tmp_path, 5) == [1, 2, 3]
