@@ -51,7 +51,7 @@ def test_metrics_are_those_of_the_scores_and_mark_raw():
         support.naive_rank(row, answer, known[(known[:, :2] == query).all(1), 2])
         for row, (*query, answer) in zip(model.score_ids(*queries.T[:2]), queries, strict=True)
     ]
-    found = kgjax.evaluate(model)
+    found = kgjax.evaluate(model)["ensemble"]
     assert found["filtered"]["mrr"] == pytest.approx(np.mean(1 / np.array(ranks)))
     assert found["raw_comparable"] is False and "raw_comparable" not in kgjax.evaluate(
         cities.base()

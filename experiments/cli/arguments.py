@@ -20,7 +20,7 @@ def parse(options: flags.FlagValues, words: Sequence[str]) -> None:
     """Sets `options`. The command line wins over its flagfiles, wherever it names them.
 
     A list such as --candidates that is repeated on the command line, or within one flagfile, has
-    all the values given. Of a repeated setting or any other flag, the last one wins.
+    all the values given. Of any other flag, --seeds among them, the last one wins.
     """
     given = list(_split(options, words))
     in_files = [x for flag in given if flag.name == "flagfile" for x in flagfiles.read(flag)]
@@ -46,8 +46,9 @@ def flagfiles_read(options: flags.FlagValues) -> set[Path]:
 
 
 def _is_list(flag: flags.Flag) -> bool:
-    # --columns is one value of three parts.
-    return isinstance(flag.parser, flags.ListParser) and flag.name != "columns"
+    if isinstance(flag.parser, flags.ListParser):
+        return flag.name != "columns"  # That is one value of three parts.
+    return flag.name in ("rerank_with", "rerank_without")
 
 
 def _split(options: flags.FlagValues, words: Sequence[str]) -> Iterator[Argument]:

@@ -12,7 +12,8 @@ from kgjax.evaluation.headings import HEADINGS, reranking_notes, shown
 def show(format: str, metrics: dict[str, Any], document: Any, by: Sequence[str] = ()) -> None:
     """Prints each split's filtered and raw metrics, overall or `by` each kind of group."""
     kinds = list(dict.fromkeys(by))
-    rows = [row for kind in kinds or [None] for row in _rows(metrics, kind, kinds)]
+    groupings: Sequence[str | None] = kinds or [None]
+    rows = [row for kind in groupings for row in _rows(metrics, kind, kinds)]
     readable = [
         {name: x for name, x in row.items() if name.removesuffix("_sd") not in HEADINGS}
         | {HEADINGS[name]: shown(name, row[name], row.get(f"{name}_sd")) for name in HEADINGS}

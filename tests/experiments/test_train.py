@@ -163,6 +163,22 @@ def test_evaluate_gives_the_metrics_of_training(run, capsys):
         assert float(row["mrr"]) == expected[row["direction"]][row["ranking"]]["mrr"]
 
 
+def test_repeated_names_add_up_and_other_settings_take_the_last():
+    words = ["--rerank_without=direct", "--rerank_without=text", "--seeds=0,1", "--seeds=2"]
+    options = train.main.parse(words)
+    assert (options.rerank_without, options.seeds) == ("direct,text", (2,))
+
+
+def test_overwrite_is_the_remedy_for_a_lost_record(run, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(run.parents[1])
+    workdir = shutil.copytree(run, tmp_path / "run")
+    (workdir / "run.json").unlink()
+    assert train.main([*WORDS, f"--workdir={workdir}"]) == 1
+    assert "set overwrite" in capsys.readouterr().err
+    assert train.main([*WORDS, f"--workdir={workdir}", "--overwrite"]) == 0
+    assert metrics_of(workdir) == metrics_of(run)
+
+
 def test_evaluate_shows_every_grouping_that_is_asked_for(run, capsys):
     words = [f"--workdir={run}", "--seed=0", "--by=direction", "--by=relation", "--format=csv"]
     assert evaluate.main(words) == 0

@@ -132,7 +132,7 @@ def test_base_rate_scales_the_odds(model):
 
 
 def test_evaluate_classifies_verified_triples_as_score_triples_does(model):
-    found, data = kgjax.evaluate(model)["classification"], model.data
+    found, data = kgjax.evaluate(model)["ensemble"]["classification"], model.data
     triples = np.r_[data.test, data.test_negatives]
     labels = [(data.entities[h], data.relations[r], data.entities[t]) for h, r, t in triples]
     chances = np.array(column(model.score_triples(labels), "probability"))
