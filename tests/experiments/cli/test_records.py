@@ -1,18 +1,28 @@
 import json
+import resource
 import struct
 
+import pytest
 from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.record_writer import RecordWriter
 
 from experiments.cli.records import Recorder
 from kgjax import events
 from kgjax.config import Config
+from kgjax.training.workdir import Run
+from tests.support import graph
+
+
+@pytest.fixture(autouse=True)
+def claimed(tmp_path):
+    Run(tmp_path, Config(), graph(), overwrite=False).write_record(tmp_path)
 
 
 def record(folder, seed, steps):
-    with Recorder(folder, (5, 3), "--dim=8\n") as recorder:
-        recorder(events.Started(Config(), (seed,), 1, 1, steps[0] - 1, 9))
-        for step in steps:
-            recorder(events.EpochEnded({"seed": seed, "epoch": step, "step": step, "loss": 0.5}))
+    recorder = Recorder(lambda: folder, (5, 3), "--dim=8\n")
+    recorder(events.Started(Config(), (seed,), 1, 1, steps[0] - 1, 9))
+    for step in steps:
+        recorder(events.EpochEnded({"seed": seed, "epoch": step, "step": step, "loss": 0.5}))
 
 
 def plotted(folder, seed):
@@ -24,6 +34,17 @@ def plotted(folder, seed):
             event, raw = Event.FromString(raw[12 : 12 + size]), raw[16 + size :]
             steps += [event.step for value in event.summary.value if value.tag == "loss"]
     return steps
+
+
+def test_events_are_framed_as_tensorboardx_frames_them(tmp_path):
+    record(tmp_path, 5, [1])
+    (path,) = (tmp_path / "tensorboard" / "seed_5").iterdir()
+    raw = path.read_bytes()
+    (size,) = struct.unpack_from("<Q", raw)
+    writer = RecordWriter(str(tmp_path / "expected"))
+    writer.write(raw[12 : 12 + size])
+    writer.close()
+    assert raw[: 16 + size] == (tmp_path / "expected").read_bytes()
 
 
 def test_a_resume_repeats_no_epoch(tmp_path):
@@ -43,3 +64,16 @@ def test_a_fresh_start_leaves_no_stale_scalars(tmp_path):
     record(tmp_path, 3, [1, 2, 3])
     record(tmp_path, 5, [1])
     assert (plotted(tmp_path, 5), plotted(tmp_path, 3)) == ([1], [])
+
+
+def test_a_full_disk_gives_one_warning_a_file_and_never_blocks(tmp_path, capsys):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        record(tmp_path, 5, range(1, 2000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    history, tensorboard = sorted(capsys.readouterr().err.splitlines())
+    assert "history.jsonl: File too large" in history and "tensorboard: File" in tensorboard
+    record(tmp_path, 5, [3])
+    assert plotted(tmp_path, 5) == [1, 2, 3]
