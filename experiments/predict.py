@@ -48,14 +48,14 @@ def define(options: flags.FlagValues) -> None:
         "columns", None, "Its HEAD,RELATION,TAIL columns: names, or positions from 1.", options
     )
     flags.DEFINE_string("encoding", "utf-8", "The encoding of text files.", options)
-    answering.define_base_rate(options)
+    answering.define_assumptions(options)
     output.define_format(options)
 
 
 def run(options: flags.FlagValues) -> None:
     numbers: dict[str, Any] = {x: options[x].value for x in ("interval", "base_rate", "explain")}
     if options.triples is not None:
-        answering.refuse(options, "with --triples", *_PARTS, *_CHOICES, *_LISTS)
+        answering.refuse(options, "with --triples", *_PARTS, *_CHOICES, *_LISTS, "missing")
         reading: dict[str, Any] = {"columns": options.columns, "encoding": options.encoding}
         rows = answering.load(options).score_triples(options.triples, **reading, **numbers)
         answering.show(options.format, rows)
@@ -68,7 +68,9 @@ def run(options: flags.FlagValues) -> None:
     choices: dict[str, Any] = {name: options[name].value for name in _CHOICES}
     candidates = _candidates(options)
     model = answering.load(options)
-    rows = model.predict(**parts, **choices, **numbers, candidates=candidates)
+    rows = model.predict(
+        **parts, **choices, **numbers, candidates=candidates, missing=options.missing
+    )
     attention = None
     if options.explain and model.contents.memory is not None and "rank" in rows.columns:
         attention = model.explain(**parts)

@@ -1,7 +1,7 @@
 """Suggests new facts: around an entity, over the whole graph, or for an invented entity.
 
 kgjax suggest --workdir=W --entity=France --hops=2 --picture=france.svg
-kgjax suggest --workdir=W --top=100
+kgjax suggest --workdir=W --top=100 --missing=0.2
 kgjax suggest --workdir=W --new_entity --sample_seed=3
 """
 
@@ -28,13 +28,15 @@ def define(options: flags.FlagValues) -> None:
         "sample_seed", 0, "The seed of the sampled latents.", 0, flag_values=options
     )
     answering.define_explain(options)
-    answering.define_base_rate(options)
+    answering.define_assumptions(options)
     output.define_format(options)
 
 
 def run(options: flags.FlagValues) -> None:
     if options.new_entity:
-        answering.refuse(options, "with --new_entity", "entity", "hops", "base_rate", "explain")
+        answering.refuse(
+            options, "with --new_entity", "entity", "hops", "missing", "base_rate", "explain"
+        )
     elif options.entity is None:
         for name in ("hops", "picture", "sample_seed"):
             if options[name].present:
@@ -54,6 +56,7 @@ def run(options: flags.FlagValues) -> None:
         rows = model.suggest(
             options.entity,
             hops=options.hops,
+            missing=options.missing,
             base_rate=options.base_rate,
             explain=options.explain,
             **shared,

@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from kgjax import compilation, events, hosts, storage
+from kgjax import compilation, events, hosts, ownership, storage
 from kgjax.config import RERANKING, Config
 from kgjax.data.dataset import NEGATIVES, SPLITS, Dataset, require_dataset
 from kgjax.errors import KgjaxError
@@ -57,6 +57,8 @@ def train(
         raise KgjaxError(f"train needs its settings as a kgjax.Config(...), not {config!r}.")
     parts(config)
     compilation.use_cache()
+    if workdir is not None and not overwrite:
+        data = folders.data_to_resume(local_path(workdir) / ownership.RUN_RECORD, data, progress)
     if jax.process_count() > 1:
         call = {"the data": data.fingerprint(), "workdir": workdir is None, "overwrite": overwrite}
         hosts.require_same(config.to_dict() | call, "Give each the same command and files.")

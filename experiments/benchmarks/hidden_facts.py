@@ -19,8 +19,8 @@ from experiments.cli import output
 from experiments.cli.command import Command
 from kgjax.data.mirrors import find_mirrors
 from kgjax.data.names import dataset_name
-from kgjax.graph.answers import as_queries
 from kgjax.evaluation.ranks import rank
+from kgjax.graph.answers import as_queries
 
 type Triple = tuple[str, str, str]
 
@@ -35,7 +35,9 @@ def hide(graph: str, share: float, seed: int) -> tuple[kgjax.Dataset, list[Tripl
     whole = kgjax.load_dataset(graph, holdout=0)
     canonical = find_mirrors(whole.train, len(whole.relations)).canonical(whole.train)
     distinct, facts = np.unique(canonical, axis=0, return_inverse=True)
-    is_hidden = (np.random.default_rng(seed).permutation(len(distinct)) < share * len(distinct))[facts]
+    is_hidden = (np.random.default_rng(seed).permutation(len(distinct)) < share * len(distinct))[
+        facts
+    ]
 
     def labelled(triples: np.ndarray) -> list[Triple]:
         return [(whole.entities[h], whole.relations[r], whole.entities[t]) for h, r, t in triples]

@@ -25,13 +25,21 @@ def define_model(options: flags.FlagValues) -> None:
     flags.DEFINE_integer("seed", None, "Only this seed of the run.", 0, flag_values=options)
 
 
-def define_base_rate(options: flags.FlagValues) -> None:
-    """Adds --base_rate."""
+def define_assumptions(options: flags.FlagValues) -> None:
+    """Adds --missing and --base_rate."""
+    flags.DEFINE_float(
+        "missing",
+        None,
+        "The share of the true facts that the graph lacks. Without it, a search gives each "
+        "probability as a range.",
+        flag_values=options,
+    )
     flags.DEFINE_float(
         "base_rate",
         None,
-        "The share of true triples that a stand-alone triple's probability assumes: by default "
-        "0.1, or 0.05 in a search; with verified false triples, the share in validation.",
+        "The share of true triples that a given triple's probability assumes: by default 0.1 or, "
+        "with verified false triples, the share in validation. A search takes it in place of "
+        "--missing.",
         flag_values=options,
     )
 
@@ -86,7 +94,8 @@ def show(format: str, rows: Rows, hidden: tuple[str, ...] = ()) -> None:
     notes = rows.notes if rows else ["There is nothing to list.", *rows.notes]
     if format == "table":
         filled = {name for row in rows for name in flat if row[name] not in ("", None)}
-        columns = [x for x in flat if x in filled - set(hidden) and not x.endswith("_name")]
+        filled -= {*hidden, "probability_of"}  # The notes under a table say that.
+        columns = [x for x in flat if x in filled and not x.endswith("_name")]
         table = tables.aligned([{name: _cell(row, name) for name in columns} for row in rows])
         lines = table.split("\n")[:-1]
         for row, line in zip([{}] * (len(lines) - len(rows)) + rows, lines, strict=True):

@@ -50,6 +50,8 @@ def ablate(
     arms, destination = make_arms(settings, vary), local_path(workdir)
     _check(data, split)
     compilation.use_cache()
+    if not overwrite:
+        data = runs.data_to_resume(destination / layout.RECORD, data, progress)
     call = {"the arms": key(*arms), "the data": data.fingerprint(), "overwrite": overwrite}
     hosts.require_same(call, "Give each the same command and files.")
 

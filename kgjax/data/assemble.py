@@ -16,7 +16,7 @@ _MOST_NAMED = 10
 def make_splits(
     vocabulary: Vocabulary, keys: dict[str, np.ndarray], holdout: float | None, seed: int
 ) -> tuple[dict[str, Any], list[str], SplitError | None]:
-    """The fields of a `Dataset` that concern its splits, notes, and why nothing could be held out, if so.
+    """The fields of a `Dataset` that concern its splits, notes, and any failure to hold out.
 
     Nothing in `test` has a say in `train` or `valid`.
     """
@@ -55,7 +55,9 @@ def _held_out(
     """`hold_out`, with notes on what the held-out parts are like."""
     entities, relations = vocabulary.entities.to_pylist(), vocabulary.relations.to_pylist()
     mirrors = find_mirrors(triples, len(relations))
-    parts = hold_out(triples, fact_keys(triples, mirrors, entities, relations, seed), names, holdout)
+    parts = hold_out(
+        triples, fact_keys(triples, mirrors, entities, relations, seed), names, holdout
+    )
     held = " and ".join(counted(len(parts[name]), f"{name} triple") for name in names)
     notes = [f"Held out {held}, with split seed {seed}."]
 

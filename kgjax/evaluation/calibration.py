@@ -9,7 +9,7 @@ from kgjax.data.split import sufficient_fraction
 from kgjax.evaluation import query_calibration, triple_calibration
 from kgjax.evaluation.division import LEAST_CALIBRATING, fixed_sample
 from kgjax.evaluation.query_calibration import QueryCalibration
-from kgjax.evaluation.search_calibration import Finds
+from kgjax.evaluation.search_calibration import Finds, folds
 from kgjax.evaluation.triple_calibration import GUESSED_PLACES, TripleCalibration
 from kgjax.evaluation.triple_scores import gather_evidence, ranks_of
 from kgjax.graph.answers import KnownAnswers, as_queries, contains
@@ -25,6 +25,7 @@ _TRUE_SHARE = 0.4
 _CORRUPTIONS = 3
 # Guesses for each true triple, and how many times more there may be where true ones are few.
 _GUESSES, _MOST_GUESSES_EACH = 1.5, 4
+_FOLDS = 3
 
 
 class Calibration(NamedTuple):
@@ -124,36 +125,40 @@ class Calibrator:
         asked = np.concatenate([held_out, self._searched[:, [0, 1, 0]]])
         self._known = KnownAnswers(facts, relations, asked)
 
-    def __call__(self, score_chunks: ScoreChunks, kept: Calibration | None = None) -> Calibration:
-        """A model's calibration; or else the one that it has `kept`, with `finds` to match."""
+    def __call__(self, score_chunks: ScoreChunks) -> Calibration:
         entities, relations = self._sizes
-        queries = kept and kept.queries
-        queries = queries or query_calibration.fit(score_chunks, self._queries, self._known, entities)
+        queries = query_calibration.fit(score_chunks, self._queries, self._known, entities)
         guesses = triple_calibration.guess(score_chunks, self._searched, self._known, self._train)
         is_new = ~contains(self._facts, guesses)
         triples = np.concatenate([self._true, self._false, guesses[is_new]])
         evidence = gather_evidence(score_chunks, triples, self._train, queries)
         truth = np.arange(len(triples)) < len(self._true)
-        given, searches = (
-            triple_calibration.fit(evidence[:n], triples[:n, 1], truth[:n], relations)
-            for n in (len(self._true) + len(self._false), len(triples))
-        )
-        fitted = kept or Calibration(queries, given, searches, None, self._verified, self._base_rate)
+
+        def fit(rows: Any) -> TripleCalibration:
+            return triple_calibration.fit(evidence[rows], triples[rows, 1], truth[rows], relations)
+
+        merits = np.zeros(len(triples))
+        for is_held in folds(triples, _FOLDS):
+            if 0 < truth[~is_held].mean() < 1:
+                merits[is_held] = fit(~is_held).log_odds(evidence[is_held], triples[is_held, 1])
         weights = np.r_[
             self._true_weights(evidence[truth]),
             np.zeros(len(self._false)),
             self._guess_weights()[is_new],
         ]
-        sample = fitted.searches.log_odds(evidence, triples[:, 1]), truth, weights
-        return fitted._replace(finds=Finds(*(column[weights > 0] for column in sample)))
+        finds = Finds(*(column[weights > 0] for column in (merits, truth, weights)))
+        given, searches = fit(slice(len(self._true) + len(self._false))), fit(slice(None))
+        return Calibration(queries, given, searches, finds, self._verified, self._base_rate)
 
-    # The finds stand for the first few answers to every query that training answers.
+    # The finds stand for the first few answers to every query.
 
     def _true_weights(self, evidence: np.ndarray) -> np.ndarray:
-        is_asked = self._train.counts(as_queries(self._true, self._sizes[1])) > 0
-        is_found = is_asked & (ranks_of(evidence) <= GUESSED_PLACES)
-        return np.asarray(self._true_weight * is_found.reshape(2, -1).sum(0))
+        times_found = (ranks_of(evidence) <= GUESSED_PLACES).sum(1)
+        return np.asarray(self._true_weight * times_found)
 
     def _guess_weights(self) -> np.ndarray:
-        is_asked = self._train.counts(self._searched) > 0
-        return np.asarray(is_asked * GUESSED_PLACES * len(self._train.queries()) / is_asked.sum())
+        entities, relations = self._sizes
+        is_answered, answered = self._train.counts(self._searched) > 0, len(self._train.queries())
+        queries = np.where(is_answered, answered, 2 * entities * relations - answered)
+        asked = np.where(is_answered, is_answered.sum(), (~is_answered).sum())
+        return np.asarray(GUESSED_PLACES * queries / asked)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kgjax.data.split import mix
 from kgjax.evaluation.fitting import minimise
 from kgjax.evaluation.triple_calibration import logit, sigmoid, standardise
 from kgjax.evaluation.triple_scores import promise
@@ -19,6 +20,8 @@ ASSUMED_MISSING = 0.1
 _SLOPE, _INTERCEPT, _FEATURE, _RELATION = 1.0, 10.0, 0.5, 0.5
 # The best finds, which are those that people read, get a slope of their own.
 _BEST = 1500
+_FOLDS = 10
+_CS=1.0
 # A share is ruled out once it costs this much log likelihood: a one-sided test at 5%.
 _RULED_OUT = 1.35
 _TRIED_SHARES = np.arange(1, 100) / 100
@@ -57,7 +60,7 @@ class Finds(NamedTuple):
     def most_missing(self, shares: Shares) -> float:
         """The largest share of the true facts that the graph can lack.
 
-        The more it lacks, the fewer of the best finds can be validation facts, even if all are true.
+        The more it lacks, the fewer of the best finds can be validation facts, however true.
         """
         costs = np.array([self._curve(shares.outside_training(x)[0])[1] for x in _TRIED_SHARES])
         return float(_TRIED_SHARES[costs <= costs.min() + _RULED_OUT].max())
@@ -75,15 +78,25 @@ class Finds(NamedTuple):
             self.is_checked,
             checked,
             means=np.array([1.0, 1.0, 0.0]),
-            deviations=np.array([_SLOPE, _SLOPE, _INTERCEPT]),
+            deviations=np.array([_CS, _CS, _INTERCEPT]),
             lowest=np.array([0, 0, -np.inf]),
             # A sample is worth no more than the validation facts in it.
             weights=self.weights / max(self.weights[self.is_checked], default=1),
         )
 
 
+def folds(triples: np.ndarray, count: int) -> list[np.ndarray]:
+    """Masks that divide triples at random, but keep any mirror images together.
+
+    A find's merit comes from a fit to the other folds. Validation facts would otherwise do better
+    than the missing facts that they stand for.
+    """
+    places = mix(triples[:, ::2].sum(1).astype(np.uint64)) % count
+    return [places == place for place in np.unique(places)]
+
+
 def weigh(
-    evidence: np.ndarray, relations: np.ndarray, is_checked: np.ndarray, shares: Shares
+    evidence: np.ndarray, triples: np.ndarray, is_checked: np.ndarray, shares: Shares
 ) -> Finds:
     """Learns from all that one search found which of its finds are true.
 
@@ -92,19 +105,18 @@ def weigh(
     from scipy import sparse  # Slow to import.
 
     count, start = len(evidence), promise(evidence)
-    groups = np.unique(relations, return_inverse=True)[1]
+    groups = np.unique(triples[:, 1], return_inverse=True)[1]
     by_relation = sparse.csr_array((np.ones(count), (np.arange(count), groups)))
     shared = np.column_stack([start - start.mean(), np.ones(count), standardise(evidence)])
     inputs = sparse.hstack([sparse.csr_array(shared), by_relation], "csr")
     sizes = [1, 1, evidence.shape[1], by_relation.shape[1]]
-    fitted, _ = _fit(
-        inputs,
-        is_checked,
-        shares.outside_training(ASSUMED_MISSING)[0],
-        means=np.repeat([1.0, 0, 0, 0], sizes),
-        deviations=np.repeat([_SLOPE, _INTERCEPT, _FEATURE, _RELATION], sizes),
-    )
-    log_odds = inputs @ fitted
+    checked = shares.outside_training(ASSUMED_MISSING)[0]
+    means = np.repeat([1.0, 0, 0, 0], sizes)
+    deviations = np.repeat([_SLOPE, _INTERCEPT, _FEATURE, _RELATION], sizes)
+    log_odds = np.zeros(count)
+    for is_held in folds(triples, _FOLDS):
+        fitted, _ = _fit(inputs[~is_held], is_checked[~is_held], checked, means, deviations)
+        log_odds[is_held] = inputs[is_held] @ fitted
     return Finds(log_odds - logit(sigmoid(log_odds).mean()), is_checked, np.ones(count))
 
 

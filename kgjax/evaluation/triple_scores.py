@@ -89,8 +89,8 @@ def promise(evidence: np.ndarray) -> np.ndarray:
 
 
 def ranks_of(evidence: np.ndarray) -> np.ndarray:
-    """The ranks of the tails and then of the heads, in the order of `as_queries`."""
-    return np.asarray(np.rint(1 / evidence[:, _RECIPROCAL_RANK].T.ravel()))
+    """(n, 2): the ranks of each triple's tail and head in their queries."""
+    return np.asarray(np.rint(1 / evidence[:, _RECIPROCAL_RANK]))
 
 
 def _kinship(queries: np.ndarray, known: KnownAnswers, graph: Roles) -> np.ndarray:

@@ -71,7 +71,9 @@ class Answers(NamedTuple):
     chances: np.ndarray
 
 
-def best_answers(model: Ensemble, queries: np.ndarray, choice: Choice, known: KnownAnswers | None = None) -> Answers:
+def best_answers(
+    model: Ensemble, queries: np.ndarray, choice: Choice, known: KnownAnswers | None = None
+) -> Answers:
     """Answers (n, 2) sources and relations, which may be inverses.
 
     The `known` answers are hidden: by default, those of every split. A query with an untrained part

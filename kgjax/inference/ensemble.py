@@ -14,7 +14,6 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation import metrics
 from kgjax.evaluation.calibration import Calibration, Calibrator, obstacle
 from kgjax.evaluation.ranks import NonFiniteScores
-from kgjax.evaluation.search_calibration import Finds
 from kgjax.graph.answers import KnownAnswers, contains
 from kgjax.graph.roles import Roles
 from kgjax.inference import stored
@@ -92,15 +91,11 @@ class Ensemble:
         return self.unfitted(self.data, "valid")
 
     @functools.cached_property
-    def sampled_finds(self) -> Finds:
-        """The calibration's `finds`, which a model stored in format 1 works out when asked."""
-        assert self.calibration is not None
-        finds = self.calibration.finds
-        if finds is None:
-            calibrator = Calibrator(self.data, self.calibrating)
-            finds = calibrator(self.score_chunks, self.calibration).finds
-        assert finds is not None
-        return finds
+    def search_calibration(self) -> Calibration | None:
+        """`calibration` with its `finds`. For a model stored in format 1, it is fitted anew."""
+        if self.calibration is None or self.calibration.finds is not None:
+            return self.calibration
+        return Calibrator(self.data, self.calibrating)(self.score_chunks)
 
     @property
     def uncalibrated(self) -> str | None:
@@ -139,12 +134,14 @@ class Ensemble:
 
         They are in no training triple, and have no text that it reads.
         """
-        entities = self.roles.degrees == 0
-        if self.contents.memory is not None:
-            entities &= ~self.contents.memory.has_cells
+        data, memory = self.data, self.contents.memory
+        is_read = np.zeros(len(self.entities), bool) if memory is None else memory.kinds.any(1)
         if self.reranker is not None:
-            entities[self.reranker.evidence.counts.text.triples[:, 0]] = False
-        return entities, np.bincount(self.data.train[:, 1], minlength=len(self.relations)) == 0
+            is_read[self.reranker.evidence.counts.text.triples[:, 0]] = True
+        entities = self.roles.degrees == 0
+        for i in np.flatnonzero(entities & is_read):
+            entities[i] = not (data.entity_names[i] or data.entity_descriptions[i])
+        return entities, np.bincount(data.train[:, 1], minlength=len(self.relations)) == 0
 
     def is_untrained(self, rows: np.ndarray) -> np.ndarray:
         """Whether each of (n, 3) triples or (n, 2) queries has an `untrained` part."""

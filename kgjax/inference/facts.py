@@ -9,7 +9,7 @@ from kgjax.evaluation.triple_calibration import probabilities
 from kgjax.evaluation.triple_scores import gather_evidence, triple_scores
 from kgjax.graph.answers import contains
 from kgjax.inference.ensemble import Ensemble
-from kgjax.inference.rows import labelled
+from kgjax.inference.rows import OF_TRUTH, labelled, probability_columns
 
 
 class Facts(NamedTuple):
@@ -40,7 +40,7 @@ def judge(model: Ensemble, triples: np.ndarray, *, searched: bool) -> Facts:
       triples: given by the user or, if `searched`, picked by the model itself.
       searched: which of the two calibrations applies.
     """
-    calibration = model.calibration
+    calibration = model.search_calibration if searched else model.calibration
     if not len(triples):
         return Facts(triples, np.zeros(0), np.zeros(0))
     if calibration is None:
@@ -65,7 +65,8 @@ def at_base_rate(
         f"probability: the chance that a triple is true, among triples of which {100 * rate:.3g}% "
         f"are true and the rest are like {'what a search finds' if searched else false}."
     )
-    return found.columns(model) | {"probability": probabilities(found.merits, rate)}, [meaning]
+    chances = probability_columns(OF_TRUTH, probability=probabilities(found.merits, rate))
+    return found.columns(model) | chances, [meaning]
 
 
 def splits_of(model: Ensemble, triples: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from kgjax.inference.answers import Choice
 from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.labels import Labels
 from kgjax.inference.rows import Rows
+from kgjax.inference.search import Assumption
 from kgjax.paths import local_path
 from kgjax.training import workdir
 
@@ -52,6 +53,7 @@ class Model(Ensemble):
         candidates: Labels | None = None,
         seen_only: bool = False,
         interval: str | None = None,
+        missing: float | None = None,
         base_rate: float | None = None,
         explain: bool = False,
     ) -> Rows:
@@ -66,11 +68,13 @@ class Model(Ensemble):
           candidates: the only answers to consider; relations, if head and tail are given.
           seen_only: consider only entities that training shows in that role of the relation.
           interval: `posterior` or `seeds`, the source of a `score_low` and a `score_high`.
+          missing: for a search, as in `suggest`.
           base_rate: the share of true triples that a stand-alone triple's probability assumes.
           explain: give each row the strongest `paths` that join its ends, and `text_paths`.
         """
         choice = Choice(top, coverage, include_known, candidates, seen_only)
-        rows = prediction.predict(self, head, relation, tail, choice, interval, base_rate)
+        assumption = Assumption(missing, base_rate)
+        rows = prediction.predict(self, head, relation, tail, choice, interval, assumption)
         if explain:
             self._explainer.add_paths(rows, head is None if "rank" in rows.columns else None)
         return rows
@@ -105,14 +109,27 @@ class Model(Ensemble):
         hops: int = 1,
         top: int = 10,
         sample_seed: int = 0,
+        missing: float | None = None,
         base_rate: float | None = None,
         explain: bool = False,
     ) -> suggestion.Suggestions:
-        """GCN-VAE section 4.3: new links around an entity, or the whole graph's best new facts."""
+        """New links around an entity (GCN-VAE section 4.3), or the whole graph's best new facts.
+
+        Args:
+          entity: a label or a name; by default, the whole graph is searched.
+          hops: 2 goes on to a few of the entity's neighbours.
+          top: how many.
+          sample_seed: of the latent vectors that propose an entity's links.
+          missing: the share of the true facts that the graph lacks. Without it, the chance that a
+            suggestion is true is a range, from `probability` to `probability_high`.
+          base_rate: in place of `missing`, the share of a search's finds that are true.
+          explain: as for `predict`.
+        """
+        assumption = Assumption(missing, base_rate)
         if entity is None:
-            rows = suggestion.over_graph(self, top, base_rate)
+            rows = suggestion.over_graph(self, top, assumption)
         else:
-            rows = suggestion.around(self, entity, hops, top, sample_seed, base_rate)
+            rows = suggestion.around(self, entity, hops, top, sample_seed, assumption)
         if explain:
             self._explainer.add_paths(rows)
         return rows

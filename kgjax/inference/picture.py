@@ -143,7 +143,11 @@ def _relation(link: Link) -> str:
 def _number(link: Link) -> str:
     if "probability" not in link:
         return f"score {link['score']:.2f}"
-    chance = link["probability"]
+    ends = (link[x] for x in ("probability", "probability_high") if x in link)
+    return " to ".join(dict.fromkeys(map(_percent, ends)))
+
+
+def _percent(chance: float) -> str:
     return ">99%" if chance > 0.99 else "<1%" if chance < 0.01 else f"{chance:.0%}"
 
 

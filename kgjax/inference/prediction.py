@@ -13,7 +13,7 @@ from kgjax.inference import facts, intervals, search
 from kgjax.inference.answers import Choice, as_triples, best_answers, check_share
 from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.labels import Labels, Vocabulary
-from kgjax.inference.rows import Rows, labelled
+from kgjax.inference.rows import OF_ANSWER, Rows, labelled, probability_columns
 
 _QUERY_MEANING = (
     "probability: the chance that this is the missing answer, given that the query has one."
@@ -51,7 +51,7 @@ def predict(
         notes.append(note)
     else:
         if assumption.missing is not None:
-            raise KgjaxError("missing is for a search. A given triple takes base_rate: drop missing.")
+            raise KgjaxError("missing is for searches, and a triple takes base_rate: drop missing.")
         found = facts.judge(model, np.array([[ends[0], kind, ends[1]]]), searched=False)
         columns, notes = facts.at_base_rate(model, found, assumption.base_rate, searched=False)
     columns |= _triple_intervals(model, found.triples, interval)
@@ -97,7 +97,7 @@ def _answer(
     columns |= {"rank": places(answers.queries) + 1, **labelled(model.data, triples)}
     columns["score"] = answers.scores
     if model.calibration is not None:
-        columns["probability"] = answers.chances
+        columns |= probability_columns(OF_ANSWER, probability=answers.chances)
     if interval is not None:
         asked = np.column_stack([queries[answers.queries], answers.entities])
         columns |= intervals.columns(

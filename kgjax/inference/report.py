@@ -100,7 +100,7 @@ def _reliability(model: Model, split: str | None) -> Iterator[str]:
         f"{queries['covered']:.1%} of the time, and their median size is "
         f"{queries['median_size']:,.0f}. Each point is a tenth of the cases, with its 95% "
         "interval; on the diagonal, probabilities mean what they say."
-        + f" {'All' if model.reranker else 'Half'} of these triples fitted the probabilities."
+        + " These triples fitted the probabilities."
         * (split == "valid"),
     )
     if triples := reliability.classify_split(

@@ -13,6 +13,9 @@ from kgjax.errors import KgjaxError
 if TYPE_CHECKING:
     import pandas
 
+# The two things that a probability can be of.
+OF_ANSWER, OF_TRUTH = "being the missing answer", "being true"
+
 
 class Rows(list[dict[str, Any]]):
     """One dict of text, numbers and None for each result.
@@ -44,6 +47,11 @@ def _plain(column: Any) -> Any:
     if column.dtype.kind == "f" and np.isnan(column).any():
         column = np.where(np.isnan(column), None, column.astype(object))  # type: ignore[call-overload]
     return column.tolist()
+
+
+def probability_columns(of: str, **columns: np.ndarray) -> dict[str, Any]:
+    """Columns of probabilities, and one that says what they are of, wherever the rows may go."""
+    return columns | {"probability_of": [of] * len(columns["probability"])}
 
 
 def labelled(data: Dataset, triples: np.ndarray) -> dict[str, list[str]]:

@@ -15,6 +15,7 @@ from kgjax.inference import facts
 from kgjax.inference.answers import Choice, as_triples, best_answers, check_share
 from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.facts import Facts
+from kgjax.inference.rows import OF_TRUTH, probability_columns
 
 # Judging a triple scores a second query, so a search shortlists this many scores' worth.
 _SHORTLIST_SCORES = 2**26
@@ -91,7 +92,7 @@ def propose(
 
 
 def ranked(model: Ensemble, triples: np.ndarray) -> Facts:
-    """The (n, 3) triples that a search proposes, likeliest first, less any with an untrained part."""
+    """The (n, 3) triples that a search proposes, likeliest first, less the untrained ones."""
     triples = triples[~model.is_untrained(triples)]
     return _beside_held_out(model, facts.judge(model, triples, searched=True)).best()
 
@@ -117,7 +118,7 @@ def whole_graph(model: Ensemble, count: int) -> tuple[Facts, Finds | None, str]:
         return ranked(model, triples), None, note
     evidence = gather_evidence(model.score_chunks, triples, model.roles, model.calibration.queries)
     is_checked = contains(model.calibrating, triples)
-    finds = search_calibration.weigh(evidence, triples[:, 1], is_checked, _shares(model))
+    finds = search_calibration.weigh(evidence, triples, is_checked, _shares(model))
     new = Facts(triples, evidence[:, 0], finds.merits).take(facts.splits_of(model, triples) == "")
     return _beside_held_out(model, new).best(count), finds, note
 
@@ -159,17 +160,19 @@ def describe(
     """
     if model.calibration is None or assumption.base_rate is not None:
         return facts.at_base_rate(model, found, assumption.base_rate, searched=True)
-    finds, shares = finds or model.sampled_finds, _shares(model)
+    if finds is None:
+        assert model.search_calibration is not None and model.search_calibration.finds is not None
+        finds = model.search_calibration.finds
+    shares = _shares(model)
     missing, most = assumption.missing or ASSUMED_MISSING, finds.most_missing(shares)
-    chances = finds.chances(found.merits, shares, missing)
-    columns = found.columns(model) | {"probability": chances}
+    chances = {"probability": finds.chances(found.merits, shares, missing)}
     if assumption.missing is None:
         high = finds.chances(found.merits, shares, max(most, missing))
-        columns["probability_high"] = np.maximum(chances, high)
+        chances["probability_high"] = np.maximum(chances["probability"], high)
+    if assumption.missing is None and most > missing:
         notes = [
             "probability to probability_high: the chance that a triple is true, if the graph lacks "
-            f"from {missing:.0%} to {max(most, missing):.0%} of the true facts. Neither end is an "
-            "estimate.",
+            f"from {missing:.0%} to {most:.0%} of the true facts. Neither end is an estimate.",
             "The graph cannot tell what share it lacks, only the most that it can. To narrow the "
             "range, check some suggestions, and give as --missing the share at which their mean "
             "probability is the share that were true.",
@@ -177,11 +180,11 @@ def describe(
     else:
         notes = [
             "probability: the chance that a triple is true, if the graph lacks "
-            f"{100 * missing:.3g}% of the true facts."
+            f"{100 * missing:.3g}% of the true facts. --missing sets that share."
         ]
     if most < missing:
         notes.append(
             f"So many of the best finds are held-out facts that the graph seems to lack at most "
             f"{most:.0%}. If so, these probabilities are too high: try --missing={most:g}."
         )
-    return columns, notes
+    return found.columns(model) | probability_columns(OF_TRUTH, **chances), notes

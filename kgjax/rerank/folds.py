@@ -58,7 +58,9 @@ def folds(data: Dataset, like: np.ndarray, count: int) -> Iterator[tuple[Dataset
     """
     if not count or not fold_size(data.train):
         return
-    drawn = list(_drawn_as_facts(data, count) if data.split_rule else _drawn_like(data, like, count))
+    drawn = list(
+        _drawn_as_facts(data, count) if data.split_rule else _drawn_like(data, like, count)
+    )
     size = max(int(is_held.sum()) for is_held in drawn)
     for is_held in drawn:
         rest = data.train[~is_held]

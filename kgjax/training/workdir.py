@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, override
 
-from kgjax import ownership, storage
+from kgjax import events, ownership, storage
 from kgjax.config import Config
+from kgjax.data import format_1_split
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
 from kgjax.paths import local_path
@@ -90,6 +91,18 @@ def replacing_model(folder: Path, overwrite: bool, names: Iterable[str]) -> Iter
             yield Path(stage)
             old = list(filter(ownership.is_own, run_files(folder)))
             staging.commit(folder / Path(stage).name, old)
+
+
+def data_to_resume(record: Path, data: Dataset, progress: events.Progress) -> Dataset:
+    """`data`, split as it was for the run or the ablation with this `record`, if there is one."""
+    try:
+        fingerprint = json.loads(record.read_text(encoding="utf-8"))["data"]
+    except OSError, ValueError, KeyError, TypeError:
+        return data
+    earlier = format_1_split.as_recorded(data, fingerprint)
+    if earlier is not data:
+        progress(events.Note(f"Release 0.1.0 began this work, so it keeps its split: {earlier!r}."))
+    return earlier
 
 
 def model_file(path: Path) -> Path:
