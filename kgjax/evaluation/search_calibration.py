@@ -21,7 +21,7 @@ _SLOPE, _INTERCEPT, _FEATURE, _RELATION = 1.0, 10.0, 0.5, 0.5
 # The best finds, which are those that people read, get a slope of their own.
 _BEST = 1500
 _FOLDS = 10
-_CS=1.0
+_CS = 1.0
 # A share is ruled out once it costs this much log likelihood: a one-sided test at 5%.
 _RULED_OUT = 1.35
 _TRIED_SHARES = np.arange(1, 100) / 100

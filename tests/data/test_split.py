@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from kgjax.data.dataset import SPLITS
 from kgjax.data.load import load_dataset
-from kgjax.data.split import SplitError, hold_out
+from kgjax.data.split import SplitError, hold_out, mix
 from kgjax.errors import KgjaxError
+from kgjax.evaluation.calibration import obstacle
 
 GRID = [(f"e{i % 23}", f"r{i % 3}", f"e{i % 17}") for i in range(400)]
 
@@ -23,8 +24,9 @@ def vocabulary(triples):
     return {end for h, _, t in triples for end in (h, t)}, {r for _, r, _ in triples}
 
 
-def removable(triples):
-    return [one for one in triples if vocabulary(triples - {one}) == vocabulary(triples)]
+def links(relation, count, seed=0, entities=200):
+    pairs = np.random.RandomState(seed).randint(entities, size=(count, 2))
+    return [(f"e{head}", relation, f"e{tail}") for head, tail in pairs if head != tail]
 
 
 entity, relation = st.sampled_from("abcdefghijkl"), st.sampled_from("pqa")
@@ -43,34 +45,83 @@ def test_a_split_is_a_partition_that_keeps_its_promise(triples, holdout, seed):
         data = load_dataset(triples, **options)
     except SplitError as error:
         assert "--holdout=0" in str(error)
-        spare = removable(everything)
-        assert not spare or any(not removable(everything - {one}) for one in spare)
         return
     train, valid, test = parts = [labelled(data, split) for split in SPLITS]
     assert set.union(*parts) == everything
     assert sum(len(data.split(split)) for split in SPLITS) == len(everything)
     assert vocabulary(train) == vocabulary(everything)
-    each = max(1, round(len(everything) * (holdout or 0.05)))
-    assert 1 <= len(test) <= len(valid) <= each
-    if len(test) < each:
-        assert not removable(train)
-        assert "sparse" in " ".join(data.notes)
+    assert valid and test
     random.Random(0).shuffle(triples)
     assert load_dataset(triples, **options).fingerprint() == data.fingerprint()
 
 
-def test_the_seed_alone_fixes_the_split():
-    triples = np.array([(h, 0, t) for h in range(6) for t in range(7)], np.int32)
-    first, second = (hold_out(triples, ("valid",), None, seed)[0]["valid"] for seed in (0, 1))
-    assert first.tolist() == [[0, 0, 6], [1, 0, 0]]
-    assert second.tolist() != first.tolist()
+def test_the_labels_and_the_seed_fix_the_split():
+    first, second = (labelled(load_dataset(GRID, split_seed=seed), "test") for seed in (0, 1))
+    assert sorted(first)[:2] == [("e0", "r0", "e3"), ("e1", "r0", "e10")]
+    assert len(first & second) < len(first) / 2
 
 
 @pytest.mark.parametrize(("fraction", "size"), [(None, 10_000), (0.05, 12_500)])
 def test_only_the_default_is_capped(fraction, size):
     triples = np.indices((500, 1, 500), np.int32).reshape(3, -1).T
-    parts, notes = hold_out(triples, ("valid", "test"), fraction, 0)
-    assert (len(parts["valid"]), len(parts["test"]), notes) == (size, size, [])
+    keys = mix(np.arange(len(triples), dtype=np.uint64))
+    parts = hold_out(triples, keys, ("valid", "test"), fraction)
+    assert [len(parts[x]) for x in ("valid", "test")] == pytest.approx([size, size], rel=0.03)
+
+
+def test_held_out_facts_stay_so_while_the_graph_grows():
+    facts = links("p", 2000) + links("q", 1000, 1)
+    more = [("a new first label", "a", "e1"), *links("p", 30, 2, entities=210)]
+    before, after = load_dataset(facts), load_dataset(facts + more)
+    for split in ("valid", "test"):
+        assert labelled(before, split) <= labelled(after, split)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [lambda h, _, t: (t, "p", h), lambda h, _, t: (t, "q", h), lambda h, _, t: (h, "q", t)],
+    ids=["symmetric", "inverse", "duplicate"],
+)
+def test_a_fact_is_held_out_with_its_mirror_images(image):
+    facts = links("p", 1000)
+    # People forget a few of the copies.
+    data = load_dataset([*facts, *(image(*x) for x in facts[100:]), *links("other", 500, 1)])
+    splits = {x: split for split in SPLITS for x in labelled(data, split)}
+    assert all(splits[x] == splits[image(*x)] for x in facts[100:])
+    assert {splits[x] for x in facts[100:]} == set(SPLITS)
+    assert "mirror images" in " ".join(data.notes) and "'other'" not in " ".join(data.notes)
+
+
+def test_a_given_split_keeps_its_mirror_images_apart():
+    facts = links("p", 300)
+    reverses = [x[::-1] for x in facts if x[::-1] not in facts]
+    data = load_dataset({"train": facts, "valid": reverses[:50], "test": reverses[50:]})
+    assert labelled(data, "train") == set(facts)
+
+
+def test_every_relation_that_can_be_is_held_out_and_the_rest_are_named():
+    leaves = [(f"product{i}", "made_in", f"e{i % 5}") for i in range(1000)]
+    data = load_dataset([*links("p", 1000), *links("rare", 3, 1), *leaves])
+    for split in ("valid", "test"):
+        assert {relation for _, relation, _ in labelled(data, split)} == {"p", "rare"}
+    (note,) = (note for note in data.notes if "not measured" in note)
+    assert "'made_in'" in note and "'rare'" not in note
+
+
+@pytest.mark.parametrize("holdout", [None, 0, 0.1])
+def test_the_holdout_that_is_offered_gives_probabilities(holdout):
+    facts = links("p", 700)
+    offered = obstacle(load_dataset(facts, holdout=holdout)).split("--holdout=")[1].split()[0]
+    assert obstacle(load_dataset(facts, holdout=float(offered))) is None
+
+
+@pytest.mark.parametrize(
+    ("source", "remedy"),
+    [(links("p", 200), "more facts"), ({"train": GRID[9:], "valid": GRID[:9]}, "validation file")],
+)
+def test_no_holdout_is_offered_where_none_would_do(source, remedy):
+    message = obstacle(load_dataset(source, holdout=0.1))
+    assert remedy in message and "--holdout" not in message
 
 
 @pytest.mark.parametrize("given_valid", [{}, {"valid": [("e1", "r0", "e22")]}])

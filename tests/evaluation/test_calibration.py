@@ -33,6 +33,10 @@ def chunks_of(score):
     return chunks
 
 
+def calibrate(data, chunks):
+    return Calibrator(data, data.valid)(chunks)
+
+
 @pytest.fixture(scope="module")
 def data():
     random = np.random.RandomState(0)
@@ -67,7 +71,7 @@ def shortlisted(scores):
 )
 def test_scores_of_any_scale_become_calibrated_and_sets_cover(data, distort):
     chunks = chunks_of(lambda *query: distort(true_logits(*query)))
-    calibration = Calibrator(data)(chunks)
+    calibration = calibrate(data, chunks)
     for coverage in (0.7, 0.9):
         check = reliability.check_queries(chunks, calibration, data, coverage=coverage)
         assert check["covered"] == pytest.approx(coverage, abs=0.025)
@@ -75,9 +79,20 @@ def test_scores_of_any_scale_become_calibrated_and_sets_cover(data, distort):
     assert check["ece"] < 0.035
 
 
+def test_sets_cover_where_test_facts_are_rivals_of_the_answer():
+    random = np.random.RandomState(0)
+    logits = true_logits(np.arange(ENTITIES), np.zeros(ENTITIES, int))
+    tails = np.argsort(-logits - random.gumbel(size=logits.shape))[:, :12]
+    triples = np.stack(np.broadcast_arrays(np.arange(ENTITIES)[:, None], 0, tails), -1)
+    parts = np.split(random.permutation(triples.reshape(-1, 3)), [1500, 2300])
+    dense, chunks = support.dataset(ENTITIES, RELATIONS, *parts), chunks_of(true_logits)
+    check = reliability.check_queries(chunks, calibrate(dense, chunks), dense, coverage=0.5)
+    assert check["covered"] == pytest.approx(0.5, abs=0.035)
+
+
 def test_triple_probabilities_hold_at_the_base_rate(data):
     chunks, roles = chunks_of(true_logits), Roles(data.train, ENTITIES, RELATIONS)
-    calibration = Calibrator(data)(chunks)
+    calibration = calibrate(data, chunks)
     true = data.test[::2]
     triples = np.r_[true, triple_calibration.corrupt(true, roles, 9, seed=5)]
     evidence = gather_evidence(chunks, triples, roles, calibration.queries)
@@ -91,7 +106,7 @@ def test_triple_probabilities_hold_at_the_base_rate(data):
 
 def test_searches_doubt_the_models_own_guesses(data):
     chunks, roles = chunks_of(true_logits), Roles(data.train, ENTITIES, RELATIONS)
-    calibration = Calibrator(copy.replace(data, valid=data.valid[::4]))(chunks)
+    calibration = calibrate(copy.replace(data, valid=data.valid[::4]), chunks)
     known = KnownAnswers(data.train, RELATIONS)
     guesses = triple_calibration.guess(chunks, roles.queries()[::7], known, roles)
     assert not set(map(tuple, guesses)) & set(map(tuple, data.train))
@@ -102,7 +117,7 @@ def test_searches_doubt_the_models_own_guesses(data):
 
 def test_evidence_of_links_leaves_out_the_triple_itself(data):
     chunks = chunks_of(true_logits)
-    queries = Calibrator(copy.replace(data, valid=data.valid[:100]))(chunks).queries
+    queries = calibrate(copy.replace(data, valid=data.valid[:100]), chunks).queries
     graph = Roles(np.array([[0, 0, 1], [0, 0, 2], [2, 1, 3], [4, 0, 4]]), ENTITIES, RELATIONS)
     triples = np.array([[0, 0, 1], [0, 1, 1], [1, 0, 0], [4, 0, 4], [0, 0, 3]])
     evidence = gather_evidence(chunks, triples, graph, queries)
@@ -127,13 +142,13 @@ def test_a_sketch_of_many_candidates_gives_exact_places_and_nearly_the_normalise
 def test_test_triples_never_reach_calibration(data):
     data = copy.replace(data, valid=data.valid[::20])
     other = copy.replace(support.with_other_test_triples(data), test_negatives=data.test)
-    fitted = [Calibrator(x)(chunks_of(true_logits)).to_arrays() for x in (data, other)]
+    fitted = [calibrate(x, chunks_of(true_logits)).to_arrays() for x in (data, other)]
     support.assert_close(*fitted, tolerance=0)
 
 
 def test_equal_scores_share_the_probability_equally(data):
     chunks = chunks_of(lambda sources, _: np.zeros((len(sources), ENTITIES), "f4"))
-    calibration = Calibrator(copy.replace(data, valid=data.valid[:100]))(chunks)
+    calibration = calibrate(copy.replace(data, valid=data.valid[:100]), chunks)
     block = candidates.Block(np.arange(1), np.zeros((1, ENTITIES)), (np.zeros(2, int), [3, 4]))
     log = calibration.queries.chances(block.profile).log(block.rows, np.zeros(1))
     assert np.exp(log) == pytest.approx(1 / (ENTITIES - 2))

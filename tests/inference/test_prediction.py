@@ -6,7 +6,7 @@ import pytest
 
 import kgjax
 from kgjax.errors import KgjaxError
-from kgjax.inference import facts
+from kgjax.inference import search
 from kgjax.inference.model import Model
 from tests import planted, support
 from tests.planted import triple
@@ -101,7 +101,7 @@ def test_a_search_finds_the_likeliest_new_facts(model, part):
     ]
     new = [x for x in every if x not in planted.facts()]
     ids = [(int(h[1:]), int(r[1:]), int(t[1:])) for h, r, t in new]
-    judged = facts.judge(model, np.array(ids), searched=True).columns(model, None)
+    judged, _ = search.describe(model, search.ranked(model, np.array(ids)), search.Assumption())
     best = sorted(judged["probability"], reverse=True)[:3]
     assert column(model.predict(**part)[:3], "probability") == pytest.approx(best, 1e-4)
 
@@ -181,6 +181,30 @@ def test_a_query_whose_every_answer_is_known_has_no_rows(model):
     assert "probability" in model.predict(**QUERY).to_pandas().columns
 
 
+def test_every_row_says_what_its_probability_is_of(model):
+    for rows in (model.suggest(), model.predict(head="e010"), model.predict(**QUERY, tail="e012")):
+        assert set(column(rows, "probability_of")) == {"being true"}
+        assert "a triple is true" in rows.notes[0]
+    rows = model.predict(**QUERY)
+    assert set(column(rows, "probability_of")) == {"being the missing answer"}
+    assert "is the missing answer" in rows.notes[0]
+
+
+def test_an_entity_with_no_training_triple_gets_no_confident_answer(model):
+    train = model.data.train
+    model = planted.calibrated(model, train=train[(train[:, ::2] != 10).all(1)])
+    rows = model.predict(**QUERY, coverage=0.5)
+    assert len(rows) == len(model.predict(**QUERY, top=99)) > 40
+    assert column(rows, "probability") == pytest.approx([1 / len(rows)] * len(rows))
+    given = model.predict(**QUERY, tail="e012", base_rate=0.2)
+    assert given[0]["probability"] == pytest.approx(0.2)
+    searches = model.predict(head="e010"), model.suggest("e010")
+    assert not any(searches)
+    assert all(search.UNTRAINED in " ".join(x.notes) for x in (rows, given, *searches))
+    assert not any("e010" in triple(row) for row in model.suggest(top=1000))
+    assert model.predict(head="e011", relation="r1")[0]["probability"] > 0.1
+
+
 def test_seed_intervals_span_the_members(model):
     for row in model.predict(**QUERY, interval="seeds"):
         own = [model.member(seed).score_tails("e010", "r1")[0] for seed in model.seeds]
@@ -201,6 +225,10 @@ def test_seed_intervals_span_the_members(model):
         (QUERY | {"candidates": []}, "empty"),
         (QUERY | {"interval": "posterior"}, "needs a variational model"),
         (QUERY | {"base_rate": 0.5}, "drop base_rate"),
+        (QUERY | {"missing": 0.5}, "drop missing"),
+        (QUERY | {"tail": "e012", "missing": 0.5}, "drop missing"),
+        ({"head": "e010", "missing": 0.5, "base_rate": 0.5}, "drop one"),
+        ({"head": "e010", "missing": 20}, "between 0 and 1"),
         ({"head": "e010", "coverage": 0.9}, "needs a query"),
         ({"head": "e010", "base_rate": 1}, "between 0 and 1"),
     ],

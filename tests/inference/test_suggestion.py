@@ -6,7 +6,7 @@ import pytest
 from matplotlib.image import imread
 
 from kgjax.errors import KgjaxError
-from kgjax.inference import facts, figures, picture, report
+from kgjax.inference import figures, picture, report, search
 from kgjax.inference.answers import Choice
 from tests import planted, support
 from tests.planted import triple
@@ -22,8 +22,6 @@ def test_suggestions_are_new_links_by_relations_that_their_entity_has(make):
     assert all(triple(link) in known for link in rows.known)
     neighbours = {link[end] for link in rows.known for end in ("head", "tail")} - {"e010"}
     assert {row["around"] for row in rows if row["hop"] == 2} == neighbours
-    rate = 0.5 if model.calibration.verified else 0.05
-    assert f"{rate:.0%} are true" in rows.notes[0]
     for row in rows:
         (scored,) = model.predict(head=row["head"], tail=row["tail"], candidates=[row["relation"]])
         end = 0 if row["head"] == row["around"] else 2
@@ -32,11 +30,25 @@ def test_suggestions_are_new_links_by_relations_that_their_entity_has(make):
         assert row["probability"] == pytest.approx(scored["probability"], 1e-4)
 
 
-def test_the_whole_graphs_best_facts_are_new_and_in_order():
-    rows = planted.points().suggest(top=20)
+def test_the_whole_graphs_best_facts_are_new_and_in_one_order_whatever_is_assumed():
+    model = planted.points()
+    rows = model.suggest(top=20)
     assert len(set(map(triple, rows)) - set(planted.facts())) == 20
-    chances = [row["probability"] for row in rows]
-    assert chances == sorted(chances, reverse=True) and chances[-1] > 0.8
+    for assumed in ({}, {"missing": 0.6}, {"base_rate": 0.3}):
+        other = model.suggest(top=20, **assumed)
+        chances = [row["probability"] for row in other]
+        assert list(map(triple, other)) == list(map(triple, rows))
+        assert chances == sorted(chances, reverse=True)
+        assert ("probability_high" in other.columns) == (not assumed)
+
+
+@pytest.mark.parametrize("entity", [None, "e010"])
+def test_without_a_share_missing_the_probability_is_a_range_from_a_tenth(entity):
+    model = planted.calibrated(planted.bare(), train=planted.data().train[::2])
+    rows, tenth = model.suggest(entity), model.suggest(entity, missing=0.1)
+    assert [row["probability"] for row in rows] == [row["probability"] for row in tenth]
+    assert all(row["probability"] + 0.1 < row["probability_high"] <= 1 for row in rows)
+    assert "Neither end" in rows.notes[0] and "--missing" in rows.notes[1]
 
 
 @pytest.fixture(scope="module")
@@ -60,9 +72,9 @@ def test_a_search_doubts_a_second_answer_whichever_split_holds_the_first(single)
 
 
 def test_a_shortlist_is_not_filled_with_second_answers(single, monkeypatch):
-    monkeypatch.setattr(facts, "_LONGEST_SHORTLIST", 1)
-    queries = facts.pairs(np.arange(planted.ENTITIES)[:, None], np.arange(planted.RELATIONS))
-    assert set(facts.propose(single, queries, Choice(1))[:, 1]) == {1, 2}
+    monkeypatch.setattr(search, "_LONGEST_SHORTLIST", 1)
+    queries = search.pairs(np.arange(planted.ENTITIES)[:, None], np.arange(planted.RELATIONS))
+    assert set(search.propose(single, queries, Choice(1))[:, 1]) == {1, 2}
 
 
 @pytest.mark.parametrize(

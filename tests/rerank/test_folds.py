@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 
 from kgjax.rerank.folds import folds, folds_wanted
@@ -24,6 +26,17 @@ def test_a_fold_is_like_validation():
     data = support.dataset(200, 2, np.concatenate([linked, pairs[1000:2000]]), pairs[2000:])
     ((_, held),) = folds(data, data.valid, 1)
     assert len(rows(held) & rows(linked)) < 0.2 * len(held)
+
+
+def test_where_kgjax_split_the_graph_a_fold_takes_mirror_images_too():
+    pairs = support.random_triples(200, 1, 1000)
+    data = support.dataset(200, 1, np.concatenate([pairs, pairs[:, ::-1]]))
+    data = copy.replace(data, split_rule={"names": [], "fraction": 0, "seed": 0})
+    found = list(folds(data, data.valid, 3))
+    for rest, held in found:
+        assert len(held) > 100 and rows(held[:, ::-1]) == rows(held)
+        assert not rows(held) & rows(rest.train)
+    assert len({len(rest.train) for rest, _ in found}) == 1
 
 
 def test_a_large_validation_split_needs_no_fold():
