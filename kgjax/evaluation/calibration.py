@@ -6,10 +6,10 @@ import numpy as np
 
 from kgjax.data.dataset import Dataset
 from kgjax.data.split import sufficient_fraction
-from kgjax.evaluation import query_calibration, triple_calibration
+from kgjax.evaluation import query_calibration, search_calibration, triple_calibration
 from kgjax.evaluation.division import LEAST_CALIBRATING, fixed_sample
 from kgjax.evaluation.query_calibration import QueryCalibration
-from kgjax.evaluation.search_calibration import Finds, folds
+from kgjax.evaluation.search_calibration import Finds, Shares
 from kgjax.evaluation.triple_calibration import GUESSED_PLACES, TripleCalibration
 from kgjax.evaluation.triple_scores import gather_evidence, ranks_of
 from kgjax.graph.answers import KnownAnswers, as_queries, contains
@@ -25,7 +25,6 @@ _TRUE_SHARE = 0.4
 _CORRUPTIONS = 3
 # Guesses for each true triple, and how many times more there may be where true ones are few.
 _GUESSES, _MOST_GUESSES_EACH = 1.5, 4
-_FOLDS = 3
 
 
 class Calibration(NamedTuple):
@@ -35,10 +34,8 @@ class Calibration(NamedTuple):
       queries: within a query.
       triples: across queries, of given triples.
       searches: across queries, of the triples that a search finds. Hardly any corruption scores
-        as well as those, so `triples` would believe them all. Here the model's own best guesses
-        join the false triples.
-      finds: a sample of what searches find, with the log odds of `searches` as its merits. Format
-        1 did not store it.
+        as well as those, so `triples` would believe them all.
+      finds: the sample of such triples that `searches` learnt from. Format 1 has none.
       verified: `triples` was fitted against verified false triples, not sampled corruptions.
       base_rate: the share of true triples that its probabilities assume by default.
     """
@@ -110,6 +107,7 @@ class Calibrator:
         most_true = max(int(most * _TRUE_SHARE), _FEWEST_TRIPLES)
         self._true = true = _some(held_out, most_true)
         self._true_weight = len(valid) / len(true)
+        self._shares = Shares(len(valid) / len(facts), len(data.valid) / len(facts))
         self._verified = len(data.valid_negatives) >= LEAST_CALIBRATING
         if self._verified:
             self._false = _some(data.valid_negatives, _CORRUPTIONS * len(true))
@@ -134,20 +132,17 @@ class Calibrator:
         evidence = gather_evidence(score_chunks, triples, self._train, queries)
         truth = np.arange(len(triples)) < len(self._true)
 
-        def fit(rows: Any) -> TripleCalibration:
-            return triple_calibration.fit(evidence[rows], triples[rows, 1], truth[rows], relations)
-
-        merits = np.zeros(len(triples))
-        for is_held in folds(triples, _FOLDS):
-            if 0 < truth[~is_held].mean() < 1:
-                merits[is_held] = fit(~is_held).log_odds(evidence[is_held], triples[is_held, 1])
+        some = slice(len(self._true) + len(self._false))
+        given = triple_calibration.fit(evidence[some], triples[some, 1], truth[some], relations)
         weights = np.r_[
             self._true_weights(evidence[truth]),
             np.zeros(len(self._false)),
             self._guess_weights()[is_new],
         ]
-        finds = Finds(*(column[weights > 0] for column in (merits, truth, weights)))
-        given, searches = fit(slice(len(self._true) + len(self._false))), fit(slice(None))
+        # Where every possible triple is a fact, a search finds nothing else.
+        found = weights > 0 if weights.any() else truth
+        sample = evidence[found], triples[found], truth[found], weights[found]
+        finds, searches = search_calibration.learn(*sample, self._shares, relations)
         return Calibration(queries, given, searches, finds, self._verified, self._base_rate)
 
     # The finds stand for the first few answers to every query.

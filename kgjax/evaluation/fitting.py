@@ -1,9 +1,16 @@
 """The optimiser of the calibrations."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 import threadpoolctl
+
+
+@functools.cache
+def _thread_pools() -> threadpoolctl.ThreadpoolController:
+    """Finding them takes longer than a small fit."""
+    return threadpoolctl.ThreadpoolController()
 
 
 def minimise(
@@ -17,7 +24,7 @@ def minimise(
     bounds = optimize.Bounds(lowest, np.inf)
     options = {"maxiter": 200, "ftol": 1e-7}
     # The products are tiny: BLAS threads waiting for each other would cost many times the work.
-    with threadpoolctl.threadpool_limits(1):
+    with _thread_pools().limit(limits=1):
         result = optimize.minimize(
             loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
         )

@@ -45,27 +45,23 @@ def sigmoid(x: np.ndarray) -> np.ndarray:
     return np.asarray(np.exp(-np.logaddexp(0, -x)))
 
 
-def _spread(evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    scale = evidence.std(0)
-    return evidence.mean(0), np.where(scale > 1e-9, scale, np.inf)
-
-
 def _inputs(evidence: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
     standard = np.clip((evidence - centre) / scale, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
     return np.column_stack([standard, np.ones(len(evidence))])
 
 
-def standardise(evidence: np.ndarray) -> np.ndarray:
-    """Each feature in standard deviations from its mean, within bounds."""
-    return _inputs(evidence, *_spread(evidence))[:, :-1]
+def standardised(evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The inputs of a regression, whose last column is 1; and their `centre` and `scale`."""
+    centre, scale = evidence.mean(0), evidence.std(0)
+    scale = np.where(scale > 1e-9, scale, np.inf)
+    return _inputs(evidence, centre, scale), centre, scale
 
 
 def fit(
     evidence: np.ndarray, relations: np.ndarray, truth: np.ndarray, num_relations: int
 ) -> TripleCalibration:
     """Fits weights that all relations share, from which each departs as far as its triples show."""
-    centre, scale = _spread(evidence)
-    inputs = _inputs(evidence, centre, scale)
+    inputs, centre, scale = standardised(evidence)
     present, groups = np.unique(relations, return_inverse=True)
     offset = np.log(truth.sum() / (~truth).sum())
     priors = np.r_[_SHARED_PRIOR, np.full(len(present), _RELATION_PRIOR)][:, None]

@@ -15,6 +15,8 @@ _LEAST_KINSHIP = 1e-2
 _MOST_PEERS = 32
 # Columns of the evidence, for the tail's query and for the head's.
 _LOG_CHANCE, _RECIPROCAL_RANK, _LOG_ROOM = [1, 11], [4, 14], [7, 17]
+# Weights that give the mean log chance that a query lacks an answer, and that it is this one.
+PROMISE = np.isin(np.arange(23), _LOG_CHANCE + _LOG_ROOM) / 2
 
 
 def answer_scores(score_chunks: ScoreChunks, queries: np.ndarray) -> np.ndarray:
@@ -81,11 +83,6 @@ def gather_evidence(
     reverse = contains(graph.triples, triples[:, ::-1])
     pair = [x & (heads != tails) for x in (linked, reverse)]
     return np.column_stack([own.reshape(2, -1).mean(0), *np.split(directed, 2), *pair])
-
-
-def promise(evidence: np.ndarray) -> np.ndarray:
-    """The mean log chance that each of a triple's queries lacks an answer, and that it is this."""
-    return np.asarray((evidence[:, _LOG_CHANCE] + evidence[:, _LOG_ROOM]).mean(1))
 
 
 def ranks_of(evidence: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation import metrics
 from kgjax.evaluation.calibration import Calibration, Calibrator, obstacle
 from kgjax.evaluation.ranks import NonFiniteScores
+from kgjax.evaluation.search_calibration import Curve, Shares
 from kgjax.graph.answers import KnownAnswers, contains
 from kgjax.graph.roles import Roles
 from kgjax.inference import stored
@@ -79,6 +80,8 @@ class Ensemble:
             models = {x.seeds: x for x in (*map(self.member, self.seeds), self)}
             fitted = {seeds: calibrator(model.score_chunks) for seeds, model in models.items()}
             self.contents = copy.replace(self.contents, calibrations=fitted)
+            for name in ("search_calibration", "search_curve"):
+                vars(self).pop(name, None)
 
     @property
     def calibration(self) -> Calibration | None:
@@ -96,6 +99,23 @@ class Ensemble:
         if self.calibration is None or self.calibration.finds is not None:
             return self.calibration
         return Calibrator(self.data, self.calibrating)(self.score_chunks)
+
+    @functools.cached_property
+    def shares(self) -> Shares:
+        """Counts only facts that are like missing ones: each end has some other neighbour."""
+        is_linked, data = self.known_roles.links.lengths > 1, self.data
+        checked, valid, test, train = (
+            int(is_linked[triples[:, ::2]].all(1).sum())
+            for triples in (self.calibrating, data.valid, data.test, data.train)
+        )
+        total = train + valid + test + 1
+        return Shares(max(checked, 1) / total, max(valid + test, 1) / total)
+
+    @functools.cached_property
+    def search_curve(self) -> Curve:
+        """The probabilities of what a search of a part of the graph finds."""
+        assert self.search_calibration is not None and self.search_calibration.finds is not None
+        return Curve(self.search_calibration.finds, self.shares)
 
     @property
     def uncalibrated(self) -> str | None:

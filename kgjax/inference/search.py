@@ -8,7 +8,7 @@ import numpy as np
 
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import search_calibration
-from kgjax.evaluation.search_calibration import ASSUMED_MISSING, Finds, Shares
+from kgjax.evaluation.search_calibration import ASSUMED_MISSING, Curve
 from kgjax.evaluation.triple_scores import gather_evidence
 from kgjax.graph.answers import KnownAnswers, as_queries, contains
 from kgjax.inference import facts
@@ -66,17 +66,20 @@ def propose(
     queries: np.ndarray,
     choice: Choice,
     wanted: int = 0,
-    known: KnownAnswers | None = None,
+    *,
+    held_out: bool = False,
 ) -> np.ndarray:
     """A shortlist of distinct triples from the best answers to each of (n, 2) queries.
 
     An entity is linked to itself only by a relation that does so in training.
 
     Args:
-      model, queries, choice, known: as for `best_answers`.
+      model, queries, choice: as for `best_answers`.
       wanted: how many will be picked from the shortlist, if more than one query's answers.
+      held_out: propose the facts of validation and test too.
     """
-    train = model.data.train
+    train, graph = model.data.train, model.roles if held_out else model.known_roles
+    known = KnownAnswers(train, len(model.relations)) if held_out else None
     answers = best_answers(model, queries, copy.replace(choice, top=choice.count + 1), known)
     triples = as_triples(queries, answers, len(model.relations))
     reflexive = np.isin(triples[:, 1], train[train[:, 0] == train[:, 2], 1])
@@ -85,7 +88,7 @@ def propose(
     promise = np.nan_to_num(answers.chances, nan=1) if model.calibration else answers.scores
     if model.calibration and len(triples) > length:
         # A chance assumes that an answer is missing, which is seldom so of, say, a second gender.
-        promise *= model.roles.room(queries[:, 1], model.roles.counts(queries))[answers.queries]
+        promise *= graph.room(queries[:, 1], graph.counts(queries))[answers.queries]
     order = np.argsort(-promise, kind="stable")
     order = order[(reflexive | (triples[:, 0] != triples[:, 2]))[order]]
     return np.unique(triples[order[:length]], axis=0)
@@ -102,8 +105,8 @@ def search(model: Ensemble, queries: np.ndarray, choice: Choice) -> Facts:
     return ranked(model, propose(model, queries, choice)).best(choice.count)
 
 
-def whole_graph(model: Ensemble, count: int) -> tuple[Facts, Finds | None, str]:
-    """The graph's likeliest new facts; all that the search found, if it could learn; and a note."""
+def whole_graph(model: Ensemble, count: int) -> tuple[Facts, Curve | None, str]:
+    """The graph's likeliest new facts; the curve that the search learnt, if any; and a note."""
     data, (queries, note) = model.data, training_queries(model)
     most_found = 2 * (count + len(data.valid) + len(data.test))
     each = Choice(max(_PER_QUERY, -(-most_found // len(queries))))
@@ -111,16 +114,17 @@ def whole_graph(model: Ensemble, count: int) -> tuple[Facts, Finds | None, str]:
         each = Choice(max(_PER_QUERY, -(-2 * count // len(queries))))
         return ranked(model, propose(model, queries, each, count)).best(count), None, note
     # The held-out facts stay in the search, to show which of its finds are true.
-    trained = KnownAnswers(data.train, len(model.relations))
-    triples = propose(model, queries, each, max(count, _LEAST_RESULTS), trained)
+    triples = propose(model, queries, each, max(count, _LEAST_RESULTS), held_out=True)
     triples = triples[~model.is_untrained(triples)]
     if not len(triples):
         return ranked(model, triples), None, note
     evidence = gather_evidence(model.score_chunks, triples, model.roles, model.calibration.queries)
     is_checked = contains(model.calibrating, triples)
-    finds = search_calibration.weigh(evidence, triples, is_checked, _shares(model))
+    finds, _ = search_calibration.learn(
+        evidence, triples, is_checked, np.ones(len(triples)), model.shares, len(model.relations)
+    )
     new = Facts(triples, evidence[:, 0], finds.merits).take(facts.splits_of(model, triples) == "")
-    return _beside_held_out(model, new).best(count), finds, note
+    return _beside_held_out(model, new).best(count), Curve(finds, model.shares), note
 
 
 def _beside_held_out(model: Ensemble, found: Facts) -> Facts:
@@ -137,37 +141,23 @@ def _beside_held_out(model: Ensemble, found: Facts) -> Facts:
     return found._replace(merits=found.merits + change.reshape(2, -1).sum(0))
 
 
-def _shares(model: Ensemble) -> Shares:
-    """Counts only facts that are like missing ones: each end has some other neighbour."""
-    is_linked, data = model.known_roles.links.lengths > 1, model.data
-    checked, valid, test, train = (
-        max(int(is_linked[triples[:, ::2]].all(1).sum()), 1)
-        for triples in (model.calibrating, data.valid, data.test, data.train)
-    )
-    total = train + valid + test
-    return Shares(checked / total, (valid + test) / total)
-
-
 def describe(
-    model: Ensemble, found: Facts, assumption: Assumption, finds: Finds | None = None
+    model: Ensemble, found: Facts, assumption: Assumption, curve: Curve | None = None
 ) -> tuple[dict[str, Any], list[str]]:
     """The columns of what a search `found`, and notes on what its probabilities mean.
 
     Args:
       model, found: the searcher, and its results.
       assumption: with none, the probabilities are a range.
-      finds: those of this very search, if it has them. By default, the model's sample.
+      curve: the one that this very search learnt, if it did. By default, the model's.
     """
     if model.calibration is None or assumption.base_rate is not None:
         return facts.at_base_rate(model, found, assumption.base_rate, searched=True)
-    if finds is None:
-        assert model.search_calibration is not None and model.search_calibration.finds is not None
-        finds = model.search_calibration.finds
-    shares = _shares(model)
-    missing, most = assumption.missing or ASSUMED_MISSING, finds.most_missing(shares)
-    chances = {"probability": finds.chances(found.merits, shares, missing)}
+    curve = curve or model.search_curve
+    missing, most = assumption.missing or ASSUMED_MISSING, curve.most_missing
+    chances = {"probability": curve.chances(found.merits, missing)}
     if assumption.missing is None:
-        high = finds.chances(found.merits, shares, max(most, missing))
+        high = curve.chances(found.merits, max(most, missing))
         chances["probability_high"] = np.maximum(chances["probability"], high)
     if assumption.missing is None and most > missing:
         notes = [

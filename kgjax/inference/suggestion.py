@@ -152,8 +152,8 @@ def _known_links(
 
 def over_graph(model: Ensemble, top: int, assumption: search.Assumption) -> Suggestions:
     """The likeliest new facts among the best few answers to every query of training."""
-    found, finds, note = search.whole_graph(model, Choice(top).count)
-    columns, notes = search.describe(model, found, assumption, finds)
+    found, curve, note = search.whole_graph(model, Choice(top).count)
+    columns, notes = search.describe(model, found, assumption, curve)
     return Suggestions(columns, [*notes, note])
 
 
