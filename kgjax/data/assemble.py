@@ -21,6 +21,8 @@ def make_splits(
     Nothing in `test` has a say in `train` or `valid`.
     """
     keys, notes = _disjoint(keys)
+    # The rule is stored as JSON, which has no place for NumPy's numbers.
+    holdout, seed = holdout if holdout is None else float(holdout), int(seed)
     splits: dict[str, Any] = dict.fromkeys(SPLITS, no_triples())
     if holdout == 0:
         if len(keys) > 1:

@@ -1,3 +1,4 @@
+import json
 import random
 
 import numpy as np
@@ -144,3 +145,11 @@ def test_holdout_zero_trains_on_given_splits_too():
 def test_a_bad_fraction_is_refused(holdout):
     with pytest.raises(KgjaxError, match="below"):
         load_dataset(GRID, holdout=holdout)
+
+
+@pytest.mark.parametrize("holdout", [0, 0.25])
+def test_a_rule_given_in_numpy_numbers_can_be_stored(holdout):
+    rule = load_dataset(GRID, holdout=np.float32(holdout), split_seed=np.int64(1)).split_rule
+    assert (
+        json.loads(json.dumps(rule)) == load_dataset(GRID, holdout=holdout, split_seed=1).split_rule
+    )
