@@ -128,6 +128,14 @@ def _anchors(labels: np.ndarray, keys: np.ndarray, drawn: np.ndarray) -> np.ndar
     return rows[np.isin(order, first[is_lost])]
 
 
+def _indispensable(labels: np.ndarray, keys: np.ndarray, left: np.ndarray) -> np.ndarray:
+    """The keys of the facts whose rows hold all that is `left` of some entity or relation."""
+    facts, fact_of_row = np.unique(keys, return_inverse=True)
+    uses, counts = np.unique(fact_of_row[:, None] * len(left) + labels, return_counts=True)
+    fact, label = np.divmod(uses, len(left))
+    return np.asarray(facts[fact[counts >= left[label]]])
+
+
 def _add_absent_relations(
     labels: np.ndarray, priority: np.ndarray, parts: np.ndarray, part: int
 ) -> None:
@@ -139,6 +147,7 @@ def _add_absent_relations(
     rows = rows[np.argsort(priority[rows], kind="stable")]
     images = np.flatnonzero(np.isin(priority, priority[rows]))
     images = images[np.argsort(priority[images], kind="stable")]
+    rows = rows[~np.isin(priority[rows], _indispensable(labels[images], priority[images], left))]
     starts, ends = (priority[images].searchsorted(priority[rows], x) for x in ("left", "right"))
     for relation, start, end in zip(labels[rows, 1].tolist(), starts, ends, strict=True):
         if is_absent[relation]:

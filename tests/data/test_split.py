@@ -1,5 +1,6 @@
 import json
 import random
+import time
 
 import numpy as np
 import pytest
@@ -153,3 +154,14 @@ def test_a_rule_given_in_numpy_numbers_can_be_stored(holdout):
     assert (
         json.loads(json.dumps(rule)) == load_dataset(GRID, holdout=holdout, split_seed=1).split_rule
     )
+
+
+def test_leaves_that_are_listed_both_ways_are_passed_over_at_once():
+    core = np.indices((30, 1, 30), np.int32).reshape(3, -1).T
+    products = np.arange(30, 100_030, dtype=np.int32)
+    leaves = np.stack([products, np.ones_like(products), products % 30], 1)
+    keys = mix(np.r_[-1 - np.arange(len(core)), products, products].astype(np.uint64))
+    began = time.process_time()
+    parts = hold_out(np.r_[core, leaves, leaves[:, ::-1]], keys, ("valid", "test"), None)
+    assert time.process_time() - began < 2
+    assert set(parts["valid"][:, 1]) == set(parts["test"][:, 1]) == {0}
