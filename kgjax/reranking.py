@@ -90,7 +90,9 @@ def gather(model: Model, folder: Path | None, progress: events.Progress) -> Mate
     advisers = [
         Config(model=name, seeds=config.seeds[:1], **shared) for name in listed(config.rerank_with)
     ]
-    triples = min(len(fitted), most) + count * min(2 * folds.fold_size(data.train), most)
+    # A fact's mirror images can take a fold beyond its size.
+    most_of_fold = min(2 * folds.fold_size(data.train), most)
+    triples = min(len(fitted), most) + count * most_of_fold
     collector = Collector(2 * triples, min(config.shortlist, len(data.entities)), 1 + len(advisers))
 
     def trained(graph: Dataset, run: Config, fold: int, place: int) -> stored.Contents:
@@ -111,7 +113,8 @@ def gather(model: Model, folder: Path | None, progress: events.Progress) -> Mate
         if len(held):
             # The network tells folds from validation only if it has seen both.
             from_fold = fold > 0 and len(fitted) > 0
-            collector.add(evidence, bases, held[fixed_sample(len(held), most)], from_fold)
+            asked = held[fixed_sample(len(held), most_of_fold if fold else most)]
+            collector.add(evidence, bases, asked, from_fold)
         return others, evidence
 
     # A fold's model starts afresh, since the one that init_from names has seen the fold.

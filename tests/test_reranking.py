@@ -1,6 +1,7 @@
 """A re-ranked model, from training to storage."""
 
 import copy
+import itertools
 import json
 
 import numpy as np
@@ -162,3 +163,11 @@ def test_bad_settings_are_refused():
         kgjax.Config(rerank_without="direkt")
     with pytest.raises(kgjax.KgjaxError, match="Unknown re-ranking setting 'dim'"):
         kgjax.add_reranker(cities.base(), dim=4)
+
+
+def test_a_fact_may_have_more_mirror_images_than_a_fold_has_triples():
+    facts = [(h, relation, t) for h, t in itertools.permutations("abcd", 2) for relation in "pq"]
+    config = kgjax.Config(
+        model="complex", dim=4, steps=2, rerank_folds=1, rerank_epochs=1, rerank_if_better=False
+    )
+    assert kgjax.train(kgjax.load_dataset(facts), config).reranker is not None
