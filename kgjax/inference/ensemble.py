@@ -75,7 +75,7 @@ class Ensemble:
 
         Training does this. Call it after anything that changes the scores, and then `save`.
         """
-        if obstacle(self.data) is None:
+        if self._obstacle is None:
             calibrator = Calibrator(self.data, self.calibrating)
             models = {x.seeds: x for x in (*map(self.member, self.seeds), self)}
             fitted = {seeds: calibrator(model.score_chunks) for seeds, model in models.items()}
@@ -122,10 +122,15 @@ class Ensemble:
         """Why there are no probabilities, if there are none."""
         if self.calibration is not None:
             return None
-        return obstacle(self.data) or (
+        return self._obstacle or (
             "No probabilities: this model was stored without calibration. "
             "Call its calibrate() and save it, or train again."
         )
+
+    @functools.cached_property
+    def _obstacle(self) -> str | None:
+        """Kept, since finding its remedy splits the whole graph again."""
+        return obstacle(self.data)
 
     @functools.cached_property
     def roles(self) -> Roles:

@@ -172,6 +172,18 @@ def test_without_calibration_there_are_scores_and_a_reason(tmp_path):
         small.predict(**QUERY, coverage=0.9)
 
 
+def test_the_graph_is_not_split_again_for_every_query(monkeypatch):
+    tried, bare = [], planted.bare()
+    monkeypatch.setattr(
+        "kgjax.evaluation.calibration.sufficient_fraction", lambda *x: tried.append(x) or 0.2
+    )
+    rule = {"names": ["valid", "test"], "fraction": 0, "seed": 0}
+    model = planted.calibrated(bare, valid=bare.data.valid[:0], split_rule=rule)
+    for _ in range(3):
+        assert "--holdout=0.2" in model.predict(**QUERY).notes[0]
+    assert len(tried) == 1
+
+
 def test_a_query_whose_every_answer_is_known_has_no_rows(model):
     full = np.array([[10, 1, tail] for tail in range(planted.ENTITIES)], np.int32)
     data = copy.replace(model.data, train=full, valid=full[:0], test=full[:0])
