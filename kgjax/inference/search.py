@@ -91,6 +91,10 @@ def propose(
         promise *= graph.room(queries[:, 1], graph.counts(queries))[answers.queries]
     order = np.argsort(-promise, kind="stable")
     order = order[(reflexive | (triples[:, 0] != triples[:, 2]))[order]]
+    if held_out:
+        # Held-out facts that are easy to predict could fill the list. A triple may come up twice.
+        new = np.flatnonzero(facts.splits_of(model, triples[order]) == "")
+        length = max(length, int(new[: 2 * wanted].max(initial=0)) + 1)
     return np.unique(triples[order[:length]], axis=0)
 
 

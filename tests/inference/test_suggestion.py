@@ -71,6 +71,12 @@ def test_a_search_doubts_a_second_answer_whichever_split_holds_the_first(single)
     assert seconds[0]["probability"] < 0.03 < single.predict(relation="r1")[0]["probability"]
 
 
+def test_held_out_facts_do_not_crowd_out_the_new_ones(monkeypatch):
+    for name in ("_LONGEST_SHORTLIST", "_SHORTLISTED_PER_RESULT", "_LEAST_RESULTS"):
+        monkeypatch.setattr(search, name, 2)
+    assert len(planted.points().suggest(top=30)) == 30
+
+
 def test_a_shortlist_is_not_filled_with_second_answers(single, monkeypatch):
     monkeypatch.setattr(search, "_LONGEST_SHORTLIST", 1)
     queries = search.pairs(np.arange(planted.ENTITIES)[:, None], np.arange(planted.RELATIONS))
