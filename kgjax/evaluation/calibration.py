@@ -71,9 +71,9 @@ def obstacle(data: Dataset) -> str | None:
     if len(data.valid) >= least:
         return None
     if not data.split_rule.get("names"):
-        remedy = "Give a validation file that has so many" + ", and drop --holdout=0" * (
-            data.split_rule.get("fraction") == 0
-        )
+        remedy = "Give a validation file that has so many"
+        if not len(data.valid):
+            remedy += ", and drop --holdout=0"
     elif fraction := sufficient_fraction(data, least):
         remedy = f"--holdout={fraction} holds out enough"
     else:

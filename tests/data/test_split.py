@@ -1,3 +1,4 @@
+import copy
 import json
 import random
 import time
@@ -124,6 +125,12 @@ def test_the_holdout_that_is_offered_gives_probabilities(holdout):
 def test_no_holdout_is_offered_where_none_would_do(source, remedy):
     message = obstacle(load_dataset(source, holdout=0.1))
     assert remedy in message and "--holdout" not in message
+
+
+def test_data_stored_without_its_rule_is_told_to_drop_holdout_zero():
+    assert "drop --holdout=0" in obstacle(
+        copy.replace(load_dataset(GRID, holdout=0), split_rule={})
+    )
 
 
 @pytest.mark.parametrize("given_valid", [{}, {"valid": [("e1", "r0", "e22")]}])
