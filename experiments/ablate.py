@@ -57,7 +57,8 @@ def run(options: flags.FlagValues) -> None:
     if not reports:
         kgjax.ablate(data, vary, **settings)
         return
-    training.introduce(data, [arm.config for arm in arms])
+    resumed = None if options.overwrite else workdir / folder.RECORD
+    training.introduce(data, [arm.config for arm in arms], resumed)
     with progress.Display() as show:
         comparison = kgjax.ablate(data, vary, **settings, progress=show)
     _write_flagfiles(options, comparison, workdir / folder.BEST)

@@ -36,6 +36,7 @@ def run(options: flags.FlagValues) -> None:
     from experiments.cli import progress, records, results
     from kgjax import hosts
     from kgjax.model.network import parts
+    from kgjax.ownership import RUN_RECORD
     from kgjax.training.workdir import METRICS, Run
 
     parts(config)
@@ -47,7 +48,7 @@ def run(options: flags.FlagValues) -> None:
     if not reports:
         kgjax.train(data, config, workdir=workdir, overwrite=options.overwrite)
         return
-    training.introduce(data, [config])
+    training.introduce(data, [config], None if options.overwrite else workdir / RUN_RECORD)
     record = records.Recorder(job.place, config.seeds, flagfile)
     with progress.Display() as show:
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import kgjax
+from experiments.cli import training
 from kgjax import events
 from kgjax.inference.model import Model
 from kgjax.model.encoding import GraphEncoder
@@ -22,7 +23,7 @@ def test_a_stored_model_gives_its_scores(name):
     assert_close(model_scores(model), np.load(FOLDER / f"{name}_scores.npy"))
 
 
-def test_a_run_resumes_on_the_split_that_it_began_with(tmp_path):
+def test_a_run_resumes_on_the_split_that_it_began_with(tmp_path, capsys):
     facts = [(f"e{i % 23}", f"r{i % 3}", f"e{i % 17}") for i in range(400)]
     data, config = kgjax.load_dataset(facts), kgjax.Config(model="complex", dim=4, steps=2)
     # What release 0.1.0 recorded for these facts.
@@ -33,6 +34,9 @@ def test_a_run_resumes_on_the_split_that_it_began_with(tmp_path):
     }
     run = {"config": config.to_dict(), "data": recorded}
     (tmp_path / "run.json").write_text(json.dumps(run), encoding="utf-8")
+    training.introduce(data, [], tmp_path / "run.json")
+    said = capsys.readouterr().err
+    assert "360 train, 20 valid, 20 test" in said and "Held out" not in said
     for _ in range(2):
         assert kgjax.train(data, config, workdir=tmp_path).data.fingerprint() == recorded
     again = kgjax.train(data, config, workdir=tmp_path, overwrite=True)

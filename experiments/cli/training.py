@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 from experiments.cli import data_flags, flagfiles, host_flags, output, setting_flags
+from kgjax import events
 from kgjax.config import Config
 from kgjax.data.names import dataset_name
 from kgjax.errors import KgjaxError
@@ -40,11 +41,17 @@ def workdir(options: flags.FlagValues, suffix: str) -> Path:
     return local_path(options.workdir)
 
 
-def introduce(data: Dataset, configs: Iterable[Config]) -> None:
-    """Says what was read and, if an encoder reads neighbours, how many entities have them."""
+def introduce(data: Dataset, configs: Iterable[Config], resumed: Path | None = None) -> None:
+    """Says what was read and, if an encoder reads neighbours, how many entities have them.
+
+    `resumed` is the record of any work that may go on, and so keep its own split.
+    """
     from kgjax.graph import description, neighbours
     from kgjax.model.network import parts
+    from kgjax.training.workdir import data_to_resume
 
+    if resumed is not None:
+        data = data_to_resume(resumed, data, events.ignore)
     for line in description.summary(data):
         output.note(line)
     matchings: set[Any] = {config.matching for config in configs if parts(config)[0].uses_memory}

@@ -1,6 +1,7 @@
 """The split that release 0.1.0 drew, so that a run which it began can go on with the same data."""
 
 import copy
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from kgjax.data.dataset import Dataset
 from kgjax.data.split import mix
 
 _DEFAULT_FRACTION, _DEFAULT_MOST = 0.05, 10_000
+# How the notes on today's split begin.
+_SPLIT_NOTES = ("Held out ", "A fact is held out ", "Missing from valid")
 
 
 def as_recorded(data: Dataset, fingerprint: object) -> Dataset:
@@ -20,8 +23,12 @@ def as_recorded(data: Dataset, fingerprint: object) -> Dataset:
     if rule["fraction"] is None:
         each = min(each, _DEFAULT_MOST)
     held = _choose(triples, each * len(names), rule["seed"])
-    parts = {name: triples[np.sort(held[i :: len(names)])] for i, name in enumerate(names)}
-    earlier = copy.replace(data, train=np.delete(triples, held, axis=0), split_rule={}, **parts)
+    parts: dict[str, Any] = {
+        x: triples[np.sort(held[i :: len(names)])] for i, x in enumerate(names)
+    }
+    parts["train"] = np.delete(triples, held, axis=0)
+    notes = tuple(note for note in data.notes if not note.startswith(_SPLIT_NOTES))
+    earlier = copy.replace(data, notes=notes, split_rule={}, **parts)
     return earlier if fingerprint == earlier.fingerprint() else data
 
 
