@@ -73,6 +73,11 @@ def refuse_inputs(replaced: Iterable[Path], inputs: Iterable[Path]) -> None:
             )
 
 
+def parquet_mark(columns: Iterable[str], rows: int) -> dict[bytes, bytes]:
+    """An export's metadata. Arrow carries it into edited copies, so it gives the table's shape."""
+    return {b"kgjax": f"{MARK}: {rows} rows of {', '.join(columns)}".encode()}
+
+
 def _head(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(_HEAD_BYTES)
@@ -157,7 +162,8 @@ def _is_parquet(path: Path) -> bool:
 
     schema = parquet.read_schema(path)
     if schema.metadata:
-        return bool(schema.metadata == {b"kgjax": _MARK})
+        rows = parquet.read_metadata(path).num_rows
+        return bool(schema.metadata == parquet_mark(schema.names, rows))
     is_export = schema.names[:4] == ["kind", "label", "name", "vector"]
     return is_export and pa.types.is_large_list(schema.types[3])
 

@@ -57,4 +57,5 @@ def _write_parquet(tables: dict[str, dict[str, Any]], path: Path) -> None:
         for kind, table in tables.items()
     ]
     joined = pa.concat_tables(parts, promote_options="default")
-    parquet.write_table(joined.replace_schema_metadata({"kgjax": ownership.MARK}), path)
+    mark = ownership.parquet_mark(joined.column_names, len(joined))
+    parquet.write_table(joined.replace_schema_metadata(mark), path)

@@ -61,3 +61,13 @@ def test_export_of_points_has_no_variance_and_other_formats_are_refused(tmp_path
     assert columns == ["kind", "label", "name", "vector"]
     with pytest.raises(KgjaxError, match=r"\.parquet or \.npz"):
         planted.points().export(tmp_path / "v.csv")
+
+
+@pytest.mark.parametrize("edit", [lambda x: x.append_column("mine", x["label"]), lambda x: x[:3]])
+def test_an_export_that_a_user_has_reshaped_is_theirs(edit, tmp_path):
+    path = tmp_path / "v.parquet"
+    for _ in range(2):
+        planted.points().export(path, overwrite=True)
+    parquet.write_table(edit(parquet.read_table(path)), path)
+    with pytest.raises(KgjaxError, match="other work"):
+        planted.points().export(path, overwrite=True)
