@@ -1,19 +1,17 @@
 """Tables from typed values: Parquet files, DataFrames, arrays and lists."""
 
-import contextlib
+import io
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kgjax.data import limits
 from kgjax.data.columns import is_numbered
+from kgjax.data.readers.cells import column_text
 from kgjax.data.table import Table
 from kgjax.errors import KgjaxError
-
-_CONTAINERS = (list, tuple, set, frozenset, dict, np.ndarray)
 
 
 def parquet_table(raw: bytes, origin: str) -> Table:
@@ -29,7 +27,35 @@ def parquet_table(raw: bytes, origin: str) -> Table:
     stored_index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     unnamed = [name for name in stored_index if str(name).startswith("__index_level_")]
     table = table.drop_columns(unnamed)
-    return _table(origin, "Parquet", table.column_names, table.columns)
+    return _arrow_table(origin, "Parquet", table)
+
+
+def _arrow_table(origin: str, form: str, table: pa.Table) -> Table:
+    columns = [
+        _pandas_column(origin, table.select([at])) if _is_pandas_type(field) else table[at]
+        for at, field in enumerate(table.schema)
+    ]
+    return _table(origin, form, table.column_names, columns)
+
+
+def _is_pandas_type(field: pa.Field) -> bool:
+    """Periods and intervals are stored as plain numbers, which only pandas can interpret."""
+    unregistered = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    return str(getattr(field.type, "extension_name", unregistered)).startswith("pandas.")
+
+
+def _pandas_column(origin: str, column: pa.Table) -> Any:
+    from pyarrow import parquet
+
+    try:
+        import pandas
+    except ImportError:
+        raise KgjaxError(
+            f"{origin}: column {column.column_names[0]!r} has a type of pandas' own. Install "
+            "pandas (pip install pandas), or save the column as text."
+        ) from None
+    parquet.write_table(column.replace_schema_metadata(), stored := io.BytesIO())
+    return pandas.read_parquet(stored).iloc[:, 0]
 
 
 def python_table(source: Any, origin: str) -> Table:
@@ -38,7 +64,7 @@ def python_table(source: Any, origin: str) -> Table:
     if shape := getattr(source, "shape", None):
         limits.check_rows(shape[0])
     if isinstance(source, pa.Table):
-        return _table(origin, form, source.column_names, source.columns)
+        return _arrow_table(origin, form, source)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         columns = [source.iloc[:, i] for i in range(source.shape[1])]
         return _table(origin, form, list(source.columns), columns)
@@ -60,7 +86,7 @@ def python_table(source: Any, origin: str) -> Table:
 
     rows = list(source)
     if rows and all(isinstance(row, Mapping) for row in rows):
-        names = list(rows[0])
+        names = list(dict.fromkeys(name for row in rows for name in row))
         return _table(origin, form, names, [[row.get(name) for row in rows] for name in names])
     for number, row in enumerate(rows, 1):
         if not isinstance(row, tuple | list | np.ndarray) or len(row) != len(rows[0]):
@@ -76,7 +102,7 @@ def _table(origin: str, form: str, names: Sequence[object] | None, values: list[
     numbered = names is None or is_numbered(list(map(str, names)))
     header = None if numbered else [str(name).strip() for name in names or ()]
     try:
-        read = [_text(column) for column in values]
+        read = [column_text(column) for column in values]
     except UnicodeError:
         raise KgjaxError(f"{origin} holds values that are not Unicode text. Decode them.") from None
     columns = [text for text, _ in read]
@@ -85,35 +111,3 @@ def _table(origin: str, form: str, names: Sequence[object] | None, values: list[
     return Table(
         origin, form, header, columns, positions, lambda row: f"row {row + 1}", nested=nested
     )
-
-
-def _text(values: Any) -> tuple[pa.ChunkedArray, int | None]:
-    """Any column as text, and its first cell of several values, if any.
-
-    None and NaN are missing; the word "nan" is not.
-    """
-    nested = None
-    if isinstance(values, np.ndarray) and values.dtype.kind in "UT":
-        values = values.tolist()  # Arrow would end each string at its first NUL.
-    try:
-        if not isinstance(values, pa.ChunkedArray):
-            values = pa.array(values, from_pandas=True)
-        if pa.types.is_floating(values.type):
-            values = pc.if_else(pc.is_nan(values), None, values)
-            # Ids that pandas made floats would come out as 1.2e+10, unlike those of other columns.
-            with contextlib.suppress(pa.ArrowInvalid):
-                values = values.cast(pa.int64())
-        text = values.cast(pa.large_string())
-    except pa.ArrowException, OverflowError:  # Mixed or nested values.
-        items = values.to_pylist() if hasattr(values, "to_pylist") else values
-        text = pa.array([_item_text(item) for item in items], pa.large_string())
-        nested = next((i for i, item in enumerate(items) if isinstance(item, _CONTAINERS)), None)
-    text = text.fill_null("")
-    return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text]), nested
-
-
-def _item_text(item: object) -> str:
-    if isinstance(item, bytes):
-        return item.decode()
-    text = str(item)
-    return "" if not isinstance(item, str) and text in ("None", "nan", "<NA>", "NaT") else text
