@@ -13,7 +13,7 @@ from typing import Any
 
 from absl import flags
 
-from experiments.cli import answering, output
+from experiments.cli import answering, data_flags, output
 from experiments.cli.command import Command
 from kgjax.errors import KgjaxError
 
@@ -44,10 +44,7 @@ def define(options: flags.FlagValues) -> None:
     )
     answering.define_explain(options)
     flags.DEFINE_string("triples", None, "A file of triples to score.", options)
-    flags.DEFINE_list(
-        "columns", None, "Its HEAD,RELATION,TAIL columns: names, or positions from 1.", options
-    )
-    flags.DEFINE_string("encoding", "utf-8", "The encoding of text files.", options)
+    data_flags.define_layout(options)
     answering.define_base_rate(options)
     output.define_format(options)
 
@@ -56,15 +53,16 @@ def run(options: flags.FlagValues) -> None:
     numbers: dict[str, Any] = {x: options[x].value for x in ("interval", "base_rate", "explain")}
     if options.triples is not None:
         answering.refuse(options, "with --triples", *_PARTS, *_CHOICES, *_LISTS)
-        reading: dict[str, Any] = {"columns": options.columns, "encoding": options.encoding}
+        reading: dict[str, Any] = {name: options[name].value for name in data_flags.LAYOUT}
         rows = answering.load(options).score_triples(options.triples, **reading, **numbers)
         answering.show(options.format, rows)
         return
     parts: dict[str, Any] = {part: options[part].value for part in _PARTS}
     if all(value is None for value in parts.values()):
         raise KgjaxError("Say what to predict: give --head, --relation, --tail or --triples.")
-    if options.columns is not None:
-        raise KgjaxError("--columns says how to read --triples: give a file, or drop the flag.")
+    for name in data_flags.LAYOUT:
+        if name != "encoding" and options[name].present:
+            raise KgjaxError(f"--{name} says how to read --triples: give a file, or drop the flag.")
     choices: dict[str, Any] = {name: options[name].value for name in _CHOICES}
     candidates = _candidates(options)
     model = answering.load(options)
@@ -85,7 +83,7 @@ def run(options: flags.FlagValues) -> None:
 def _candidates(options: flags.FlagValues) -> list[str] | None:
     if options.candidates_file is None:
         return options.candidates
-    from kgjax.data import files
+    from kgjax.data.readers import files
 
     path = answering.path(options.candidates_file)
     text = files.to_utf8(files.read_bytes(path), options.encoding, str(path)).decode()

@@ -14,6 +14,8 @@ type Rows = Sequence[Mapping[str, Any]]
 
 # Control characters, line separators, overrides of the text direction, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# How text starts that a spreadsheet would run. Apostrophes count, so that the escape can be undone.
+FORMULA = r"'*\s*[-=+@]"
 _NUMERIC = re.compile(r"[-+]?\d[\d,.]*(e[-+]?\d+)?%?( ± .*)?")
 
 
@@ -62,16 +64,17 @@ def csv_text(rows: Rows, columns: Sequence[str] = ()) -> str:
     names = list(columns) or _columns(rows)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([map(_csv_cell, names)] if names else [])
-    writer.writerows([_csv_cell(row.get(name)) for name in names] for row in rows)
+    writer.writerows([map(csv_cell, names)] if names else [])
+    writer.writerows([csv_cell(row.get(name)) for name in names] for row in rows)
     return text.getvalue()
 
 
-def _csv_cell(value: Any) -> Any:
+def csv_cell(value: Any) -> Any:
+    """A value as `csv_text` writes it, before any quotes."""
     if not isinstance(value, str):
         return value
     text = printable(value, keep="\n\t")
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return "'" + text if re.match(FORMULA, text) else text
 
 
 def _columns(rows: Rows) -> list[str]:

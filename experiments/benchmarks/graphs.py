@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet
 
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
@@ -100,6 +101,27 @@ def write_tsv(
             heads, kinds, tails = triples[start : start + _BATCH].T
             columns = [entities.take(heads), relations.take(kinds), entities.take(tails)]
             writer.write(pa.record_batch(columns, schema=schema))
+
+
+def write_parquet(triples: np.ndarray, path: str | os.PathLike[str]) -> None:
+    """Writes triples with `as_dataset`'s labels."""
+    pyarrow.parquet.write_table(pa.table(_columns(triples), ["head", "relation", "tail"]), path)
+
+
+def write_n_triples(triples: np.ndarray, path: str | os.PathLike[str]) -> None:
+    """Writes triples whose IRIs end in `as_dataset`'s labels."""
+    start = "<http://example.org/"
+    with open(path, "w", encoding="utf-8") as file:
+        columns = _columns(triples)
+        for at in range(0, len(triples), _BATCH):
+            rows = zip(*(column[at : at + _BATCH].to_pylist() for column in columns), strict=True)
+            file.writelines(f"{start}{h}> {start}{r}> {start}{t}> .\n" for h, r, t in rows)
+
+
+def _columns(triples: np.ndarray) -> list[pa.Array]:
+    entities, relations = _labels(triples)
+    heads, kinds, tails = triples.T
+    return [entities.take(heads), relations.take(kinds), entities.take(tails)]
 
 
 def _labels(triples: np.ndarray) -> tuple[pa.Array, pa.Array]:

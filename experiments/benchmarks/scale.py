@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from absl import flags
@@ -75,13 +75,38 @@ def _generated(scratch: Path, entities: int, relations: int, triples: int) -> st
     return f"--dataset={path}"
 
 
+_WRITERS: dict[str, Callable[..., None]] = {
+    "tsv": graphs.write_tsv,
+    "parquet": graphs.write_parquet,
+    "nt": graphs.write_n_triples,
+}
+
+
+def _apart[T](work: Callable[..., T], *arguments: object) -> T:
+    """The result of `work` in a process of its own, which has its own peak of memory."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(work, arguments)
+
+
+def _write_each_format(scratch: Path, millions: int) -> None:
+    triples = graphs.power_law_graph(millions * 100_000, 237, millions * 1_000_000, seed=0)
+    for extension, write in _WRITERS.items():
+        write(triples, scratch / f"graph.{extension}")
+
+
+def _load(path: Path) -> tuple[float, float, float]:
+    began, used = time.perf_counter(), time.process_time()
+    kgjax.load_dataset(path)
+    return time.perf_counter() - began, time.process_time() - used, timing.peak_gb()
+
+
 def reading(options: flags.FlagValues, scratch: Path) -> Figures:
-    """Reading, indexing and splitting a tab-separated file."""
+    """Reading, indexing and splitting tab-separated text, Parquet and N-Triples."""
     for millions in (1, 10):
-        _generated(scratch, millions * 100_000, 237, millions * 1_000_000)
-        began = time.perf_counter()
-        kgjax.load_dataset(scratch / "graph.tsv")
-        yield f"{millions} million triples, s", time.perf_counter() - began
+        _apart(_write_each_format, scratch, millions)
+        for extension in _WRITERS:
+            names = (f"{millions} million, {extension}, {x}" for x in ("s", "CPU s", "GB"))
+            yield from zip(names, _apart(_load, scratch / f"graph.{extension}"), strict=True)
 
 
 def huge(options: flags.FlagValues, scratch: Path) -> Figures:
@@ -120,8 +145,7 @@ def tenfold(options: flags.FlagValues, scratch: Path) -> Figures:
     """Each paper's model on a graph ten times the size of FB15k-237, in a process of its own."""
     _generated(scratch, *graphs.TENFOLD)
     for model in ("gcn_gmvae_iaf", "nkge_conve"):
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            figures = pool.apply(_short_run, (scratch / "graph.tsv", model))
+        figures = _apart(_short_run, scratch / "graph.tsv", model)
         yield from zip((f"{model}, ms a step", f"{model}, GB"), figures, strict=True)
 
 

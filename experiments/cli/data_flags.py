@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 import kgjax
-from experiments.cli import downloads
+from experiments.cli import downloads, flagfiles
 from kgjax.data import names
 from kgjax.errors import KgjaxError
 
 if TYPE_CHECKING:
     from kgjax.data.dataset import Dataset
 
-_READING = ("columns", "encoding", "entities", "holdout", "split_seed")
+# How to read a file of triples.
+LAYOUT = (
+    *("columns", "encoding", "separator", "header"),
+    *("edge_relation", "unpivot", "end_types", "skip_bad_rows"),
+)
+_SIDE_FILES = ("entities", "attributes")
+_READING = (*LAYOUT, *_SIDE_FILES, "holdout", "split_seed")
 
 
 def define(options: flags.FlagValues, default: str | None = "world", purpose: str = "") -> None:
@@ -21,15 +27,17 @@ def define(options: flags.FlagValues, default: str | None = "world", purpose: st
     flags.DEFINE_string(
         "dataset",
         default,
-        f"{purpose}A folder with train, valid and test files, one file to split, or a built-in "
-        f"name: {', '.join(names.builtin_names())}.",
+        f"{purpose}A folder with train, valid and test files, a file to split, several files "
+        f"(A,B or 'edges/*.csv'), or a built-in name: {', '.join(names.builtin_names())}.",
         options,
     )
-    flags.DEFINE_list(
-        "columns", None, "The HEAD,RELATION,TAIL columns: names, or positions from 1.", options
+    define_layout(options)
+    flags.DEFINE_string(
+        "entities", None, "Files of entities' names, descriptions and types.", options
     )
-    flags.DEFINE_string("encoding", "utf-8", "The encoding of text files.", options)
-    flags.DEFINE_string("entities", None, "A file of entities' names and descriptions.", options)
+    flags.DEFINE_string(
+        "attributes", None, "Files of entities' numbers, dates and other values.", options
+    )
     flags.DEFINE_float(
         "holdout",
         None,
@@ -38,6 +46,39 @@ def define(options: flags.FlagValues, default: str | None = "world", purpose: st
         flag_values=options,
     )
     flags.DEFINE_integer("split_seed", 0, "The seed of that split.", 0, flag_values=options)
+
+
+def define_layout(options: flags.FlagValues) -> None:
+    """Adds the flags of `LAYOUT`."""
+    flags.DEFINE_list(
+        "columns", None, "The HEAD,RELATION,TAIL columns: names, or positions from 1.", options
+    )
+    flags.DEFINE_string("encoding", "utf-8", "The encoding of text files.", options)
+    flags.DEFINE_string(
+        "separator",
+        None,
+        "What divides the fields, if that is unclear: tab, comma, semicolon, bar, space, or the "
+        "mark itself.",
+        options,
+    )
+    flags.DEFINE_bool("header", None, "Whether the first row is a header, if unclear.", options)
+    flags.DEFINE_string(
+        "edge_relation",
+        None,
+        "The relation of an edge list that has no column for it; {file} is the file's name. "
+        "--columns then gives HEAD,TAIL.",
+        options,
+    )
+    flags.DEFINE_string(
+        "unpivot",
+        None,
+        "The key column of a wide table, whose other columns are relations and attributes.",
+        options,
+    )
+    flags.DEFINE_list(
+        "end_types", None, "HEAD_TYPE,TAIL_TYPE, where heads and tails have separate ids.", options
+    )
+    flags.DEFINE_bool("skip_bad_rows", None, "Leave out the rows that would be refused.", options)
 
 
 def load(options: flags.FlagValues) -> Dataset:
@@ -63,9 +104,13 @@ def portable(options: flags.FlagValues) -> dict[str, Any]:
     """The flags' values, with paths that mean the same in any directory."""
     values = {name: options[name].value for name in ("dataset", *_READING)}
     values["dataset"] = names.builtin_name(options.dataset) or _absolute(options.dataset)
-    values["entities"] = options.entities and _absolute(options.entities)
+    values |= {name: _absolute(path) for name in _SIDE_FILES if (path := values[name])}
     return values
 
 
 def _absolute(path: str) -> str:
+    """Several files are listed, so that a file added later does not change what a pattern means."""
+    if files := names.several_files(path):
+        # A comma at the end keeps one file a list, in which an edge list names its relation.
+        return flagfiles.spelled([*map(os.path.abspath, files), ""])
     return os.path.abspath(os.path.expanduser(path))

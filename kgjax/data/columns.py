@@ -1,182 +1,178 @@
 """Which columns hold the head, the relation and the tail."""
 
 import re
-from collections.abc import Sequence
 
-from kgjax.data.table import Table, shown
+import pyarrow as pa
+
+from kgjax.data import truth
+from kgjax.data.ends import companions
+from kgjax.data.headers import RELATION_WORDS, candidates, header_word, header_words
+from kgjax.data.reading import Reading
+from kgjax.data.table import Table, all_match, filled, shown
+from kgjax.data.values import NUMBER, kind_of, names_measure
 from kgjax.errors import KgjaxError
 
-# Three column names or positions from 1: "a,b,c" or a sequence.
-type Columns = str | Sequence[str | int] | None
-
-_END_STEMS = (
-    "head/tail subject/object subj/obj sub/obj source/target source/destination src/dst src/dest "
-    "src/tgt src/trg from/to start/end lhs/rhs entity1/entity2 node1/node2 h/t s/o"
-)
-# Each word for a head, with its words for a tail.
-_PAIRS = [
-    (head + suffix, tail + suffix)
-    for head, tail in (pair.split("/") for pair in _END_STEMS.split())
-    for suffix in ("", "id", "name", "label", "node", "entity", "nodeid", "index", "iri", "uri")
-    if len(head) > 1 or not suffix
-]
-_HEADS, _TAILS = map(frozenset, zip(*_PAIRS, strict=True))
-RELATION_WORDS = frozenset(
-    stem + suffix
-    for stem in ("relation", "relationship", "predicate", "rel", "pred")
-    for suffix in ("", "id", "name", "label", "type", "iri", "uri")
-) | {"metaedge", "edgetype", "edgelabel", "linktype", ":type"}
-# These may also be real relations, or columns about something else.
-_WEAK_RELATION_WORDS = frozenset(
-    ("type", "label", "edge", "link", "property", "interaction", "verb", "r", "p")
-)
-# Beside these, `head_name` and its like are other columns.
-_EXACT = (("head", "relation", "tail"), ("subject", "predicate", "object"))
-# What R, Excel, Spark and databases call columns that have no name, before their numbers.
-_DEFAULT_STEMS = ("v", "x", "column", "col", "c", "field", "var")
-_NUMBER = re.compile(r"[-+]?\d[-+.\de]*")
+_DIRECTIONS = r"(?i)^((un|bi)?directed|mutual|mixed)$"
+_YEARS = r"^(1[5-9]|20)\d\d(\.0)?$"
+_ROW_NUMBERS = ("", "unnamed0", "id", "index", "edgeid")
+_MOST_JUDGED = 30
+EDGE_LIST = "If it is an edge list with one kind of relation, pass --edge_relation=NAME"
 
 
-def header_word(cell: str) -> str:
-    """A header's cell without case or punctuation: `Head ID` and `head_id` give `headid`."""
-    if neo4j := re.fullmatch(r"[^:]*:(start_id|end_id)(\(.*\))?", cell.lower()):
-        cell = neo4j[1]
-    return (
-        ":type"
-        if re.fullmatch(r":type|type\(\w+\)", cell.lower())
-        else re.sub(r"[\W_]", "", cell.lower())
-    )
+class NoRelationError(KgjaxError):
+    """A table has a head and a tail, and no column that could hold a relation."""
+
+    def __init__(self, message: str, is_certain: bool = False) -> None:
+        super().__init__(message)
+        # Whether it has no third column at all.
+        self.is_certain = is_certain
 
 
-def parse_columns(columns: Columns) -> list[str] | None:
-    """The three names or positions that the user gave."""
-    if columns is None or (isinstance(columns, str) and not columns.strip()):
-        return None
-    items = columns.split(",") if isinstance(columns, str) else columns
-    wanted = [str(item).strip() for item in items]
-    if len(wanted) != 3 or not all(wanted):
-        raise KgjaxError(
-            f"--columns={','.join(wanted)} must give three columns, as HEAD,RELATION,TAIL: their "
-            "names, or their positions from 1."
-        )
-    return wanted
-
-
-def is_header(
-    wanted: list[str] | None, cells: list[str], below: list[list[str]], first: bool
-) -> bool:
-    """Whether a row is a header. The `first` full row needs less evidence."""
-    names = [name.lower() for name in wanted or () if not name.isdecimal()]
-    if names and set(names) <= {cell.lower() for cell in cells} and len(cells) >= 3:
-        return True
-    found = _candidates(cells)
-    words = [header_word(cells[at]) for role in found for at in role]
-    # Letters and numbered words, such as `r` and `node1`, are common labels too.
-    if all(found) and all(len(word) > 1 and not word[-1].isdigit() for word in words):
-        return True
-    if not first:
-        return False
-    if names:  # So that a misspelt name is answered with the real ones.
-        return True
-    likely = all(found) or sum(len(word) > 1 for word in words) > 1 or RELATION_WORDS & set(words)
-    # A header's words do not come back as labels.
-    recurs = any(row != cells and set(filter(None, row)) & set(cells) for row in below)
-    numeric = [all(map(_NUMBER.fullmatch, column)) for column in zip(*below, strict=False)]
-    if is_numbered(cells):  # Among numbers, it may be a triple.
-        return not all(numeric) or "0" in (wanted or ())
-    if not numeric:
-        return False
-    if len(cells) > 3 and not cells[0] and numeric[0]:  # Above the index of pandas or R.
-        return True
-    defaults = (_numbered(stem, start, len(cells)) for stem in _DEFAULT_STEMS for start in (0, 1))
-    names_numbers = len(cells) > 3 and any(numeric) and not any(map(_NUMBER.fullmatch, cells))
-    return bool(likely or names_numbers or list(map(header_word, cells)) in defaults) and not recurs
-
-
-def is_numbered(cells: Sequence[str]) -> bool:
-    """Whether these are 0, 1, 2 and so on, as pandas calls columns that have no names."""
-    return list(cells) == _numbered("", 0, len(cells))
-
-
-def _numbered(stem: str, start: int, count: int) -> list[str]:
-    return [f"{stem}{start + i}" for i in range(count)]
-
-
-def names_roles(header: list[str] | None) -> bool:
-    """Whether a header says what any of its columns holds."""
-    return any(_candidates(header or []))
-
-
-def choose_columns(table: Table, wanted: list[str] | None) -> list[int]:
-    """The positions, from 0, of the head, relation and tail."""
-    width = len(table.columns)
-    if wanted:
+def choose_columns(table: Table, reading: Reading) -> list[int]:
+    """The positions, from 0, of the head, relation and tail, or of an edge list's head and tail."""
+    if wanted := reading.columns:
         # No position is 0, so beside a column of that name the other numbers are names too.
         by_name = "0" in wanted and "0" in (table.header or ())
-        chosen = [_position(table, name, by_name) for name in wanted]
-        if len(set(chosen)) < 3:
-            raise KgjaxError(f"--columns={','.join(wanted)} must give three different columns.")
+        chosen = [position(table, name, "--columns", by_name) for name in wanted]
+        if len(set(chosen)) < len(chosen):
+            raise KgjaxError(f"--columns={','.join(wanted)} must give different columns.")
         return chosen
-    if width < 3:
+    if len(table.columns) < 2:
         raise KgjaxError(
-            f"{table.origin} has too few columns for a head, a relation and a tail: "
-            f"{_listing(table)}. If there is one kind of relation, add a column that names it."
+            f"{table.origin} has only one column: {shown(table.header or table.row(0))}. Pass "
+            "--separator with what divides the head, the relation and the tail."
         )
-    found = _candidates(table.header or [])
-    if all(len(role) == 1 for role in found):
+    found = candidates(table.header or [], lambda at: not other_content(table, at))
+    is_named = all(len(role) == 1 for role in found)
+    if not reading.edge_relation:
+        return [role[0] for role in found] if is_named else _unnamed_roles(table, found)
+    # Among several files, some may name their relations.
+    if is_named and header_words(table.header)[found[1][0]] in RELATION_WORDS:
         return [role[0] for role in found]
-    # Three columns stand in the usual order unless a name says otherwise. A source and a target
-    # with an unknown column between them may be a weighted edge list.
-    has_index = bool(table.header and width == 4 and table.header[0] in ("", "Unnamed: 0"))
-    usual = list(range(has_index, width))
-    in_order = all(role in ([], [at]) for at, role in zip(usual, found, strict=False))
-    if len(usual) == 3 and in_order and (found[1] or not (found[0] and found[2])):
-        return usual
-
-    free = (at for at in usual if not any(at in role for role in found))
-    guess = [role[0] if role else next(free, 0) for role in found]
-    names = [table.header[at] for at in guess] if table.header else []
-    if not names or not all(re.fullmatch(r"[\w:.-]+", name) for name in names):
-        names = [str(at + 1) for at in guess]
-    example = f", such as --columns={','.join(names)}" if all(found) or len(usual) == 3 else ""
+    if ends := _ends(table, found):
+        return ends
     raise KgjaxError(
-        f"{table.origin}: cannot tell which columns hold the head, relation and tail. It has "
-        f"{_listing(table)}. Pass --columns=HEAD,RELATION,TAIL with names or positions from 1"
-        f"{example}."
+        f"{table.origin}: cannot tell which columns hold the head and tail. It has "
+        f"{_listing(table)}. Pass --columns=HEAD,TAIL with names or positions from 1."
     )
 
 
-def _candidates(cells: list[str]) -> tuple[list[int], list[int], list[int]]:
-    """For each role, the positions of the cells that name it best."""
-    words = [header_word(cell) for cell in cells]
+def other_content(table: Table, at: int) -> str:
+    """What a column holds if that cannot be a relation, such as "years"; else ""."""
+    name = table.header[at] if table.header else ""
+    word, values = header_word(name), _sample(table, at)
+    if all_match(values, _DIRECTIONS):
+        return "directions"
+    if word in RELATION_WORDS:
+        return ""
+    if not len(values):
+        return "nothing"
+    if word and truth.is_mark(table, at):
+        return "marks of true and false"
+    if all_match(values, _YEARS):
+        return "years"
+    is_named = word in truth.WEIGHT_WORDS or word == "timestamp" or names_measure(name)
+    if kind_of(values) == "measures" or (is_named and all_match(values, NUMBER)):
+        return "weights, measurements or dates"
+    return ""
 
-    def among(known: frozenset[str] | set[str]) -> list[int]:
-        return [at for at, word in enumerate(words) if word in known]
 
-    for exact in _EXACT:
-        if set(exact) <= set(words):
-            return among({exact[0]}), among({exact[1]}), among({exact[2]})
-    heads, tails = among(_HEADS), among(_TAILS)
-    # Beside `subject` and `object`, a lone `source` is something else.
-    if len(heads) + len(tails) > 2 and (
-        pairs := [(head, tail) for head, tail in _PAIRS if head in words and tail in words]
-    ):
-        heads, tails = (among(set(side)) for side in zip(*pairs, strict=True))
-    return heads, among(RELATION_WORDS) or among(_WEAK_RELATION_WORDS), tails
-
-
-def _position(table: Table, name: str, by_name: bool) -> int:
+def position(table: Table, name: str, flag: str, by_name: bool = False) -> int:
+    """The position, from 0, of a column that `flag` gives by name or by position from 1."""
     header = table.header or []
-    if not by_name and name.isdecimal() and 1 <= int(name) <= len(table.columns):
+    if not by_name and name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(table.columns):
         return int(name) - 1
     exact = [at for at, cell in enumerate(header) if cell == name]
     matches = exact or [at for at, cell in enumerate(header) if cell.lower() == name.lower()]
     if len(matches) != 1:
         raise KgjaxError(
             f"{table.origin} has {'more than one' if matches else 'no'} column {name!r}. It has "
-            f"{_listing(table)}. Give --columns three names or positions from 1."
+            f"{_listing(table)}. Give {flag} names, or positions from 1."
         )
     return matches[0]
+
+
+def _unnamed_roles(table: Table, found: tuple[list[int], ...]) -> list[int]:
+    """Three columns stand in the usual order, unless their names or contents say otherwise."""
+    width = len(table.columns)
+    has_index = bool(table.header and width in (3, 4) and table.header[0] in ("", "Unnamed: 0"))
+    has_marks = not table.header and width == 4 and truth.is_mark(table, 3)
+    usual = list(range(has_index, width - has_marks))
+    in_order = all(role in ([], [at]) for at, role in zip(usual, found, strict=False))
+    # A source and a target with an unknown column between them may be a weighted edge list.
+    is_usual = len(usual) == 3 and in_order and (found[1] or not (found[0] and found[2]))
+    # Beside a named relation, tails may well be numbers or dates.
+    if is_usual and not any(other_content(table, at) for at in usual[1 : 2 if found[1] else 3]):
+        return usual
+    raise _refusal(table, found, usual)
+
+
+def _ends(table: Table, found: tuple[list[int], ...]) -> list[int] | None:
+    """The head and tail of an edge list, if no other columns could be them."""
+    if len(found[0]) == len(found[2]) == 1:
+        return found[0] + found[2]
+    words, plain = header_words(table.header), list(range(len(table.columns)))
+    if len(plain) > 2:
+        plain = [at for at in plain if not (words and words[at] in _ROW_NUMBERS)]
+        about = {x for at in plain[:_MOST_JUDGED] for x in companions(table, at)}
+        plain = [at for at in plain if at not in about]
+    if len(plain) > _MOST_JUDGED:
+        return None
+    if len(plain) > 2:
+        plain = [at for at in plain if not other_content(table, at)]
+    if len(plain) >= 2 and all(_is_numbers(table, at) for at in plain[2:]):
+        return plain[:2]
+    return None
+
+
+def _sample(table: Table, at: int) -> pa.Array:
+    """Without a first row that may be a header in words that we do not know."""
+    return filled(table.columns[at][int(not table.header and len(table) > 2) :])
+
+
+def _is_numbers(table: Table, at: int) -> bool:
+    return kind_of(_sample(table, at)) != "text"
+
+
+def _refusal(table: Table, found: tuple[list[int], ...], usual: list[int]) -> KgjaxError:
+    """Advice that never offers directions, weights or years as the relation."""
+    ends, words = _ends(table, found), header_words(table.header)
+    taken = [x for at in ends or () for x in (at, *companions(table, at))]
+    free = [
+        at
+        for at in usual[:_MOST_JUDGED]
+        if at not in taken
+        and not (words and words[at] in _ROW_NUMBERS)
+        and not other_content(table, at)
+    ]
+    unpivot = "If each row describes one entity, pass --unpivot=KEY_COLUMN."
+    if ends and not (relations := found[1] or [at for at in free if not _is_numbers(table, at)]):
+        held = "".join(
+            f" Column {table.name(at)} holds {content}."
+            for at in usual[:10]
+            if at not in taken and (content := other_content(table, at))
+        )
+        other = " If they are triples, pass --columns=HEAD,RELATION,TAIL." if len(usual) > 2 else ""
+        return NoRelationError(
+            f"{table.origin} has no column for the relation: it has {_listing(table)}.{held} "
+            f"{EDGE_LIST}.{other}" + (f" {unpivot}" if len(usual) > 3 else ""),
+            is_certain=len(usual) == 2,
+        )
+    guess = []
+    if ends:
+        guess = [ends[0], relations[0], ends[1]]
+    elif len(usual) == 3 and any(found):
+        rest = (at for at in usual if not any(at in role for role in found))
+        guess = [role[0] if role else next(rest, 0) for role in found]
+    names = [table.header[at] for at in guess] if table.header else []
+    if not all(re.fullmatch(r"[\w:.-]+", name) for name in names):
+        names = [str(at + 1) for at in guess]
+    example = f", such as --columns={','.join(names)}" if names and guess[1] in free else ""
+    return KgjaxError(
+        f"{table.origin}: cannot tell which columns hold the head, relation and tail. It has "
+        f"{_listing(table)}. Pass --columns=HEAD,RELATION,TAIL with names or positions from 1"
+        f"{example}. {EDGE_LIST}. {unpivot}"
+    )
 
 
 def _listing(table: Table) -> str:

@@ -3,8 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from typing import Any
-from typing import override
+from typing import Any, override
 
 import numpy as np
 
@@ -12,11 +11,20 @@ from kgjax.errors import KgjaxError
 
 SPLITS = ("train", "valid", "test")
 NEGATIVES = ("valid_negatives", "test_negatives")
+_TRAINED_ON = (
+    *("entities", "relations", *SPLITS),
+    *("entity_names", "entity_descriptions", "relation_names", *NEGATIVES),
+)
 
 
 def no_triples() -> np.ndarray:
     """An empty array of triples."""
     return np.zeros((0, 3), np.int32)
+
+
+def no_pairs() -> np.ndarray:
+    """An empty array of pairs of ids."""
+    return np.zeros((0, 2), np.int32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +56,19 @@ class Dataset:
     # How kgjax held triples out: the splits' `names`, the `fraction` asked for and the `seed`.
     # Empty for splits that were given.
     split_rule: dict[str, Any] = dataclasses.field(default_factory=dict)
+    # Triples known to be false that belong to no held-out split.
+    false_triples: np.ndarray = dataclasses.field(default_factory=no_triples)
+    # Sorted labels of types, and (n, 2) ids of an entity and a type; an entity may have several.
+    # Those from `rdf:type` repeat triples, which kgjax may have held out of training.
+    types: list[str] = dataclasses.field(default_factory=list)
+    entity_types: np.ndarray = dataclasses.field(default_factory=no_pairs)
+    # Sorted labels of attributes, and each one's kind: "number", "date" or "text".
+    attributes: list[str] = dataclasses.field(default_factory=list)
+    attribute_kinds: list[str] = dataclasses.field(default_factory=list)
+    # (n, 2) ids of an entity and an attribute, and the n values. `float` reads a number, and a
+    # date is in the order of ISO 8601.
+    entity_attributes: np.ndarray = dataclasses.field(default_factory=no_pairs)
+    attribute_values: list[str] = dataclasses.field(default_factory=list)
 
     @override
     def __repr__(self) -> str:
@@ -65,14 +86,12 @@ class Dataset:
         return triples
 
     def fingerprint(self) -> dict[str, str]:
-        """A digest of each part of the contents, to tell which has changed."""
+        """A digest of each part that a run's results depend on, to tell which has changed."""
         digests = {}
-        for field in dataclasses.fields(self):
-            if field.name not in ("name", "sources", "notes", "first_rows", "split_rule"):
-                value = getattr(self, field.name)
-                is_array = isinstance(value, np.ndarray)
-                raw = value.tobytes() if is_array else json.dumps(value).encode()
-                digests[field.name] = hashlib.sha256(raw).hexdigest()
+        for name in _TRAINED_ON:
+            value = getattr(self, name)
+            raw = value.tobytes() if isinstance(value, np.ndarray) else json.dumps(value).encode()
+            digests[name] = hashlib.sha256(raw).hexdigest()
         return digests
 
 

@@ -7,18 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.columns import RELATION_WORDS, header_word, is_header, is_numbered
-from kgjax.data.labelled import counted
-from kgjax.data.table import Table, all_match, first_true, shown
+from kgjax.data.columns import EDGE_LIST
+from kgjax.data.headers import RELATION_WORDS, is_header, is_numbered
+from kgjax.data.reading import Reading
+from kgjax.data.table import SAMPLE_ROWS, Table, all_match, first_true, shown
+from kgjax.data.values import NUMBER
 from kgjax.errors import KgjaxError
 
-# How many rows are enough to judge what a column holds, and how many are looked at.
-_FEWEST_ROWS, _MOST_ROWS = 10, 50_000
+# How many rows are enough to judge what a column holds.
+_FEWEST_ROWS = 10
 _COLUMN_NAME = re.compile(r"(# ?)?[^\W\d_][\w .()-]{1,40}")
 _STYLES = (r"\d", r"^\p{Lu}", r"[/:]")
-_FRACTION = r"^(-?\d*\.\d+(e-\d+)?|[01])$"
-_TRUTH_WORDS = ("label", "truth", "true", "istrue", "correct", "valid", "positive", "class", "y")
-_TRUE, _FALSE = r"(?i)^(\+?1(\.0)?|true|yes)$", r"(?i)^((0|-1)(\.0)?|false|no)$"
 
 
 def check_order(table: Table, chosen: list[int]) -> list[str]:
@@ -26,7 +25,7 @@ def check_order(table: Table, chosen: list[int]) -> list[str]:
 
     Clear signs of that are refused. Faint ones, which are all that a few rows give, are noted.
     """
-    first, middle, last = (pc.unique(table.columns[at][:_MOST_ROWS]) for at in chosen)
+    first, middle, last = (pc.unique(table.columns[at][:SAMPLE_ROWS]) for at in chosen)
     a, b, c = (at + 1 for at in chosen)
 
     def share(labels: pa.Array, among: pa.Array) -> float:
@@ -41,14 +40,18 @@ def check_order(table: Table, chosen: list[int]) -> list[str]:
     def joins(ends: pa.Array, relations: pa.Array) -> bool:
         return share(middle, ends) > 0.25 and not share(relations, ends)
 
-    if len(last) > 2 and all_match(last, _FRACTION) and not share(last, first):
-        raise KgjaxError(message(f"column {c} looks like weights", "Add a column for the relation"))
     if len(middle) < 2:
         return []
+    # The first row is left out, since it may be a header.
+    is_weighted = all_match(last[1:] if len(last) > 1 else last, NUMBER)
+    if is_weighted and not all_match(first[-1:], NUMBER) and 2 * len(middle) > max(len(first), 4):
+        raise KgjaxError(message(f"column {c} looks like weights", EDGE_LIST))
     is_last, is_first = (
         message(f"column {b} looks like entities", f"Pass --columns={x} if the relation is {where}")
         for x, where in ((f"{a},{c},{b}", "last"), (f"{b},{a},{c}", "first"))
     )
+    if is_weighted:
+        is_last += f" {EDGE_LIST}."
     fewest_ends = min(len(first), len(middle))
     # Numbered relations share their labels with numbered entities, but are far fewer.
     if len(table) >= _FEWEST_ROWS and 4 * len(middle) >= max(20, min(len(first), len(last))):
@@ -61,13 +64,13 @@ def check_order(table: Table, chosen: list[int]) -> list[str]:
     return [is_first] if len(middle) > len(first) and joins(last, first) else []
 
 
-def numbered_header(table: Table, chosen: list[int]) -> str:
+def numbered_header(table: Table) -> str:
     """A message if the first row is 0, 1, 2, which among numbers may as well be a triple."""
     if not is_numbered(table.row(0)):
         return ""
     return (
         f"{table.place(0)}: {shown(table.row(0))} may be the header that pandas gives unnamed "
-        f"columns. If so, pass --columns={','.join(map(str, chosen))}"
+        "columns. If so, pass --header"
     )
 
 
@@ -81,21 +84,22 @@ def unknown_header(table: Table, chosen: list[int]) -> tuple[str, bool]:
     if len(table) < 3 or not all(map(_COLUMN_NAME.fullmatch, cells)):
         return "", False
     columns = [table.columns[at] for at in chosen]
-    below = (columns[at][1:] for at in (1, 0, 2))
+    below = (column[1:] for column in (*columns[1:], columns[0]))
     if any(pc.any(pc.is_in(column, pa.array(cells))).as_py() for column in below):
         return "", False
-    sample = [column[:_MOST_ROWS].combine_chunks() for column in columns]
+    sample = [column[:SAMPLE_ROWS].combine_chunks() for column in columns]
     labels = pa.concat_arrays(sample).dictionary_encode().indices.to_numpy()
-    is_alone = (np.bincount(labels)[labels] == 1).reshape(3, -1).all(axis=0)
+    is_alone = (np.bincount(labels)[labels] == 1).reshape(len(chosen), -1).all(axis=0)
     unlike = len(table) > 3 and (cells[0].startswith("# ") or sum(map(_first_differs, sample)) > 1)
-    if is_alone[1:].any() and not unlike:
+    is_usual = bool(is_alone[1:].any()) and not unlike
+    # An edge list has no relation that could show its first row to be like the rest.
+    if is_usual and (len(chosen) == 3 or re.search(r"\d", "".join(cells))):
         return "", False
-    names = ",".join(cells)
     message = (
         f"{table.place(0)}: {shown(cells)} may be a header, since its labels occur nowhere else. "
-        f"If so, pass --columns={repr(names) if re.search('[ #()]', names) else names}"
+        "If so, pass --header"
     )
-    return message, unlike or len(table) >= _FEWEST_ROWS
+    return message, unlike or (len(table) >= _FEWEST_ROWS and not is_usual)
 
 
 def _first_differs(labels: pa.Array) -> bool:
@@ -103,30 +107,14 @@ def _first_differs(labels: pa.Array) -> bool:
     return any((marked[1:] != marked[0]).all() for marked in marks)
 
 
-def false_rows(table: Table, chosen: list[int]) -> str:
-    """A message if another column says which triples are true, as in a classification set."""
-    for at, column in enumerate(table.columns):
-        if at in chosen or (table.header and header_word(table.header[at]) not in _TRUTH_WORDS):
-            continue
-        values = pc.unique(column[:_MOST_ROWS])
-        if len(values) > 1 and all_match(values, f"{_TRUE}|{_FALSE}"):
-            is_false = pc.match_substring_regex(column, _FALSE)
-            if (row := first_true(is_false)) is not None:
-                count = counted(pc.sum(is_false).as_py(), "row")
-                return (
-                    f"{table.place(row)}: column {table.name(at)} seems to mark {count} as false, "
-                    "but every row counts as a fact. Delete the false ones"
-                )
-    return ""
-
-
 def odd_rows(table: Table, chosen: list[int]) -> list[str]:
     """Notes on rows of text that were read as they stand, but may have been meant otherwise."""
-    heads, relations, _ = columns = [table.columns[at] for at in chosen]
+    columns = [table.columns[at] for at in chosen]
+    heads, relations = columns[:2]
     notes = []
     spellings = [form for word in RELATION_WORDS for form in (word, word.title(), word.upper())]
     at = first_true(pc.is_in(relations, pa.array(spellings)))
-    if at and is_header(None, table.row(at), [], False):
+    if at and is_header(Reading(), table.row(at), [], False):
         notes.append(
             f"{table.place(at)}: {shown(table.row(at))} was read as a triple. If it is a header, "
             "move it to the first line."

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data import limits
-from kgjax.data.labelled import LabelledTriples
+from kgjax.data.labelled import LabelledTriples, concatenated
+from kgjax.data.spelling import merged_spellings, positions
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Vocabulary:
     def known_keys(self, part: LabelledTriples) -> np.ndarray:
         """The keys of those triples whose three labels are in the vocabulary."""
         heads, relations, tails = (
-            pc.index_in(column, labels).fill_null(-1).to_numpy()
+            positions(column, labels)
             for column, labels in (
                 (part.heads, self.entities),
                 (part.relations, self.relations),
@@ -78,13 +79,13 @@ def _encode(
     columns: Sequence[pa.ChunkedArray], limit: int, what: str
 ) -> tuple[pa.Array, list[np.ndarray]]:
     """The sorted distinct labels of all columns, and each column as positions among them."""
-    chunks = [chunk for column in columns for chunk in column.chunks]
     # The chunks of the result share one dictionary.
-    encoded = pa.chunked_array(chunks, pa.large_string()).dictionary_encode()
-    labels = encoded.chunks[-1].dictionary
-    limits.check_count(len(labels), limit, what)
+    encoded = concatenated(columns).dictionary_encode()
+    limits.check_count(len(encoded.chunks[-1].dictionary), limit, what)
+    labels, merged = merged_spellings(encoded.chunks[-1].dictionary)
     order = pc.sort_indices(labels).to_numpy()
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order), dtype=np.int32)
+    rank = rank[merged]
     ids = np.concatenate([rank[chunk.indices.to_numpy()] for chunk in encoded.chunks])
     return labels.take(order), np.split(ids, np.cumsum([len(c) for c in columns])[:-1])

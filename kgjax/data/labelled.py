@@ -1,21 +1,28 @@
 """What every reader returns: triples as labels, in the order of their source."""
 
+import copy
 import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
+
+if TYPE_CHECKING:
+    from kgjax.data.table import Table
 
 ROLES = ("head", "relation", "tail")
 
 
 @dataclasses.dataclass
 class LabelledTriples:
-    """Three equally long columns of labels, repeats included."""
+    """Three equally long columns of labels, repeats included, and what stood beside them."""
 
     heads: pa.ChunkedArray
     relations: pa.ChunkedArray
     tails: pa.ChunkedArray
-    # One sentence on what was read and how.
-    source: str
+    # For each file, one sentence on what was read and how.
+    sources: list[str]
     notes: list[str] = dataclasses.field(default_factory=list)
     # The columns of a table that they came from, and whether nothing but custom said so.
     order: tuple[int, ...] = (0, 1, 2)
@@ -24,9 +31,17 @@ class LabelledTriples:
     header_doubt: str = ""
     # Why they cannot be any part of a data set until the user settles a doubt; else "".
     refusal: str = ""
+    # Further columns, by the keys head_type, tail_type, head_name, tail_name and false_because.
+    # A row is a fact unless the last says why it is not.
+    beside: dict[str, pa.ChunkedArray] = dataclasses.field(default_factory=dict)
+    # Whether each type has ids of its own even where they are words, as in Neo4j.
+    has_id_spaces: bool = False
     # Text found beside the triples, by label.
     names: dict[str, str] = dataclasses.field(default_factory=dict)
     descriptions: dict[str, str] = dataclasses.field(default_factory=dict)
+    # Tables from `attribute_rows`, and tables in the form of an entities file.
+    attributes: list[pa.Table] = dataclasses.field(default_factory=list)
+    entity_tables: list[Table] = dataclasses.field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.heads)
@@ -35,6 +50,66 @@ class LabelledTriples:
         """The first rows, as head, relation and tail."""
         columns = (column[:most].to_pylist() for column in (self.heads, self.relations, self.tails))
         return list(map(list, zip(*columns, strict=True)))
+
+    def column(self, key: str) -> pa.ChunkedArray:
+        """A column of `beside`, or an empty one of its length."""
+        return self.beside[key] if key in self.beside else repeated("", len(self))
+
+    def where(self, mask: pa.ChunkedArray | np.ndarray) -> LabelledTriples:
+        """Only these rows."""
+        return copy.replace(
+            self,
+            heads=self.heads.filter(mask),
+            relations=self.relations.filter(mask),
+            tails=self.tails.filter(mask),
+            beside={key: column.filter(mask) for key, column in self.beside.items()},
+        )
+
+
+def no_rows(source: str) -> LabelledTriples:
+    """The result for a source that holds no triples."""
+    return LabelledTriples(repeated("", 0), repeated("", 0), repeated("", 0), [source])
+
+
+def joined(parts: Sequence[LabelledTriples]) -> LabelledTriples:
+    """The rows of several files, as if they were one."""
+    if len(parts) == 1:
+        return parts[0]
+    fields: dict[str, Any] = {}
+    for name in ("heads", "relations", "tails"):
+        fields[name] = concatenated([getattr(part, name) for part in parts])
+    for name in ("sources", "notes", "attributes", "entity_tables"):
+        fields[name] = [item for part in parts for item in getattr(part, name)]
+    for name in ("names", "descriptions"):
+        fields[name] = dict(item for part in parts[::-1] for item in getattr(part, name).items())
+    for name in ("header_doubt", "refusal", "has_id_spaces"):
+        fields[name] = max((getattr(part, name) for part in parts), key=bool)
+    keys = {key for part in parts for key in part.beside}
+    beside = {key: concatenated([part.column(key) for part in parts]) for key in keys}
+    return LabelledTriples(**fields, beside=beside)
+
+
+def attribute_rows(
+    entities: pa.ChunkedArray,
+    attributes: pa.ChunkedArray | str,
+    values: pa.ChunkedArray,
+    types: pa.ChunkedArray | None = None,
+) -> pa.Table:
+    """Values of attributes, by label. The entities' types tell apart ids numbered for each type."""
+    if isinstance(attributes, str):
+        attributes = repeated(attributes, len(entities))
+    types = repeated("", len(entities)) if types is None else types
+    return pa.table({"entity": entities, "type": types, "attribute": attributes, "value": values})
+
+
+def repeated(text: str, count: int) -> pa.ChunkedArray:
+    """A column that holds one text in every row."""
+    return pa.chunked_array([pa.repeat(pa.scalar(text, pa.large_string()), count)])
+
+
+def concatenated(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Columns of text, end to end."""
+    return pa.chunked_array([x for column in columns for x in column.chunks], pa.large_string())
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

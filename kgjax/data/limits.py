@@ -1,5 +1,7 @@
 """The largest inputs accepted."""
 
+import re
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,6 +11,15 @@ MAX_LABEL_LENGTH = 10_000
 MAX_ENTITIES = 100_000_000
 MAX_RELATIONS = 1_000_000
 MAX_TRIPLES = 500_000_000
+MAX_COLUMNS = 20_000
+# JSON and XML may be all on one line.
+MAX_LINE_BYTES = 256 << 20
+# A row of a text table, or one term of RDF.
+MAX_ROW_BYTES = 16 << 20
+MAX_DEPTH = 1_000
+# Compressed data may expand this many times, once it has given `FREE_BYTES`.
+MAX_EXPANSION = 200
+FREE_BYTES = 64 << 20
 
 
 def check_count(count: int, limit: int, what: str) -> None:
@@ -28,17 +39,59 @@ def check_packing(entities: int, relations: int) -> None:
     check_count(relations, packable, f"relations beside its {entities:,} entities")
 
 
-def first_long_label(labels: pa.ChunkedArray) -> int | None:
-    """The position of the first label that is past the limit."""
-    if (pc.max(pc.binary_length(labels)).as_py() or 0) <= MAX_LABEL_LENGTH:
-        return None
-    at: int = pc.index(pc.greater(pc.utf8_length(labels), MAX_LABEL_LENGTH), True).as_py()
-    return at if at >= 0 else None
+def check_expansion(expanded: int, stored: int, origin: str, remedy: str) -> None:
+    """Refuse `stored` bytes that would become `expanded` bytes in memory."""
+    if expanded >= FREE_BYTES and expanded > MAX_EXPANSION * stored:
+        raise KgjaxError(
+            f"{origin} expands to more than {MAX_EXPANSION} times its size, the limit. {remedy}"
+        )
 
 
-def long_label(place: str) -> KgjaxError:
-    """The refusal of a label at `place`."""
+def check_columns(count: int, origin: str) -> None:
+    """Refuse a table by its width."""
+    if count > MAX_COLUMNS:
+        raise KgjaxError(
+            f"{origin} has more than {MAX_COLUMNS:,} columns, the limit. Put each triple "
+            "on a line of its own."
+        )
+
+
+def check_depth(text: bytes, tokens: bytes, origin: str) -> int:
+    """Refuse deep nesting, which would overflow a parser's stack. Returns the levels left open.
+
+    `tokens` is a pattern for the groups `open` and `close`, and for all that may quote them.
+    """
+    depth = 0
+    for token in re.finditer(tokens, text, re.DOTALL):
+        if token.lastgroup:
+            depth = depth + 1 if token.lastgroup == "open" else max(depth - 1, 0)
+            if depth > MAX_DEPTH:
+                line = text.count(b"\n", 0, token.start()) + 1
+                raise too_deep(f"{origin}, line {line}")
+    return depth
+
+
+def too_deep(place: str) -> KgjaxError:
+    """The refusal of nesting at `place`."""
     return KgjaxError(
-        f"{place}: a label is longer than the limit of {MAX_LABEL_LENGTH:,} characters. Shorten "
-        "it, and put long text in an entities file."
+        f"{place}: the data is nested more than {MAX_DEPTH:,} levels deep, the limit. Give the "
+        "inner parts ids, and state them apart."
     )
+
+
+def too_long(place: str, what: str, limit: int) -> KgjaxError:
+    """The refusal of `what`, such as "a line", for having more than `limit` bytes."""
+    return KgjaxError(
+        f"{place}: {what} is longer than the limit of {limit >> 20} MiB. Shorten it, or divide it."
+    )
+
+
+def long_labels(labels: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Whether each label is past the limit."""
+    is_long = pc.greater(pc.binary_length(labels), MAX_LABEL_LENGTH)
+    if pc.any(is_long).as_py():  # Characters are slower to count than bytes.
+        return pc.greater(pc.utf8_length(labels), MAX_LABEL_LENGTH)
+    return is_long
+
+
+LONG_LABEL = f"a label is longer than the limit of {MAX_LABEL_LENGTH:,} characters"

@@ -1,71 +1,69 @@
-"""Names and descriptions of entities and relations, from a table keyed by label."""
+"""Names, descriptions and types of entities and relations, from a table keyed by label."""
 
 import dataclasses
 import functools
+from collections.abc import Collection
 
-from kgjax.data.columns import header_word
-from kgjax.data.labelled import counted
-from kgjax.data.layout import Expected
+import numpy as np
+import pyarrow as pa
+
+from kgjax.data.ends import id_space, type_in_name
+from kgjax.data.entity_types import entity_ids, listed_types
+from kgjax.data.headers import header_words, is_neo4j_nodes
+from kgjax.data.labelled import counted, repeated
 from kgjax.data.read import read_table
+from kgjax.data.readers.layout import Expected
+from kgjax.data.reading import Reading
+from kgjax.data.spelling import canonical
 from kgjax.data.table import Table, shown
 
 # Best first.
-_KEYS = ("id", "identifier", "key", "iri", "uri", "node", "nodeid", "label")
+_KEYS = (":id", "id", "identifier", "key", "iri", "uri", "node", "nodeid")
 _NAMES = ("name", "entityname", "relationname", "title", "label")
 _DESCRIPTIONS = ("description", "desc", "definition", "gloss", "abstract", "comment", "text")
+_TYPES = (
+    ":label",
+    "type",
+    "types",
+    "entitytype",
+    "nodetype",
+    "labels",
+    "kind",
+    "category",
+    "class",
+)
+DESCRIBING_WORDS = _NAMES + _DESCRIPTIONS + _TYPES
 
 
 @dataclasses.dataclass
 class Naming:
-    """Text by label. It may cover labels that the graph lacks."""
+    """Text by label, which may cover labels that the graph lacks, and types by id."""
 
     names: dict[str, str] = dataclasses.field(default_factory=dict)
     descriptions: dict[str, str] = dataclasses.field(default_factory=dict)
     sources: list[str] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
+    types: list[tuple[int, str]] = dataclasses.field(default_factory=list)
 
 
 def aligned(labels: list[str], texts: list[dict[str, str]]) -> list[str]:
     """Each label's text from the first of `texts` that has any, on one line; else ""."""
-    merged = {label: text for each in reversed(texts) for label, text in each.items() if text}
+    merged = {canonical(x): text for each in reversed(texts) for x, text in each.items() if text}
     if not merged:
         return [""] * len(labels)
-    return [" ".join(merged.get(label, "").split()) for label in labels]
+    return [" ".join(merged.get(canonical(label), "").split()) for label in labels]
 
 
-def read_naming(source: object, kind: str, labels: list[str], encoding: str) -> Naming:
+def read_naming(source: object, kind: str, labels: pa.Array, reading: Reading) -> Naming:
     """The text in an `entities` or `relations` table; `kind` is "entity" or "relation"."""
-    known = set(labels)
-    keys = (kind, f"{kind}id", *_KEYS)
-    is_header = functools.partial(_is_header, keys, known)
-    expected = Expected(2, is_header, (kind, "name", "description"), optional_fields=True)
-    table = read_table(source, expected, encoding, f"the {kind} text")
-    naming = Naming(notes=table.notes)
-    key, name, description = _choose_columns(table, keys)
-    if not len(table) or (name is None and description is None):
-        naming.notes.append(
-            f"{table.origin} gave no text: it needs the columns {kind}, name and description."
-        )
-        return naming
-
-    rows: dict[str, int] = {}
-    unmatched, repeated = [], []
-    for row, label in enumerate(table.values(key).to_pylist()):
-        if label not in known:
-            unmatched.append(row)
-        elif rows.setdefault(label, row) != row:
-            repeated.append(row)
-    for at, texts in ((name, naming.names), (description, naming.descriptions)):
-        if at is not None:
-            values = table.values(at).to_pylist()
-            texts.update((label, values[row]) for label, row in rows.items())
-
-    for left, why in ((unmatched, f"matching no {kind}"), (repeated, "repeating a label")):
-        if left:
-            naming.notes.append(
-                f"Left out {counted(len(left), 'row')} of text {why}; the first is "
-                f"{shown([table.row(left[0])[key]])} in {table.place(left[0])}."
-            )
+    is_header = functools.partial(_is_header, (kind, f"{kind}id", *_KEYS), labels)
+    example = (kind, "name", "description")
+    expected = Expected(2, is_header, example, optional_fields=True, has_options=False)
+    table = read_table(source, expected, reading, f"the {kind} text", ("entities", "nodes"))
+    if not len(table) or _choose_columns(table, kind, may_guess=True)[1:] == (None, None, None):
+        needs = f"{table.origin} gave no text: it needs the columns {kind}, name and description."
+        return Naming(notes=[*table.notes, needs])
+    naming = table_naming(table, kind, labels, may_guess=True)
     names, descriptions = (sum(map(bool, t.values())) for t in (naming.names, naming.descriptions))
     naming.sources.append(
         f"{table.origin}: {table.form}, {'with a' if table.header else 'no'} header; "
@@ -74,30 +72,76 @@ def read_naming(source: object, kind: str, labels: list[str], encoding: str) -> 
     return naming
 
 
+def table_naming(table: Table, kind: str, labels: pa.Array, may_guess: bool = False) -> Naming:
+    """The text and types in a table. If `may_guess`, unnamed columns stand in the usual order."""
+    naming = Naming(notes=table.notes)
+    key, name, description, types = _choose_columns(table, kind, may_guess)
+    ids = entity_ids(table.values(key), key_types(table, key), labels)
+    rows = np.unique(ids, return_index=True)[1]
+    rows = rows[ids[rows] >= 0]
+    found = labels.take(ids[rows]).to_pylist()
+    for at, texts in ((name, naming.names), (description, naming.descriptions)):
+        if at is not None:
+            texts.update(zip(found, table.values(at).take(rows).to_pylist(), strict=True))
+    if types is not None:
+        naming.types = listed_types(ids, table.columns[types])  # A list is read from its text.
+    elif table.header and id_space(table.header[key]):
+        naming.types = listed_types(ids, key_types(table, key))
+
+    again = (
+        np.delete(np.arange(len(ids)), rows) if naming.names or naming.descriptions else rows[:0]
+    )
+    for left, why in (
+        (np.flatnonzero(ids < 0), f"matching no {kind}"),
+        (again[ids[again] >= 0], "repeating a label"),
+    ):
+        if len(left):
+            naming.notes.append(
+                f"Left out {counted(len(left), 'row')} of text {why}; the first is "
+                f"{shown([table.row(left[0])[key]])} in {table.place(left[0])}."
+            )
+    return naming
+
+
+def key_column(table: Table, kind: str, taken: Collection[int] = ()) -> int:
+    """The position of the labels. `label` is the key in "label, name", but not in "qid, label"."""
+    return _find(table, (kind, f"{kind}id", *_KEYS), taken) or 0
+
+
+def key_types(table: Table, key: int) -> pa.ChunkedArray:
+    """The type under which each row's id is numbered, as far as the table tells."""
+    name = table.header[key] if table.header else ""
+    if not id_space(name) and (at := _find(table, _TYPES, [key])) is not None:
+        return table.columns[at]
+    return repeated(id_space(name) or type_in_name(name), len(table))
+
+
+def _find(table: Table, choices: tuple[str, ...], taken: Collection[int]) -> int | None:
+    words = header_words(table.header)
+    found = (at for word in choices for at in range(len(words)) if words[at] == word)
+    return next((at for at in found if at not in taken), None)
+
+
 def _is_header(
-    keys: tuple[str, ...], known: set[str], cells: list[str], below: list[list[str]], first: bool
+    keys: tuple[str, ...], labels: pa.Array, cells: list[str], below: list[list[str]], first: bool
 ) -> bool:
-    words = [header_word(cell) for cell in cells]
-    has_text = len(words) > 1 and any(word in _NAMES + _DESCRIPTIONS for word in words)
-    is_label = cells[0] in known
-    if all(word in keys + _NAMES + _DESCRIPTIONS for word in words):
-        return has_text and (first or not is_label)
+    words = header_words(cells)
+    if len(words) < 2 or not (is_neo4j_nodes(cells) or any(x in DESCRIBING_WORDS for x in words)):
+        return False
+    is_label = labels.index(cells[0]).as_py() >= 0
+    if all(word in keys + DESCRIBING_WORDS for word in words):
+        return first or not is_label
     # A sentence split at its spaces must not pass for a header, so this needs the first row.
-    return first and has_text and (not is_label or words[1:3] == ["name", "description"])
+    return first and (not is_label or words[1:3] == ["name", "description"])
 
 
-def _choose_columns(table: Table, keys: tuple[str, ...]) -> tuple[int, int | None, int | None]:
-    """The positions of the label, the name and the description."""
-    words = [header_word(cell) for cell in table.header or ()]
-
-    def find(choices: tuple[str, ...], taken: int | None = None) -> int | None:
-        found = (at for word in choices for at in range(len(words)) if words[at] == word)
-        return next((at for at in found if at != taken), None)
-
-    # `label` is the key in "label, name" but the name in "qid, label".
-    key = find(keys[:-1]) or 0
-    name, description = find(_NAMES, key), find(_DESCRIPTIONS, key)
-    if name is None and description is None and not (words and len(words) > 3):
+def _choose_columns(
+    table: Table, kind: str, may_guess: bool
+) -> tuple[int, int | None, int | None, int | None]:
+    """The positions of the label, the name, the description and the type."""
+    key = key_column(table, kind)
+    name, description, types = (_find(table, x, [key]) for x in (_NAMES, _DESCRIPTIONS, _TYPES))
+    if may_guess and (name, description, types) == (None,) * 3 and len(table.header or ()) <= 3:
         others: list[int | None] = [at for at in range(len(table.columns)) if at != key]
         name, description = [*others, None, None][:2]
-    return key, name, description
+    return key, name, description, types

@@ -1,29 +1,30 @@
-"""One source of triples, whatever its form."""
+"""One source of triples or of another table, whatever its form."""
 
+import copy
 import dataclasses
 import os
-import re
 from pathlib import Path
 
-from kgjax.data.delimited import delimited_table
-from kgjax.data.files import read_bytes, to_utf8
-from kgjax.data.labelled import LabelledTriples
-from kgjax.data.layout import Expected
-from kgjax.data.names import stem_and_extension
-from kgjax.data.objects import parquet_table, python_table
-from kgjax.data.openke import is_openke, openke_triples
+import pyarrow.compute as pc
+
+from kgjax.data.columns import NoRelationError
+from kgjax.data.labelled import LabelledTriples, joined
+from kgjax.data.names import several_files, stem_and_extension
+from kgjax.data.readers import formats
+from kgjax.data.readers.delimited import delimited_table
+from kgjax.data.readers.files import read_bytes, to_utf8
+from kgjax.data.readers.graphs import graph_tables, is_graph
+from kgjax.data.readers.json_rows import json_table
+from kgjax.data.readers.layout import Expected
+from kgjax.data.readers.numbered import numbered_triples
+from kgjax.data.readers.objects import python_table
+from kgjax.data.reading import FILE_NAME, Reading
 from kgjax.data.table import Table
 from kgjax.data.tabular import expected_triples, table_triples
+from kgjax.data.wide import expected_wide, wide_triples
 from kgjax.errors import KgjaxError
 
-_TURTLE = (".ttl", ".turtle", ".n3")
-_N_TRIPLES = (".nt", ".ntriples")
-# RDF under another extension: after any comments, a directive or a whole statement.
-_RDF_START = re.compile(
-    rb"(?:\s|#[^\r\n]*+)*+(?:@prefix\s+\S*:\s*<|@base\s+<|(?i:prefix)\s+\S*:\s*<\S+>"
-    rb'|(?:<[^<>\s]+>|_:\S+)[ \t]+<[^<>\s]+>[ \t]+[<"_][^\r\n]*[>"\s][ \t]*\.[ \t]*(?:[\r\n#]|\Z))'
-)
-_OTHER_FORMATS = (".json", ".jsonl", ".jsonld", ".xml", ".rdf", ".owl", ".graphml", ".gexf")
+_SHEETS_OF_TRIPLES = ("triples", "facts", "edges", "relationships", "links", "train")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,54 +35,107 @@ class Contents:
     raw: bytes
 
 
+@dataclasses.dataclass(frozen=True)
+class _Rdf:
+    """UTF-8 text that is yet to be parsed."""
+
+    origin: str
+    text: bytes
+    syntax: str
+
+
 def as_path(source: object) -> Path | None:
     """The path that `source` is, if it is one."""
     return Path(os.path.expanduser(source)) if isinstance(source, str | os.PathLike) else None
 
 
-def read_triples(
-    source: object, wanted: list[str] | None, encoding: str, origin: str = "the triples"
-) -> LabelledTriples:
-    """The triples of a file or a Python object; there may be none."""
-    path = as_path(source)
-    if path and is_openke(path) and not wanted:
-        return openke_triples(path, encoding)
-    content = _open(source, encoding, origin)
-    if isinstance(content, Contents):
-        extension = stem_and_extension(Path(content.origin))[1]
-        if extension in _TURTLE + _N_TRIPLES or _RDF_START.match(content.raw[:100_000]):
-            from kgjax.data.rdf import rdf_triples
+def read_triples(source: object, reading: Reading, origin: str = "the triples") -> LabelledTriples:
+    """The triples of one or several files, or of a Python object; there may be none."""
+    if files := several_files(source):
+        return joined([_one_of_several(Path(file), reading) for file in files])
+    if (path := as_path(source)) and (numbered := numbered_triples(path, reading)) is not None:
+        return numbered
+    if is_graph(source):
+        edges, nodes = graph_tables(source, origin)
+        triples = table_triples(edges, reading)
+        triples.entity_tables += [nodes] if len(nodes.columns) > 1 else []
+        return triples
+    expected = expected_wide(reading.unpivot) if reading.unpivot else expected_triples(reading)
+    content = _open(source, expected, reading, origin, _SHEETS_OF_TRIPLES)
+    if isinstance(content, _Rdf):
+        from kgjax.data.readers.rdf import rdf_triples
 
-            return rdf_triples(content.raw, content.origin, extension not in _N_TRIPLES)
-        content = delimited_table(content.raw, content.origin, expected_triples(wanted))
-    return table_triples(content, wanted)
+        return rdf_triples(content.text, content.origin, content.syntax, reading.skip_bad_rows)
+    return wide_triples(content, reading) if reading.unpivot else table_triples(content, reading)
 
 
-def read_table(source: object, expected: Expected, encoding: str, origin: str) -> Table:
-    """The table in a file or a Python object."""
-    content = _open(source, encoding, origin)
-    if isinstance(content, Contents):
-        return delimited_table(content.raw, content.origin, expected)
+def read_table(
+    source: object, expected: Expected, reading: Reading, origin: str, sheets: tuple[str, ...]
+) -> Table:
+    """The table in a file or a Python object. Of a workbook, one of `sheets` is preferred."""
+    content = _open(source, expected, reading, origin, sheets)
+    if isinstance(content, _Rdf):
+        raise KgjaxError(
+            f"{content.origin} is {content.syntax}, and {origin} must be a table. List the file "
+            "with the triples instead: --dataset=FIRST,SECOND."
+        )
     return content
 
 
-def _open(source: object, encoding: str, origin: str) -> Table | Contents:
-    """A table, or UTF-8 text that is yet to be parsed."""
+def _one_of_several(path: Path, reading: Reading) -> LabelledTriples:
+    """An edge list among several files holds the relation that it is named after."""
+    if not path.exists():
+        raise KgjaxError(f"There is no file {str(path)[:300]!r}. Check the path.")
+    try:
+        part = read_triples(path, reading)
+    except NoRelationError as error:
+        if not error.is_certain:
+            hint = f"--edge_relation={FILE_NAME} names each file's relation after the file."
+            raise KgjaxError(f"{error} {hint}") from None
+        part = read_triples(path, copy.replace(reading, edge_relation=FILE_NAME))
+    _own_blank_nodes(part, f"_:{path.name}#")
+    return part
+
+
+def _own_blank_nodes(part: LabelledTriples, prefix: str) -> None:
+    """RDF's `_:b0` is a different node in each file."""
+
+    def own(labels: object) -> object:
+        return pc.replace_substring_regex(labels, "^_:([^#]*)$", prefix.replace("\\", "") + r"\1")
+
+    if any(pc.any(pc.starts_with(x, "_:")).as_py() for x in (part.heads, part.tails)):
+        part.heads, part.tails = own(part.heads), own(part.tails)
+        part.attributes = [x.set_column(0, "entity", own(x["entity"])) for x in part.attributes]
+        for texts in (part.names, part.descriptions):
+            blank = [label for label in texts if label.startswith("_:") and "#" not in label]
+            texts.update({prefix + label[2:]: texts.pop(label) for label in blank})
+
+
+def _open(
+    source: object, expected: Expected, reading: Reading, origin: str, sheets: tuple[str, ...]
+) -> Table | _Rdf:
     if path := as_path(source):
         source = Contents(str(path), read_bytes(path))
     if not isinstance(source, Contents):
-        return python_table(source, origin)
-    extension = stem_and_extension(Path(source.origin))[1]
-    if extension == ".parquet" or (source.raw[:4] == source.raw[-4:] == b"PAR1"):
-        return parquet_table(source.raw, source.origin)
-    text = to_utf8(source.raw, encoding, source.origin)
-    start = text[:1000].lstrip().lower()
-    if start.startswith((b"<?xml", b"<!doctype", b"<html", b'{"', b'[{"', b'[["')) or (
-        extension in _OTHER_FORMATS and start.startswith((b"{", b"[", b"<rdf", b"<graphml"))
-    ):
-        raise KgjaxError(
-            f"{source.origin} is JSON, XML or HTML. Convert it to CSV, Parquet or Turtle."
-        )
-    if start.startswith(b"version https://git-lfs"):
-        raise KgjaxError(f"{source.origin} is a Git LFS pointer. Fetch it with `git lfs pull`.")
-    return Contents(source.origin, text)
+        return python_table(source, origin).headed(reading.header)
+    origin, extension = source.origin, stem_and_extension(Path(source.origin))[1]
+    match formats.binary_format(source.raw, extension, origin):
+        case "Parquet":
+            from kgjax.data.readers.parquet import parquet_table
+
+            return parquet_table(source.raw, origin)
+        case "Excel":
+            from kgjax.data.readers.workbook import sheet_as_csv
+
+            text, sheet, notes = sheet_as_csv(source.raw, origin, sheets)
+            table = delimited_table(text, origin, expected, copy.replace(reading, separator=","))
+            table.form, table.notes = f"Excel sheet {sheet!r}", notes + table.notes
+            return table
+    text = to_utf8(source.raw, reading.encoding, origin)
+    match formats.text_format(text, extension, origin):
+        case None:
+            return delimited_table(text, origin, expected, reading)
+        case "JSON":
+            return json_table(text, origin, reading.skip_bad_rows).headed(reading.header)
+        case syntax:
+            return _Rdf(origin, text, syntax)

@@ -9,7 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgjax.data.labelled import counted
 from kgjax.errors import KgjaxError
+
+SAMPLE_ROWS = 50_000
 
 
 @dataclasses.dataclass
@@ -39,12 +42,30 @@ class Table:
     def __len__(self) -> int:
         return len(self.positions)
 
+    def copy(self) -> Table:
+        """The same rows, to be changed apart from these, without the notes."""
+        return dataclasses.replace(self, columns=list(self.columns), notes=[])
+
+    def headed(self, has_header: bool | None) -> Table:
+        """This table, whose first row becomes its header if it should have one and has none."""
+        if has_header and not self.header and len(self):
+            self.header, self.positions = self.row(0), self.positions[1:]
+            self.columns = [column[1:] for column in self.columns]
+        return self
+
     def keep(self, mask: pa.ChunkedArray) -> None:
         """Leave out the other rows, a column at a time to spare memory."""
         if not pc.all(mask, min_count=0).as_py():
             self.positions = self.positions[mask.to_numpy()]
             for i in range(len(self.columns)):
                 self.columns[i] = self.columns[i].filter(mask)
+
+    def reject(self, is_bad: pa.ChunkedArray, problem: str, skip: bool) -> None:
+        """Refuse the rows that have `problem`, or if `skip`, leave them out with a note."""
+        if (at := first_true(is_bad)) is not None:
+            first = f"{self.place(at)}: {problem} in {shown(self.row(at))}"
+            self.notes.append(bad_rows(first, pc.sum(is_bad).as_py(), skip))
+            self.keep(pc.invert(is_bad))
 
     def values(self, at: int) -> pa.ChunkedArray:
         """A column that is to be used, and so must have one value in each cell."""
@@ -69,6 +90,20 @@ class Table:
         return f"{self.origin}, {self.locate(int(self.positions[index]))}"
 
 
+def bad_rows(first: str, count: int, skip: bool, remedy: str = "") -> str:
+    """Refuse all the rows of one kind at once, or if `skip`, return the note that they are gone.
+
+    `first` says where the first is and what is wrong with it, and `remedy` how to mend it.
+    """
+    if skip:
+        return f"{first}. Left out {counted(count, 'such row')}."
+    some, them = ("is", "it") if count == 1 else ("are", "them")
+    raise KgjaxError(
+        f"{first}. There {some} {counted(count, 'such row')}. {remedy or f'Mend {them}'}, or pass "
+        f"--skip_bad_rows to leave {them} out."
+    )
+
+
 def first_true(mask: pa.ChunkedArray) -> int | None:
     """The first position where `mask` holds."""
     index: int = pc.index(mask, True).as_py()
@@ -78,7 +113,18 @@ def first_true(mask: pa.ChunkedArray) -> int | None:
 def all_match(values: pa.Array | pa.ChunkedArray, pattern: str) -> bool:
     """Whether every value has `pattern`. The first usually settles it."""
     parts = (values[:1], values)
-    return all(pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in parts)
+    return all(pc.all(matches(part, pattern)).as_py() for part in parts)
+
+
+def matches(values: pa.Array | pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
+    """Whether each value has `pattern`."""
+    return pc.match_substring_regex(values, pattern)
+
+
+def filled(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The distinct values among a column's first rows, which are enough to judge what it holds."""
+    distinct = pc.unique(values[:SAMPLE_ROWS])
+    return distinct.filter(pc.not_equal(distinct, ""))
 
 
 def shown(cells: Iterable[str]) -> str:

@@ -1,86 +1,157 @@
 """The triples in a table, with a refusal or a note for each way they could be misread."""
 
 import functools
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data import doubts, limits
-from kgjax.data.columns import choose_columns, is_header, names_roles
-from kgjax.data.labelled import ROLES, LabelledTriples, counted
-from kgjax.data.layout import Expected
-from kgjax.data.table import Table, all_match, first_true, shown
+from kgjax import tables
+from kgjax.data import doubts, ends, limits, truth
+from kgjax.data.columns import choose_columns, other_content
+from kgjax.data.headers import KGTK, candidates, header_words, is_header, is_neo4j_nodes
+from kgjax.data.labelled import LabelledTriples, counted, no_rows, repeated
+from kgjax.data.literals import without_literals
+from kgjax.data.names import stem_and_extension
+from kgjax.data.readers.layout import RULE, Expected
+from kgjax.data.reading import FILE_NAME, Reading
+from kgjax.data.table import Table, all_match, first_true, matches, shown
 from kgjax.errors import KgjaxError
 
-
-def expected_triples(wanted: list[str] | None) -> Expected:
-    """What a text table of triples looks like, given the user's choice of columns."""
-    return Expected(3, functools.partial(is_header, wanted), ROLES, extra_columns=bool(wanted))
+_OWN_OUTPUT = {"head", "head_name", "relation", "relation_name", "tail", "tail_name"}
 
 
-def table_triples(table: Table, wanted: list[str] | None) -> LabelledTriples:
+def expected_triples(reading: Reading) -> Expected:
+    """What a text table of triples or edges looks like."""
+    finder = functools.partial(is_header, reading)
+    return Expected(len(reading.roles), finder, reading.roles, extra_columns=bool(reading.columns))
+
+
+def table_triples(table: Table, reading: Reading) -> LabelledTriples:
     """The labels in the wanted or recognised columns."""
-    if not len(table):
-        empty = pa.chunked_array([], pa.large_string())
-        return LabelledTriples(empty, empty, empty, f"{table.origin}: {table.form}; no triples.")
-    chosen = choose_columns(table, wanted)
+    nodes = _take_nodes(table)
+    if len(table):
+        triples = _edges(table, reading)
+    else:
+        triples = no_rows(f"{table.origin}: {table.form}; no triples.")
+        triples.notes += table.notes
+    triples.entity_tables += nodes
+    return triples
+
+
+def _edges(table: Table, reading: Reading) -> LabelledTriples:
+    chosen = choose_columns(table, reading)
+    if table.is_text:
+        _drop_rules(table, chosen)
     if table.header:
         _drop_repeated_headers(table, table.header, chosen)
-    for role, at in zip(ROLES, chosen, strict=True):
-        _check_labels(table, role, table.values(at))
+    check_labels(table, chosen, reading.skip_bad_rows)
+    is_open = not table.header and reading.header is None and len(table) > 0
     if table.is_text:
         _unwrap(table, chosen)
-        table.notes += doubts.odd_rows(table, chosen)
-    elif not table.header and not wanted and is_header(None, table.row(0), [], False):
-        raise KgjaxError(f"{table.place(0)}: {shown(table.row(0))} is a header. Leave it out.")
-    order_assumed = not wanted and not names_roles(table.header)
-    if order_assumed:
+        _undo_escapes(table, chosen)
+        table.notes += doubts.odd_rows(table, chosen) if reading.header is not False else []
+    elif is_open and not reading.columns and is_header(reading, table.row(0), [], False):
+        raise KgjaxError(
+            f"{table.place(0)}: {shown(table.row(0))} looks like a header. Pass --header if it is "
+            "one, or --header=false."
+        )
+    has_relation = len(chosen) == 3
+    order_assumed = has_relation and not reading.columns and not any(candidates(table.header or []))
+    if order_assumed and len(table):
         table.notes += doubts.check_order(table, chosen)
+    if has_relation and len(table) and (content := other_content(table, chosen[1])):
+        table.notes.append(
+            f"{table.origin}: the relations are from column {table.name(chosen[1])}, which holds "
+            f"{content}. If that is wrong, choose other --columns, or pass --edge_relation=NAME."
+        )
 
-    names = map(table.name, chosen)
+    roles = "head, relation and tail" if has_relation else "head and tail"
     source = (
         f"{table.origin}: {table.form}, {'with a' if table.header else 'no'} header; "
-        f"{counted(len(table), 'row')}; head, relation and tail from columns {', '.join(names)}."
+        f"{counted(len(table), 'row')}; {roles} from columns {', '.join(map(table.name, chosen))}."
     )
-    heads, relations, tails = (table.columns[at] for at in chosen)
-    triples = LabelledTriples(
-        heads, relations, tails, source, table.notes, tuple(chosen), order_assumed
+    relations = table.columns[chosen[1]] if has_relation else _named_relation(table, reading)
+    heads, tails = table.columns[chosen[0]], table.columns[chosen[-1]]
+    triples = LabelledTriples(heads, relations, tails, [source], table.notes)
+    if has_relation:
+        triples.order, triples.order_assumed = tuple(chosen), order_assumed
+    if table.is_text and is_open:
+        _doubt_first_row(triples, table, chosen, is_chosen=bool(reading.columns))
+    ends.add_types_and_names(triples, table, chosen, reading)
+    truth.mark_false_rows(triples, table, chosen)
+    return without_literals(triples, table.origin, set(KGTK) <= set(header_words(table.header)))
+
+
+def check_labels(table: Table, chosen: list[int], skip: bool) -> None:
+    """Refuse, or else `skip`, the rows in which a label is missing or too long."""
+    is_missing = [pc.equal(table.values(at), "") for at in chosen]
+    if (row := first_true(is_bad := functools.reduce(pc.or_, is_missing))) is not None:
+        roles = {1: ["key"], 2: ["head", "tail"], 3: ["head", "relation", "tail"]}[len(chosen)]
+        role = next(x for x, mask in zip(roles, is_missing, strict=True) if mask[row].as_py())
+        hint = " (pandas reads NA as missing unless keep_default_na=False)"
+        table.reject(
+            is_bad, f"the {role} is missing{hint if table.form == 'DataFrame' else ''}", skip
+        )
+    is_long = functools.reduce(pc.or_, (limits.long_labels(table.columns[at]) for at in chosen))
+    table.reject(is_long, limits.LONG_LABEL, skip)
+
+
+def _named_relation(table: Table, reading: Reading) -> pa.ChunkedArray:
+    name = stem_and_extension(Path(table.origin))[0]
+    return repeated(str(reading.edge_relation).replace(FILE_NAME, name), len(table))
+
+
+def _take_nodes(table: Table) -> list[Table]:
+    """Neo4j's nodes, which have a file of their own or share one with the relationships."""
+    if not is_neo4j_nodes(table.header):
+        return []
+    is_node = pc.not_equal(table.columns[header_words(table.header).index(":id")], "")
+    for at in candidates(table.header or [])[0] if candidates(table.header or [])[2] else ():
+        is_node = pc.and_(is_node, pc.equal(table.columns[at], ""))
+    if not (count := pc.sum(is_node).as_py()):
+        return []
+    nodes = table.copy()
+    nodes.keep(is_node)
+    table.keep(pc.invert(is_node))
+    table.notes.append(
+        f"{table.origin}: read {counted(count, 'row')} without a head, relation and tail as "
+        "nodes, for their names and types."
     )
-    if table.is_text and not table.header:
-        _doubt_first_row(triples, table, chosen, is_chosen=bool(wanted))
-    if doubt := doubts.false_rows(table, chosen):
-        if not wanted:
-            positions = ",".join(str(at + 1) for at in chosen)
-            triples.refusal = f"{doubt}, or pass --columns={positions} to keep them."
-        else:
-            triples.notes.append(f"{doubt} before training.")
-    return triples
+    return [nodes]
 
 
 def _doubt_first_row(
     triples: LabelledTriples, table: Table, chosen: list[int], is_chosen: bool
 ) -> None:
-    numbered = doubts.numbered_header(table, chosen)
+    numbered = doubts.numbered_header(table) if len(chosen) == 3 else ""
     doubt, is_likely = (numbered, True) if numbered else doubts.unknown_header(table, chosen)
     # Columns that had to be chosen say nothing of the first row; the usual three confirm it.
     is_plain = len(table.columns) == 3 and chosen == [0, 1, 2]
     if is_likely and not (is_chosen and is_plain):
-        remedy = "--columns=1,2,3" if is_plain else "put a header above it"
-        triples.header_doubt = f"{doubt}; if it is a triple, {remedy}."
+        triples.header_doubt = f"{doubt}; if it is a triple, --header=false."
         if numbered:
             triples.refusal = triples.header_doubt
-    triples.notes += [f"{doubt}. It was read as a triple."] * bool(doubt)
+    if doubt:
+        triples.notes.append(f"{doubt}. It was read as a triple.")
 
 
-def _check_labels(table: Table, role: str, labels: pa.ChunkedArray) -> None:
-    if (at := first_true(pc.equal(labels, ""))) is not None:
-        hint = "" if table.is_text else " (pandas reads NA as missing unless keep_default_na=False)"
-        raise KgjaxError(
-            f"{table.place(at)}: the {role} is missing in {shown(table.row(at))}. Fill it in or "
-            f"delete the row{hint}."
-        )
-    if (at := limits.first_long_label(labels)) is not None:
-        raise limits.long_label(table.place(at))
+def _drop_rules(table: Table, chosen: list[int]) -> None:
+    """A rule across a table has a piece in each column."""
+    if pc.any(pc.starts_with(table.columns[chosen[0]], "--")).as_py():
+        is_rule = (matches(table.columns[at], RULE) for at in chosen)
+        table.keep(pc.invert(functools.reduce(pc.and_, is_rule)))
+
+
+def _undo_escapes(table: Table, chosen: list[int]) -> None:
+    """What keeps a spreadsheet from changing a label: our own apostrophe, or the form ="007"."""
+    for at in chosen:
+        if _OWN_OUTPUT.issubset(table.header or ()):
+            table.columns[at] = pc.replace_substring_regex(
+                table.columns[at], f"^'({tables.FORMULA})", r"\1"
+            )
+        elif table.quotes and pc.any(pc.starts_with(table.columns[at], '="')).as_py():
+            table.columns[at] = pc.replace_substring_regex(table.columns[at], '^="([^"]+)"$', r"\1")
 
 
 def _drop_repeated_headers(table: Table, header: list[str], chosen: list[int]) -> None:
@@ -97,7 +168,8 @@ def _unwrap(table: Table, chosen: list[int]) -> None:
     """Neo4j's browser and Python's `print` put quotes of their own round every label."""
     if len(table) < 2:
         return
-    heads, _, tails = columns = [table.columns[at] for at in chosen]
+    columns = [table.columns[at] for at in chosen]
+    heads, tails = columns[0], columns[-1]
     if all_match(heads, r"^[(\[][^)\]]+$") and all_match(tails, r"^[^(\[]+[)\]][,;.]?$"):
         raise KgjaxError(
             f"{table.place(0)}: every row is in brackets, as in {shown(table.row(0))}. Remove them."

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from kgjax import tables
-from kgjax.data.dataset import SPLITS, Dataset
+from kgjax.data.dataset import NEGATIVES, SPLITS, Dataset
 from kgjax.data.labelled import ROLES, counted
 from kgjax.graph.neighbours import coverage
 from kgjax.graph.overlaps import Overlap, find_overlaps
 
 _EXAMPLES = 5
+_MOST_LISTED = 12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +64,9 @@ class Description(Overview):
     relations_absent_from_training: int
     text: dict[str, int]  # how many entities have a name, and a description
     neighbours: dict[str, int]  # how many have topological ones, semantic ones, and none
+    types: dict[str, int]  # how many entities have each, commonest first
+    attributes: dict[str, dict[str, Any]]  # each one's kind, and its number of values
+    false_triples: int  # verified to be false, over all splits
 
     def to_dict(self) -> dict[str, Any]:
         """The description as plain values, ready for JSON."""
@@ -72,6 +76,10 @@ class Description(Overview):
         """The description as plain text."""
         degrees = ", ".join(f"{name} {round(value, 1):,}" for name, value in self.degrees.items())
         first = [dict(zip(ROLES, triple, strict=True)) for triple in self.first_triples]
+        attributes = {
+            name: f"{about['kind']}, {counted(about['values'], 'value')}"
+            for name, about in self.attributes.items()
+        }
         return [
             *self._heading(self.sources),
             "",
@@ -87,6 +95,9 @@ class Description(Overview):
             f"{counted(self.relations_absent_from_training, 'relation')}",
             f"Entities with text: {_tally(self.text)}",
             f"Entities with neighbours: {_tally(self.neighbours)}",
+            f"Entity types: {_listing({x: f'{n:,}' for x, n in self.types.items()})}",
+            f"Attributes: {_listing(attributes)}",
+            f"Verified false triples: {self.false_triples:,}",
             "",
             "Inverse, symmetric or duplicate relations: "
             + (
@@ -125,6 +136,17 @@ def describe(data: Dataset) -> Description:
             "semantic": found.semantic,
             "none": found.neither,
         },
+        types=_largest(_counts(data.entity_types, data.types), data.types, len(data.types)),
+        attributes={
+            name: {"kind": kind, "values": int(count)}
+            for name, kind, count in zip(
+                data.attributes,
+                data.attribute_kinds,
+                _counts(data.entity_attributes, data.attributes),
+                strict=True,
+            )
+        },
+        false_triples=sum(len(getattr(data, name)) for name in ("false_triples", *NEGATIVES)),
     )
 
 
@@ -175,8 +197,19 @@ def _labelled(overlap: Overlap, relations: list[str]) -> dict[str, Any]:
     return {"first": relations[first], "second": relations[second], "kind": kind, "share": share}
 
 
-def _largest(counts: np.ndarray, labels: list[str]) -> dict[str, int]:
-    return {labels[i]: int(counts[i]) for i in np.argsort(-counts, kind="stable")[:_EXAMPLES]}
+def _counts(pairs: np.ndarray, labels: list[str]) -> np.ndarray:
+    return np.bincount(pairs[:, 1], minlength=len(labels))
+
+
+def _listing(details: dict[str, str]) -> str:
+    listed = [f"{_show(label)} ({x})" for label, x in list(details.items())[:_MOST_LISTED]]
+    if len(details) > _MOST_LISTED:
+        listed.append(f"and {len(details) - _MOST_LISTED:,} more")
+    return ", ".join(listed) or "none"
+
+
+def _largest(counts: np.ndarray, labels: list[str], most: int = _EXAMPLES) -> dict[str, int]:
+    return {labels[i]: int(counts[i]) for i in np.argsort(-counts, kind="stable")[:most]}
 
 
 def _show_overlap(first: str, second: str, kind: str, share: float) -> str:

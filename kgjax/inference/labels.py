@@ -5,7 +5,13 @@ import functools
 from collections.abc import Iterable
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from kgjax import tables
+from kgjax.data.entity_types import qualified
+from kgjax.data.labelled import LabelledTriples
+from kgjax.data.spelling import canonical
 from kgjax.errors import KgjaxError
 
 type Labels = str | Iterable[str]
@@ -29,12 +35,37 @@ class Vocabulary:
         by_name: dict[str, list[int]] = {}
         for i, name in enumerate(self.names):
             if name:
-                by_name.setdefault(name, []).append(i)
+                by_name.setdefault(canonical(name), []).append(i)
         return by_name
+
+    @functools.cached_property
+    def _by_other_spelling(self) -> dict[str, int]:
+        """Labels as our own CSV writes them, and as Unicode's canonical form does."""
+        spellings = (tables.csv_cell, functools.partial(tables.printable, keep="\n\t"), str)
+        return {
+            other: i
+            for spell in spellings
+            for i, label in enumerate(self.labels)
+            if (other := canonical(spell(label))) != label
+        }
 
     def matches(self, text: str) -> list[int]:
         """The id with this label, or else all those with this name."""
-        return [self._by_label[text]] if text in self._by_label else self._by_name.get(text, [])
+        for spelled in (text, canonical(text)):
+            if spelled in self._by_label:
+                return [self._by_label[spelled]]
+        if spelled in self._by_name:
+            return self._by_name[spelled]
+        return [self._by_other_spelling[spelled]] if spelled in self._by_other_spelling else []
+
+    def with_typed_ids(self, triples: LabelledTriples) -> LabelledTriples:
+        """`triples`, whose heads and tails become `TYPE:ID` where that is one of these labels."""
+        for name, key in (("heads", "head_type"), ("tails", "tail_type")):
+            if key in triples.beside:
+                ids, types = getattr(triples, name), triples.beside[key]
+                is_known = pc.is_in(qualified(ids, types), pa.array(self.labels))
+                setattr(triples, name, qualified(ids, types, is_known))
+        return triples
 
     def id(self, text: str) -> int:
         """The one id that `text` stands for."""

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kgjax.data.columns import Columns, parse_columns
 from kgjax.data.read import read_triples
+from kgjax.data.reading import Reading
 from kgjax.errors import KgjaxError
 from kgjax.inference import attention, latents, prediction, stored, suggestion, vectors
 from kgjax.inference.answers import Choice
@@ -84,20 +84,21 @@ class Model(Ensemble):
         self,
         triples: Any,
         *,
-        columns: Columns = None,
-        encoding: str = "utf-8",
         interval: str | None = None,
         base_rate: float | None = None,
         explain: bool = False,
+        **reading: Any,
     ) -> Rows:
         """A row for each triple, in order. One with an unknown label is marked, not scored.
 
         Args:
           triples: a file, a DataFrame or a list, read as by `kgjax.load_dataset`.
-          columns, encoding: as for `kgjax.load_dataset`.
           interval, base_rate, explain: as for `predict`.
+          reading: `columns`, `encoding`, `header` and the like, as for `kgjax.load_dataset`.
         """
-        read = read_triples(triples, parse_columns(columns), encoding)
+        read = self.entity_vocabulary.with_typed_ids(
+            read_triples(triples, Reading.parse(**reading))
+        )
         rows = prediction.score_triples(self, read, interval, base_rate)
         if explain:
             self._explainer.add_paths(rows)

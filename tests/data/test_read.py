@@ -2,6 +2,7 @@ import bz2
 import csv
 import gzip
 import io
+import json
 import re
 
 import numpy as np
@@ -13,9 +14,9 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from kgjax.data import limits
-from kgjax.data.columns import parse_columns
 from kgjax.data.load import load_dataset
 from kgjax.data.read import read_triples
+from kgjax.data.reading import Reading
 from kgjax.errors import KgjaxError
 
 ROWS = [("ash", "feeds", "moth"), ("elm", "hosts", "wren"), ("ash", "feeds", "wren")]
@@ -23,8 +24,8 @@ TSV = "ash\tfeeds\tmoth\nelm\thosts\twren\nash\tfeeds\twren\n"
 CSV = TSV.replace("\t", ",")
 
 
-def rows(source, columns=None, encoding="utf-8"):
-    return list(map(tuple, read_triples(source, parse_columns(columns), encoding).rows()))
+def rows(source, **reading):
+    return list(map(tuple, read_triples(source, Reading.parse(**reading)).rows()))
 
 
 def table(header, pattern):
@@ -83,6 +84,26 @@ SAME = {
     "predictions": table(
         "rank,head,head_name,relation,relation_name,tail,tail_name,score", "{n},{},A,{},B,{},C,0.1"
     ),
+    "Gephi": table("Source,Target,Type,Label", "{0},{2},Directed,{1}"),
+    "Gephi's kinds": table("Source,Target,Type,Kind,Weight", "{0},{2},Undirected,{1},1.0"),
+    "a label of years": table("from,to,label,type", "{0},{2},199{n},{1}"),
+    "KGTK": table("node1\tlabel\tnode2", "{}\t{}\t{}") + "ash\tlabel\t'ash'@en\n",
+    "RecBole": table("tail_id:token\trelation_id:token\thead_id:token", "{2}\t{1}\t{0}"),
+    "short rule": table("tree | does | to\n- | - | -", "{} | {} | {}"),
+    "aligned rule": table("|tree|does|to|\n|:-:|:-|-:|", "|{}|{}|{}|"),
+    "psql": table(" tree | does | to\n------+------+----", " {} | {} | {}") + "(3 rows)\n",
+    "mysql": table("+--+--+--+\n| a | b | c |\n+--+--+--+", "| {} | {} | {} |") + "+--+--+--+\n",
+    "sqlite": table("head  relation  tail\n----  --------  ----", "{}   {}     {}"),
+    "many blank lines": "\n" * 200_000 + TSV,
+    "a long unused field": table("head,relation,tail,note", "{},{},{}," + "x" * 200_000),
+    "text formulas": table("head,relation,tail", '="{}","=""{}""",{}'),
+    "JSON Lines": table("", '{{"tail": "{2}", "head": "{0}", "relation": "{1}", "n": [{n}]}}'),
+    "JSON Lines of lists": table("", '["{}", "{}", "{}"]'),
+    "inner records": table("", '{{"start": {{"id": "{}"}}, "label": "{}", "end": {{"id": "{}"}}}}'),
+    "JSON": json.dumps(ROWS),
+    "indented JSON": json.dumps(
+        {"triples": [dict(zip("spo", x, strict=True)) for x in ROWS]}, indent=1
+    ),
     "gzip": gzip.compress(TSV.encode(), mtime=0),
 }
 
@@ -114,6 +135,10 @@ def test_the_form_of_a_file_changes_nothing(write, form):
             [('"Heroes"', "by", "bowie"), ("low", "by", "bowie")],
         ),
         ('"12"" disc"\tof\tvinyl\n', [('12" disc', "of", "vinyl")]),
+        ('"ООО ""Ёж"""\tr\tб\n', [('ООО "Ёж"', "r", "б")]),
+        ('"""Heroes"""\tby\t"a, b"\n', [('"Heroes"', "by", "a, b")]),
+        ('"oak, red"\tis\ttree\n', [("oak, red", "is", "tree")]),
+        ('"oak, red"\tis\ta, b\n', [('"oak, red"', "is", "a, b")]),
         ('1\t"r"\t2\n2\t"r"\t3\n', [("1", "r", "2"), ("2", "r", "3")]),
         ("0 1 2\n3 4 5\n", [("0", "1", "2"), ("3", "4", "5")]),
         ("".join(f"0 0 {i}\n" for i in range(1, 30)), [("0", "0", str(i)) for i in range(1, 30)]),
@@ -140,9 +165,8 @@ def test_labels_are_exact_text(write, text, expected):
         (CSV + '"Open Road,on,disc\n' + CSV, "line 4: a field opens with a quote"),
         (CSV + '"Open" Road,on,disc\n', "line 4: a field opens with a quote"),
         ("a,b;r;c,d\n", "commas or by semicolons"),
-        ("red oak,big moth\nold elm,tiny wren\n", "line 1"),
-        (table("source,target,weight", "{0},{2},1"), "'weight'.*--columns=source,weight,target"),
-        (table("Source,Target,Type,Label", "{0},{2},Directed,{1}"), "--columns"),
+        ("red oak,big moth\nold elm,tiny wren\n", "--edge_relation=NAME"),
+        (table("source,target,weight", "{0},{2},1"), "'weight'.*--edge_relation"),
         (table("", "{},{},{},1"), "4 unnamed columns.*--columns"),
         (CSV + "head,tail,relation\n" + CSV, "line 4.*header"),
         ("".join(f"e{i}\te{i + 1}\tr\n" for i in range(30)), "--columns=1,3,2"),
@@ -150,18 +174,16 @@ def test_labels_are_exact_text(write, text, expected):
         ((TSV.replace("\n", "\r") + "é\tr\tb").encode("cp1252"), "line 4: not UTF-8"),
         ("".join(f"r\te{i}\te{i + 1}\n" for i in range(30)), "--columns=2,1,3"),
         ("0,1,2\n" + "".join(f"drug{i},gene{i},r\n" for i in range(30)), "--columns=1,3,2"),
-        (table("", "{0},{2},0.{n}"), "looks like weights"),
+        (table("", "{0},{2},0.{n}"), "holds weights"),
         (table("a.name,b.name,type(r)", "{0},{2},{1}"), "--columns=1,3,2"),
         (table("", "({}, {}, {})"), "brackets"),
-        ("drug,effect,gene\n" + CSV * 4, "--columns=drug,effect,gene.*--columns=1,2,3"),
+        ("drug,effect,gene\n" + CSV * 4, "--header;.*--header=false"),
         ("Baum;Tut;Tier\n" + CSV.replace(",", ";"), "may be a header"),
         (table("user,action,item", "u{n},buys,i{n}"), "may be a header"),
-        (table("head,relation,tail,label", "{},{},{},1") + "a,r,b,-1", "line 5.*1 row as false"),
         (TSV.encode("utf-16"), "--encoding"),
         (TSV.encode("utf-16-le"), "--encoding"),
         (gzip.compress(TSV.encode() * 50, mtime=0)[:-20], "Cannot read"),
-        ('[["a", "r", "b"]]', "JSON"),
-        (b"PK\x03\x04", "workbook"),
+        (b"PK\x03\x04", "ZIP archive"),
         (TSV + "a\tr\t" + "x" * 10_001, "line 4.*10,000 characters"),
         ("a\tr\t" + "x" * 200_000, "line 1.*10,000 characters"),
     ],
@@ -208,10 +230,10 @@ def test_columns_settle_a_header_in_unknown_words(write):
 @pytest.mark.parametrize(
     ("text", "columns", "note"),
     [
-        ("drug,effect,gene\n" + CSV, None, "line 1.*--columns=drug,effect,gene"),
-        (TSV + '"oak, red"\tfeeds\tmoth', None, "line 4.*part of the labels"),
+        ("drug,effect,gene\n" + CSV, None, "line 1.*--header"),
+        (TSV + '"oak"\tfeeds\tmoth', None, "line 4.*part of the labels"),
         (CSV + "#oak,feeds,moth", None, "line 4.*comment"),
-        ("a r b 1\nb r a -1", "1,2,3", "line 2: column 4.*false"),
+        ("a r b 7\nb r a 0", "1,2,3", "column 4 is 0 in 1 row.*weight"),
         ("ann bob knows\nbob eve knows", None, "--columns=1,3,2 if the relation is last"),
         (table("", "drug{n},gene{n},binds"), None, "--columns=1,3,2 if the relation is last"),
         ("knows ann bob\nknows bob eve", None, "--columns=2,1,3 if the relation is first"),
@@ -229,11 +251,13 @@ def test_a_few_rows_in_the_usual_order_get_no_note(write, text):
 def test_pandas_numbered_header_over_numbers_is_settled_by_columns(write):
     path = write(pd.DataFrame([(7, 1, 8), (8, 0, 2)]).to_csv(index=False))
     for source in (path, {"train": ROWS, "test": path}):
-        with pytest.raises(KgjaxError, match=r"line 1.*pandas.*--columns=0,1,2.*--columns=1,2,3"):
+        with pytest.raises(KgjaxError, match=r"line 1.*pandas.*--header;.*--header=false"):
             load_dataset(source, holdout=0)
     assert rows(path, columns="0,1,2") == [("7", "1", "8"), ("8", "0", "2")]
     assert rows(path, columns="0,2,1") == [("7", "8", "1"), ("8", "2", "0")]
     assert len(load_dataset(path, columns="1,2,3", holdout=0).train) == 3
+    for header in (True, False):
+        assert len(load_dataset(path, header=header, holdout=0).train) == 3 - header
 
 
 @pytest.mark.parametrize("cell", [["moth", "wren"], {"name": "moth"}])
@@ -326,7 +350,7 @@ def test_openke(write, tmp_path):
     assert load_dataset(tmp_path, holdout=0).relations == ["feeds", "hosts"]
     for text, message in [
         ("2\n3 0 1\n", "promises 2"),
-        ("1\n3 0 2\n", "line 2: id 2"),
+        ("1\n3 0 2\n", "line 2.*relation2id"),
         ("1\n3 0\n", "line 2"),
     ]:
         with pytest.raises(KgjaxError, match=message):

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgjax.data.labelled import concatenated
+
 _CONTAINERS = (list, tuple, set, frozenset, dict, np.ndarray)
 _MISSING = ("None", "nan", "NaN", "<NA>", "NaT")
 # Arrow's cast gives other types their storage: a count of seconds for a duration, say.
@@ -33,8 +35,14 @@ def column_text(values: Any) -> tuple[pa.ChunkedArray, int | None]:
         if kind not in "biuf" and set(map(type, values := _items(values))) != {str}:
             return _item_texts(values)
         values = pa.chunked_array(pa.array(values, from_pandas=True))
+    if pa.types.is_nested(values.type):
+        return _list_text(values), max(pc.index(pc.is_valid(values), True).as_py(), 0)
     if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
+        decoded = [
+            column_text(pa.chunked_array([chunk.dictionary]))[0].take(chunk.indices)
+            for chunk in values.chunks
+        ]
+        return concatenated(decoded).fill_null(""), None
     if pa.types.is_floating(values.type):
         values = _float_text(values)
     if any(is_kind(values.type) for is_kind in _CAST_AS_WRITTEN):
@@ -76,6 +84,16 @@ def _items(values: Any) -> list[Any]:
 def _item_texts(items: list[Any]) -> tuple[pa.ChunkedArray, int | None]:
     nested = next((at for at, item in enumerate(items) if isinstance(item, _CONTAINERS)), None)
     return pa.chunked_array([list(map(cell_text, items))], pa.large_string()), nested
+
+
+def _list_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A list of words may be an entity's types. Anything else is never used, and may be large."""
+    item = getattr(values.type, "value_type", pa.null())
+    item = item.value_type if pa.types.is_dictionary(item) else item
+    if item in (pa.string(), pa.large_string()):
+        joined = pc.binary_join(values.cast(pa.list_(pa.string())), ";")
+        return joined.cast(pa.large_string()).fill_null("")
+    return pc.if_else(pc.is_valid(values), "...", "").cast(pa.large_string())
 
 
 def _float_text(values: pa.ChunkedArray) -> pa.ChunkedArray:

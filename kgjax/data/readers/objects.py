@@ -1,4 +1,4 @@
-"""Tables from typed values: Parquet files, DataFrames, arrays and lists."""
+"""Tables from typed values: Arrow tables, DataFrames, arrays and lists."""
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,29 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from kgjax.data import limits
-from kgjax.data.columns import is_numbered
+from kgjax.data.headers import is_numbered
 from kgjax.data.readers.cells import column_text
 from kgjax.data.table import Table
 from kgjax.errors import KgjaxError
 
 
-def parquet_table(raw: bytes, origin: str) -> Table:
-    """The table in a Parquet file's bytes."""
-    from pyarrow import parquet
-
-    try:
-        file = parquet.ParquetFile(pa.BufferReader(raw))
-        limits.check_rows(file.metadata.num_rows)
-        table = file.read()
-    except (pa.ArrowException, OSError) as error:
-        raise KgjaxError(f"{origin} is a damaged Parquet file ({error}). Save it again.") from None
-    stored_index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    unnamed = [name for name in stored_index if str(name).startswith("__index_level_")]
-    table = table.drop_columns(unnamed)
-    return _arrow_table(origin, "Parquet", table)
-
-
-def _arrow_table(origin: str, form: str, table: pa.Table) -> Table:
+def arrow_table(table: pa.Table, origin: str, form: str) -> Table:
+    """An Arrow table as text."""
     columns = [
         _pandas_column(origin, table.select([at])) if _is_pandas_type(field) else table[at]
         for at, field in enumerate(table.schema)
@@ -64,7 +49,7 @@ def python_table(source: Any, origin: str) -> Table:
     if shape := getattr(source, "shape", None):
         limits.check_rows(shape[0])
     if isinstance(source, pa.Table):
-        return _arrow_table(origin, form, source)
+        return arrow_table(source, origin, form)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         columns = [source.iloc[:, i] for i in range(source.shape[1])]
         return _table(origin, form, list(source.columns), columns)
@@ -81,12 +66,18 @@ def python_table(source: Any, origin: str) -> Table:
     if not isinstance(source, Iterable) or isinstance(source, bytes | Mapping):
         raise KgjaxError(
             f"Cannot read {origin} from a {form}. Pass a built-in name, a path, a DataFrame, an "
-            "array or a list of (head, relation, tail)."
+            "array, a NetworkX graph or a list of (head, relation, tail)."
         )
+    return rows_table(list(source), origin, form)
 
-    rows = list(source)
+
+def rows_table(rows: list[Any], origin: str, form: str) -> Table:
+    """The table in rows that are all sequences or all dicts."""
     if rows and all(isinstance(row, Mapping) for row in rows):
         names = list(dict.fromkeys(name for row in rows for name in row))
+        limits.check_columns(len(names), origin)
+        remedy = "Give every row the same fields."
+        limits.check_expansion(8 * len(names) * len(rows), 8 * sum(map(len, rows)), origin, remedy)
         return _table(origin, form, names, [[row.get(name) for row in rows] for name in names])
     for number, row in enumerate(rows, 1):
         if not isinstance(row, tuple | list | np.ndarray) or len(row) != len(rows[0]):
@@ -95,6 +86,7 @@ def python_table(source: Any, origin: str) -> Table:
                 "same length, such as (head, relation, tail)."
             )
     width = len(rows[0]) if rows else 0
+    limits.check_columns(width, origin)
     return _table(origin, form, None, [[row[i] for row in rows] for i in range(width)])
 
 

@@ -4,8 +4,8 @@ Arrow is lenient where we must not be: it reads on past a misplaced quote, and k
 that follow a space. Quoting is therefore checked first.
 """
 
-import contextlib
-import csv
+import copy
+import functools
 import io
 import itertools
 import re
@@ -16,35 +16,58 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from kgjax.data import limits
-from kgjax.data.layout import SEPARATORS, Expected, Layout, csv_rows, find_layout, trimmed
-from kgjax.data.table import Table, first_true, shown
+from kgjax.data.labelled import counted
+from kgjax.data.readers.layout import (
+    Expected,
+    Layout,
+    csv_rows,
+    find_layout,
+    is_rule,
+    separated_by,
+    trimmed,
+)
+from kgjax.data.reading import SEPARATORS, Reading
+from kgjax.data.table import Table, bad_rows, shown
 from kgjax.errors import KgjaxError
 
-_BLOCK_BYTES = 1 << 24
+# It stands in for a separator of several bytes, which Arrow does not take.
+_UNIT_SEPARATOR = "\x1f"
+# What a database shell prints under its table.
+_FOOTER = re.compile(r"\(\d+ rows?\)|\d+ rows? in set.*")
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
-def delimited_table(text: bytes, origin: str, expected: Expected) -> Table:
-    """The table in UTF-8 text. A row of the wrong length is refused, by line."""
-    layout = find_layout(text, origin, expected, _has_quoted_tabs(text))
-    return _Parser(text, origin, layout, expected).table()
+def delimited_table(text: bytes, origin: str, expected: Expected, reading: Reading) -> Table:
+    """The table in UTF-8 text. Rows of the wrong length are counted and refused."""
+    if reading.separator and len(reading.separator.encode()) > 1:
+        text = text.replace(reading.separator.encode(), _UNIT_SEPARATOR.encode())
+        reading = copy.replace(reading, separator=_UNIT_SEPARATOR)
+    layout = find_layout(text, origin, expected, reading, _has_quoted_tabs(text))
+    cells = layout.padded_width * (text.count(b"\n") or text.count(b"\r"))
+    limits.check_expansion(8 * cells, len(text), origin, "Delete its empty rows and columns.")
+    return _Parser(text, origin, layout, expected).table(reading.skip_bad_rows)
 
 
 def _has_quoted_tabs(text: bytes) -> bool:
     """Whether a CSV writer made this text with tabs, so that its quotes are no part of the labels.
 
     Such a writer quotes all text (R), or else each field with a quote, which it doubles (pandas).
+    A spreadsheet also quotes each field with a comma or a line break.
     """
     if b'"' not in text or b"\t" not in text:
         return False
     quoted, number = r'"(?:[^"\t]|"")*"', r"(?:[-+]?\d[-+.\de]*|NA|TRUE|FALSE)?"
     row = rf"(?:{number}\t)*{quoted}(?:\t(?:{quoted}|{number}))*"
     field = rf'(?:{quoted}|[^"\t\r\n]*)'
+    needed = r'(?:"[^"\t]*[,;\r\n][^"\t]*"|[^",\t\r\n]*)'
     whole = pa.py_buffer(text)
-    return _matches(whole, rf'\A(?:[^"\r\n]*[\r\n])?\s*{row}(?:[\r\n]\s*{row})+\s*\z') or (
-        b'""' in text
-        and _matches(whole, r'\w""|""\w')
-        and _matches(whole, rf"\A(?:{field}[\t\r\n])*{field}\z")
+
+    def all_fields(pattern: str) -> bool:
+        return _matches(whole, rf"\A(?:{pattern}[\t\r\n])*{pattern}\z")
+
+    is_doubled = b'""' in text and _matches(whole, r'[^"\t\r\n]""|""[^"\t\r\n]')
+    return all_fields(field if is_doubled else needed) or _matches(
+        whole, rf'\A(?:[^"\r\n]*[\r\n])?\s*{row}(?:[\r\n]\s*{row})+\s*\z'
     )
 
 
@@ -68,7 +91,9 @@ class _Parser:
         self.origin, self.layout, self.expected = origin, layout, expected
         self.width = layout.padded_width
         self.odd_rows: dict[int, list[str]] = {}
-        self.refusal: KgjaxError | None = None
+        # Rows of another length: those that are kept (True), and the bad ones (False).
+        self.uneven: dict[bool, list[int]] = {True: [], False: []}
+        self.first_bad: list[str] = []
         if not text.endswith(b"\n") or len(text) == layout.skipped_bytes:
             text += b"\n"
         self.body = pa.py_buffer(text)[layout.skipped_bytes :]
@@ -81,18 +106,28 @@ class _Parser:
             self.body = _replaced(self.body, rf" *({_QUOTED}|[^ \r\n]+) *([\r\n]?)", r"\1 \2")
             self.width = layout.width + 1
 
-    def table(self) -> Table:
+    def table(self, skip_bad_rows: bool) -> Table:
         layout = self.layout
         columns, records = self._parse()
-        form = f"text separated by {SEPARATORS[layout.separator]}"
+        form = f"text {separated_by(layout.separator)}"
         table = Table(self.origin, form, layout.header, columns, records, self._line, layout.notes)
         table.is_text = True
         if self.has_quotes:
             table.quotes = "enclose" if self.quoted else "literal"
-        for column in table.columns[layout.width :]:
-            if (at := first_true(pc.not_equal(column, ""))) is not None:
-                raise self._ragged(int(table.positions[at]), trimmed(table.row(at)))
-        del table.columns[layout.width :]
+        if extra := table.columns[layout.width :]:  # Most rows end in a separator.
+            is_long = functools.reduce(pc.or_, (pc.not_equal(column, "") for column in extra))
+            for at in np.flatnonzero(is_long.to_numpy()).tolist():
+                cells = trimmed(table.row(at))
+                self._is_kept(int(table.positions[at]), cells, len(cells))
+            table.keep(pa.chunked_array([~np.isin(table.positions, self.uneven[False])]))
+            del table.columns[layout.width :]
+        if bad := self.uneven[False]:
+            table.notes.append(self._reject(min(bad), len(bad), skip_bad_rows))
+        if kept := self.uneven[True]:
+            table.notes.append(
+                f"{self.origin}, {self._line(min(kept))}: the number of fields is not "
+                f"{layout.width} in {counted(len(kept), 'row')}. The chosen columns were read."
+            )
         return table
 
     def _parse(self) -> tuple[list[pa.ChunkedArray], np.ndarray]:
@@ -102,7 +137,7 @@ class _Parser:
                 pa.BufferReader(self.body),
                 # With threads, Arrow does not number the rows that it hands back.
                 arrow_csv.ReadOptions(
-                    column_names=names, use_threads=False, block_size=_BLOCK_BYTES
+                    column_names=names, use_threads=False, block_size=limits.MAX_ROW_BYTES
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=self.layout.separator,
@@ -116,32 +151,46 @@ class _Parser:
                 ),
             )
         except pa.ArrowInvalid:
-            raise self.refusal or limits.long_label(self.origin) from None
+            raise limits.too_long(self.origin, "a row", limits.MAX_ROW_BYTES) from None
 
         odd = np.fromiter(self.odd_rows, np.int64)
         records = np.delete(np.arange(len(table) + len(odd)), odd)
         if filled := {record: cells for record, cells in self.odd_rows.items() if cells}:
-            rows = [dict(itertools.zip_longest(names, c, fillvalue="")) for c in filled.values()]
-            table = pa.concat_tables([table, pa.Table.from_pylist(rows, table.schema)])
+            rows = [
+                [x[at] if at < len(x) else "" for x in filled.values()] for at in range(self.width)
+            ]
+            table = pa.concat_tables([table, pa.table(rows, schema=table.schema)])
             records = np.concatenate([records, list(filled)])
             table, records = table.take(np.argsort(records)), np.sort(records)
         return table.columns, records
 
     def _take_odd_row(self, row: arrow_csv.InvalidRow) -> str:
-        """Keep a row that differs only by empty fields at its end; stop at any other."""
-        record = row.number - 1
-        try:
+        """Set aside a row of another length, to be put back if it is sound."""
+        record, cells = row.number - 1, []
+        if row.text.strip() and not is_rule(row.text) and not _FOOTER.fullmatch(row.text):
             _, fields = next(csv_rows([row.text], self.layout.separator, self.quoted))
-        except csv.Error:
-            self.refusal = limits.long_label(f"{self.origin}, {self._line(record)}")
-            return "error"
-        cells = trimmed(fields)
-        is_short = len(fields) < self.layout.width and not self.expected.optional_fields
-        if cells and (is_short or len(cells) > self.layout.width):
-            self.refusal = self._ragged(record, cells)
-            return "error"
-        self.odd_rows[record] = cells
+            cells = trimmed(fields)
+        is_kept = cells and self._is_kept(record, cells, len(fields))
+        self.odd_rows[record] = cells[: self.layout.width] if is_kept else []
         return "skip"
+
+    def _is_kept(self, record: int, cells: list[str], fields: int) -> bool:
+        """A row may differ by empty fields at its end, or by columns that the user left out."""
+        layout, expected = self.layout, self.expected
+        is_long = len(cells) > layout.width
+        if not is_long and (fields >= layout.width or expected.optional_fields):
+            return True
+        # Under a header, a field too many is more likely a comma in a label.
+        is_shifted = layout.separator == " " or (
+            is_long and layout.header and layout.separator != "\t"
+        )
+        is_kept = expected.extra_columns and len(cells) >= expected.width and not is_shifted
+        if not is_kept and (not self.uneven[False] or record < self.uneven[False][0]):
+            self.first_bad = cells
+            self.uneven[False].insert(0, record)
+        else:
+            self.uneven[is_kept].append(record)
+        return is_kept
 
     def _check_quotes(self) -> None:
         end = re.escape(self.layout.separator) + r"\r\n"
@@ -166,16 +215,18 @@ class _Parser:
         if self.quoted and record:
             lines = io.TextIOWrapper(pa.BufferReader(self.body), "utf-8", newline="")
             rows = csv_rows(lines, self.layout.separator, self.quoted)
-            with contextlib.suppress(csv.Error):  # A field too long for it: the count is close.
-                before, _ = next(itertools.islice(rows, record - 1, None))
+            before, _ = next(itertools.islice(rows, record - 1, None), (record, []))
         return f"line {self.layout.skipped_lines + before + 1}"
 
-    def _ragged(self, record: int, cells: list[str]) -> KgjaxError:
-        separator = self.layout.separator
-        remedy = "Mend or delete the line."
+    def _reject(self, record: int, count: int, skip: bool) -> str:
+        separator, cells = self.layout.separator, self.first_bad
+        remedy = ""
         if len(cells) > self.layout.width and separator != "\t":
-            remedy = f"Put quotes round labels that hold {SEPARATORS[separator]}, or use tabs."
-        return KgjaxError(
-            f"{self.origin}, {self._line(record)}: expected {self.layout.width} fields separated "
-            f"by {SEPARATORS[separator]}, found {len(cells)}: {shown(cells)}. {remedy}"
+            remedy = f"Put quotes round labels that hold a {SEPARATORS.get(separator, 'separator')}"
+        elif separator == "\t" and len(cells) >= self.expected.width and self.expected.has_options:
+            remedy = "Choose the columns to read with --columns"
+        first = (
+            f"{self.origin}, {self._line(record)}: expected {self.layout.width} fields "
+            f"{separated_by(separator)}, found {len(cells)}: {shown(cells)}"
         )
+        return bad_rows(first, count, skip, remedy)

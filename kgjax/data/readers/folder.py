@@ -1,6 +1,9 @@
 """Which file of a folder is which part of a data set."""
 
+import glob
 import re
+import shlex
+import statistics
 from pathlib import Path
 
 from kgjax.data.names import stem_and_extension
@@ -18,6 +21,7 @@ PARTS = {
     **{f"{n}_negatives": f"{s}_negatives" for s in ("valid", "test") for n in _SPLIT_NAMES[s]},
     "entities": "entities",
     "relations": "relations",
+    "attributes": "attributes",
 }
 _OPENKE_PARTS = {f"{split}2id": split for split in _SPLIT_NAMES}
 _USUAL_EXTENSIONS = (".tsv", ".txt", ".csv", ".parquet", ".nt", ".ttl")
@@ -33,6 +37,9 @@ def find_parts(folder: Path) -> tuple[dict[str, Path], list[str]]:
         raise KgjaxError(f"Cannot read {folder}: {error.strerror}.") from None
     names = {path: stem_and_extension(path) for path in paths}
     names = {path: name for path, name in names.items() if not _NEVER.fullmatch(name[1])}
+    if "train" not in [stem.lower() for stem, _ in names.values()]:  # LibKGE's own files.
+        libkge = (path for path in paths if re.fullmatch(r"(train|valid|test)\.del.*", path.name))
+        names |= {path: stem_and_extension(path) for path in libkge}
     known = PARTS
     if any(stem.lower() == "train2id" for stem, _ in names.values()):
         known = {name: part for name, part in PARTS.items() if part not in _SPLIT_NAMES}
@@ -52,11 +59,7 @@ def find_parts(folder: Path) -> tuple[dict[str, Path], list[str]]:
         if found:
             parts[part] = found[0]
     if "train" not in parts:
-        holds = shown(path.name for path in paths) or "no files"
-        raise KgjaxError(
-            f"{folder} has no train file, such as train.tsv; it holds {holds}. Name the splits "
-            "train, valid and test, or pass one file to have it split."
-        )
+        raise _no_train_file(folder, paths)
     # Where a split is missing, any other table may have been meant for it.
     lacking = not parts.keys() >= _SPLIT_NAMES.keys()
     unread = [
@@ -68,7 +71,25 @@ def find_parts(folder: Path) -> tuple[dict[str, Path], list[str]]:
             or (lacking and extension == names[parts["train"]][1] and not stem.endswith("2id"))
         )
     ]
-    return parts, [f"Not read in {folder}: {shown(unread)}."] * bool(unread)
+    return parts, [f"Not read in {folder}: {shown(unread)}."] if unread else []
+
+
+def _no_train_file(folder: Path, files: list[Path]) -> KgjaxError:
+    if any(folder.glob("raw/edge.csv*")) or any(folder.glob("raw/relations/*/edge.csv*")):
+        return KgjaxError(
+            f"{folder} is in the layout of the Open Graph Benchmark (OGB), which keeps ends and "
+            "relations in separate files. Unpack edge.csv and edge_reltype.csv, join them with "
+            "`paste -d, edge.csv edge_reltype.csv > facts.csv`, and pass that file with "
+            "--columns=1,3,2."
+        )
+    inner = sorted(f"{x.name}/" for x in folder.iterdir() if x.is_dir() and x.name[0] != ".")
+    holds = shown([*(path.name for path in files), *inner]) or "no files"
+    remedy = "Name the splits train, valid and test, or pass one file to have it split."
+    if len(files) > 1:
+        suffix = statistics.mode(path.suffix for path in files)
+        pattern = shlex.quote(f"{glob.escape(str(folder))}/*{suffix}")
+        remedy += f" If the files make one graph, pass --dataset={pattern}."
+    return KgjaxError(f"{folder} has no train file, such as train.tsv; it holds {holds}. {remedy}")
 
 
 def _affixed(stems: list[str]) -> dict[str, str]:

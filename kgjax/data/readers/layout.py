@@ -9,14 +9,20 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from kgjax.data import limits
+from kgjax.data.reading import SEPARATORS, Reading
 from kgjax.data.table import shown
 from kgjax.errors import KgjaxError
 
-SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", " ": "spaces"}
-_SAMPLE_BYTES = 120_000  # Below the csv module's limit on a field.
+_SAMPLE_BYTES = 120_000
+_SAMPLED_LINE = 1 << 20
 _SAMPLE_ROWS = 1000
 _HEADER_ROWS = 30
 _COMMENT_MARKS = ("#", "%", "//")
+_BLANK = re.compile(rb"[\s,;|]*+")
+_LINE_END = re.compile(rb"\r\n?|\n|\Z")
+# A line across a table, as Markdown and database shells draw it.
+RULE = r"^[-=+:|\s,;]*(--|==|[|:] ?-|- ?[|:])[-=+:|\s,;]*$"
+_RULE_MARKS = "-=+:|,; \t\r\n"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Expected:
     optional_fields: bool = False
     # Whether the user has named the columns, so that further ones are no surprise.
     extra_columns: bool = False
+    # Whether --separator and --header apply to this table.
+    has_options: bool = True
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,12 +63,25 @@ class _Row(NamedTuple):
     last_line: int
     cells: list[str]
     padded_width: int
+    # Whether a rule follows, which `last_line` then includes.
+    is_ruled: bool = False
+
+
+def is_rule(line: str) -> bool:
+    """Whether a line only draws a border."""
+    return len(line) < 5000 and not line.strip(_RULE_MARKS) and bool(re.match(RULE, line))
+
+
+def separated_by(separator: str) -> str:
+    """`separated by tabs`."""
+    return f"separated by {SEPARATORS[separator] + 's' if separator in SEPARATORS else 'its mark'}"
 
 
 def csv_rows(
     lines: Iterable[str], separator: str, quoting: bool
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row's last line number and fields."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
     reader = csv.reader(
         lines,
         delimiter=separator,
@@ -78,32 +99,28 @@ def trimmed(fields: list[str]) -> list[str]:
     return cells
 
 
-def find_layout(text: bytes, origin: str, expected: Expected, quoted_tabs: bool) -> Layout:
+def find_layout(
+    text: bytes, origin: str, expected: Expected, reading: Reading, quoted_tabs: bool
+) -> Layout:
     """The layout of UTF-8 text. Unless `quoted_tabs`, a quote between tabs is a plain character."""
-    lines = io.StringIO(text[:_SAMPLE_BYTES].decode(errors="ignore"), newline="").readlines()
-    if len(text) > _SAMPLE_BYTES and not "".join(lines[:-1]).strip():
-        raise limits.long_label(f"{origin}, line {len(lines)}")
-    if len(text) > _SAMPLE_BYTES:
-        lines.pop()
-    quoting = {separator: separator != "\t" or quoted_tabs for separator in SEPARATORS}
-    samples = {separator: _sample(lines, separator, quoting[separator]) for separator in SEPARATORS}
+    blank_bytes, blank_lines, lines = _first_lines(text, origin)
+    separators = [reading.separator] if reading.separator else list(SEPARATORS)
+    quoting = {separator: separator != "\t" or quoted_tabs for separator in separators}
+    samples = {mark: _sample(lines, blank_lines, mark, quoting[mark]) for mark in separators}
 
-    for separator in SEPARATORS:
+    for separator in separators if reading.header is not False else ():
         rows = samples[separator]
-        if (at := _find_header(rows, expected)) is not None:
+        at = _find_header(rows, expected)
+        if at is not None and _has_only_titles_above(origin, rows, at, reading):
             header: list[str] | None = rows[at].cells
-            titles, body = rows[:at], rows[at + 1 :]
-            skipped = rows[at].last_line
-            _refuse_late_header(origin, titles, rows[at], body)
+            titles, body, skipped = rows[:at], rows[at + 1 :], rows[at].last_line
             break
     else:
-        separator = _choose_separator(samples, origin, expected)
+        separator = reading.separator or _choose_separator(samples, origin, expected)
         header, titles, body, skipped = _without_clear_header(
-            samples[separator], separator, expected
+            samples[separator], separator, expected, reading.header
         )
 
-    if header and body and all(re.fullmatch("(:?[-=]{3}[-=+:]*)?", c) for c in body[0].cells):
-        skipped = body.pop(0).last_line  # A rule under the header.
     if header and _has_row_numbers(body, len(header)):
         header = ["", *header]
     padded_width = statistics.mode([row.padded_width for row in body] or [0])
@@ -116,7 +133,15 @@ def find_layout(text: bytes, origin: str, expected: Expected, quoted_tabs: bool)
     else:
         usual = statistics.multimode(len(row.cells) for row in body)
         width = expected.width if expected.width in usual else max(usual, default=0)
-    width = max(width, expected.width)
+    # A table that is too narrow throughout has no bad rows: it is of another kind.
+    if (
+        not body
+        or expected.optional_fields
+        or max(row.padded_width for row in body) >= expected.width
+    ):
+        width = max(width, expected.width)
+    limits.check_columns(max(width, padded_width), origin)
+    skipped = max(skipped, blank_lines)
     return Layout(
         separator,
         quoting[separator],
@@ -124,12 +149,27 @@ def find_layout(text: bytes, origin: str, expected: Expected, quoted_tabs: bool)
         width,
         max(width, padded_width),
         skipped,
-        len("".join(lines[:skipped]).encode()),
+        blank_bytes + len("".join(lines[: skipped - blank_lines]).encode()),
         [
             f"{origin}, line {row.first_line}: skipped as a title ({shown(row.cells)})."
             for row in titles
         ],
     )
+
+
+def _first_lines(text: bytes, origin: str) -> tuple[int, int, list[str]]:
+    """The number of bytes and of lines that are blank at the start, and a sample of the rest."""
+    blank = _BLANK.match(text).end()  # type: ignore[union-attr]
+    start = max(text.rfind(b"\n", 0, blank), text.rfind(b"\r", 0, blank)) + 1
+    ends = [text.count(end, 0, start) for end in (b"\n", b"\r", b"\r\n")]
+    blank_lines = ends[0] + ends[1] - ends[2]
+    most = start + _SAMPLE_BYTES + limits.MAX_ROW_BYTES
+    end = _LINE_END.search(text, start + _SAMPLE_BYTES, most).end()  # type: ignore[union-attr]
+    lines = io.StringIO(text[start:end].decode(errors="ignore"), newline="").readlines()
+    if end == most:
+        place = f"{origin}, line {blank_lines + len(lines)}"
+        raise limits.too_long(place, "the row", limits.MAX_ROW_BYTES)
+    return start, blank_lines, lines
 
 
 def _has_row_numbers(rows: list[_Row], width: int) -> bool:
@@ -139,11 +179,15 @@ def _has_row_numbers(rows: list[_Row], width: int) -> bool:
     return len(rows) > 1 and numbers in counts
 
 
-def _sample(lines: list[str], separator: str, quoting: bool) -> list[_Row]:
-    rows, previous = [], 0
-    for line, fields in csv_rows(lines, separator, quoting):
-        if cells := trimmed(fields):
-            rows.append(_Row(previous + 1, line, cells, len(fields)))
+def _sample(lines: list[str], lines_above: int, separator: str, quoting: bool) -> list[_Row]:
+    rows: list[_Row] = []
+    previous = 0
+    for line, fields in csv_rows((x[:_SAMPLED_LINE] for x in lines), separator, quoting):
+        if is_rule(lines[previous]):
+            if rows:
+                rows[-1] = rows[-1]._replace(last_line=lines_above + line, is_ruled=True)
+        elif cells := trimmed(fields):
+            rows.append(_Row(lines_above + previous + 1, lines_above + line, cells, len(fields)))
         previous = line
         if len(rows) == _SAMPLE_ROWS:
             break
@@ -161,25 +205,31 @@ def _find_header(rows: list[_Row], expected: Expected) -> int | None:
     return None
 
 
-def _refuse_late_header(origin: str, above: list[_Row], header: _Row, below: list[_Row]) -> None:
+def _has_only_titles_above(origin: str, rows: list[_Row], at: int, reading: Reading) -> bool:
     """Rows above a header are titles, unless they look like the rows below it."""
-    full = [row.cells for row in above if len(row.cells) == len(header.cells) and all(row.cells)]
+    header = rows[at].cells
+    full = [row.cells for row in rows[:at] if len(row.cells) == len(header) and all(row.cells)]
     full = [cells for cells in full if not cells[0].startswith("#")]
-    if len(full) > 1 or (full and any(set(full[0]) & set(row.cells) for row in below)):
-        raise KgjaxError(
-            f"{origin}, line {header.first_line}: {shown(header.cells)} looks like a header, but "
-            "rows of data stand above it. Put the header on the first line."
-        )
+    if len(full) < 2 and not (full and any(set(full[0]) & set(x.cells) for x in rows[at + 1 :])):
+        return True
+    if reading.header or (reading.columns and all(map(str.isdecimal, reading.columns))):
+        return False
+    raise KgjaxError(
+        f"{origin}, line {rows[at].first_line}: {shown(header)} looks like a header, but rows of "
+        "data stand above it. Move it to the first line, or pass --header=false if it is a triple."
+    )
 
 
 def _without_clear_header(
-    rows: list[_Row], separator: str, expected: Expected
+    rows: list[_Row], separator: str, expected: Expected, has_header: bool | None
 ) -> tuple[list[str] | None, list[_Row], list[_Row], int]:
     """The header if the first full row is a likely one, titles, other rows and lines to skip."""
     cells = [row.cells for row in rows]
-    for at, row in enumerate(rows[:_HEADER_ROWS]):
+    for at, row in enumerate(rows[:_HEADER_ROWS] if has_header is not False else ()):
         if len(row.cells) >= expected.width and not _is_comment(row, separator, expected):
-            if expected.is_header(row.cells, cells[at + 1 :], True):
+            # A grid has a rule under every row.
+            is_ruled = row.is_ruled and not any(x.is_ruled for x in rows[at + 1 : -1][:1])
+            if has_header or is_ruled or expected.is_header(row.cells, cells[at + 1 :], True):
                 return row.cells, rows[:at], rows[at + 1 :], row.last_line
             break
     # With no header below it, a short row may be a damaged one. Only a comment, or lone cells
@@ -190,7 +240,7 @@ def _without_clear_header(
             start = at + 1
         elif len(row.cells) > 1:
             break
-        elif rows[at + 1].first_line > row.last_line + 1:
+        elif row.is_ruled or rows[at + 1].first_line > row.last_line + 1:
             start = at + 1
     return None, rows[:start], rows[start:], rows[start - 1].last_line if start else 0
 
@@ -216,10 +266,11 @@ def _choose_separator(samples: dict[str, list[_Row]], origin: str, expected: Exp
         return "\t"
     best, second = sorted(marks, key=lambda mark: (even[mark], present[mark]), reverse=True)[:2]
     if even[best][0] > 0.5 and even[best] == even[second]:
-        raise KgjaxError(
-            f"{origin} could be separated by {SEPARATORS[best]} or by {SEPARATORS[second]}. Add "
-            f"a first line such as {best.join(expected.example_header)} with the right one."
-        )
+        names = SEPARATORS[best], SEPARATORS[second]
+        remedy = f"Add a first line such as {best.join(expected.example_header)} with the right one"
+        if expected.has_options:
+            remedy = f"Pass --separator={names[0]} or --separator={names[1]}"
+        raise KgjaxError(f"{origin} could be separated by {names[0]}s or by {names[1]}s. {remedy}.")
     if expected.optional_fields:  # Free text: spaces separate nothing.
         return best if present[best] >= 0.5 else "\t"
     if even[" "] == (1, True) and max(present[mark] for mark in marks) < 1:

@@ -1,0 +1,168 @@
+"""Entities' attributes: from a file of them, and from relations whose tails are measurements."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgjax.data import values
+from kgjax.data.entity_types import entity_ids
+from kgjax.data.headers import header_words
+from kgjax.data.index import Vocabulary, distinct
+from kgjax.data.labelled import attribute_rows, counted
+from kgjax.data.naming import DESCRIBING_WORDS, key_column, key_types
+from kgjax.data.read import read_table
+from kgjax.data.readers.layout import Expected
+from kgjax.data.reading import Reading
+from kgjax.data.table import Table, matches, shown
+from kgjax.errors import KgjaxError
+
+_ATTRIBUTE_WORDS = ("attribute", "attr", "property", "variable", "feature", "relation", "predicate")
+_VALUE_WORDS = ("value", "val", "literal", "object", "tail")
+_HEADER = ("entity", "attribute", "value")
+
+
+def measured_relations(vocabulary: Vocabulary, keys: np.ndarray) -> tuple[list[str], list[str]]:
+    """The relations whose tails are measurements or dates, and notes.
+
+    Where most heads are numbers, and wherever a tail is also a head, numbers are ids. So are whole
+    numbers, unless the relation is named for a measure.
+    """
+    is_value = values.is_value(vocabulary.entities).to_numpy(zero_copy_only=False)
+    if not is_value.any():
+        return [], []
+    heads, relations, tails = vocabulary.unpack(keys).T
+    is_head = np.bincount(heads, minlength=len(is_value)) > 0
+    if is_value[is_head].mean() > 0.5:
+        return [], []
+    found: dict[str, list[str]] = {"measures": [], "whole": [], "text": []}
+    is_likely = 2 * np.bincount(relations, is_value[tails]) >= np.maximum(np.bincount(relations), 1)
+    rows = np.flatnonzero(is_likely[relations])
+    rows = rows[np.argsort(relations[rows], kind="stable")]
+    for own in np.split(rows, np.flatnonzero(np.diff(relations[rows])) + 1) if len(rows) else ():
+        name, ends = vocabulary.relations[relations[own[0]]].as_py(), distinct(tails[own])
+        if not (is_head & is_value)[ends].any() and not values.names_ids(name):
+            kind = values.kind_of(vocabulary.entities.take(tails[own]))
+            found["measures" if kind == "whole" and values.names_measure(name) else kind].append(
+                name
+            )
+    notes = []
+    if found["measures"]:
+        notes.append(f"Read as attributes, for their numbers or dates: {shown(found['measures'])}.")
+    if found["whole"]:
+        notes.append(
+            f"The whole numbers after {shown(found['whole'])} were read as ids of entities. If "
+            "they are measurements, move those rows to a file for --attributes."
+        )
+    return found["measures"], notes
+
+
+def read_attributes(
+    source: object, entities: pa.Array, reading: Reading
+) -> tuple[Table, list[pa.Table]]:
+    """A table with the columns entity, attribute and value, or with a column for each attribute."""
+    finder = functools.partial(_is_header, entities)
+    expected = Expected(2, finder, _HEADER, has_options=False)
+    table = read_table(source, expected, reading, "the attributes", ("attributes",))
+    words = header_words(table.header)
+    long = [
+        next((at for at, x in enumerate(words) if x in y), None)
+        for y in (_ATTRIBUTE_WORDS, _VALUE_WORDS)
+    ]
+    if not len(table):
+        return table, []
+    if not words and len(table.columns) != 3:
+        raise KgjaxError(
+            f"{table.origin} needs a header: entity, attribute and value, or entity and the name "
+            "of each attribute."
+        )
+    if not words or (len(words) == 3 and long[1] == 2):
+        long = [1, 2]
+    name, value = long
+    if name is None or value is None:
+        return table, column_attributes(table)
+    key = key_column(table, "entity", (name, value))
+    table.reject(
+        pc.equal(table.values(name), ""), "the attribute is missing", reading.skip_bad_rows
+    )
+    labels, names, cells = map(table.values, (key, name, value))
+    return table, [attribute_rows(labels, names, cells, key_types(table, key))]
+
+
+def column_attributes(table: Table, skip_text: bool = False) -> list[pa.Table]:
+    """Each column as an attribute, but for the key and the type."""
+    key = key_column(table, "entity")
+    skipped = DESCRIBING_WORDS if skip_text else ("type",)
+    return [
+        attribute_rows(table.values(key), name, table.columns[at], key_types(table, key))
+        for at, (name, word) in enumerate(
+            zip(table.header or (), header_words(table.header), strict=True)
+        )
+        if name and at != key and word not in skipped and at not in table.nested
+    ]
+
+
+def attribute_fields(
+    tables: Sequence[pa.Table], entities: pa.Array
+) -> tuple[dict[str, Any], list[str]]:
+    """The fields of a `Dataset` for tables from `attribute_rows`, and notes."""
+    if not any(map(len, tables)):
+        return {}, []
+    rows = _without_missing(pa.concat_tables(tables))
+    ids = entity_ids(rows["entity"], rows["type"], entities)
+    notes = []
+    if len(absent := rows["entity"].filter(ids < 0)):
+        notes.append(
+            f"Left out {counted(len(absent), 'attribute value')} of entities that are in no "
+            f"triple, such as {shown([absent[0].as_py()])}."
+        )
+    order = ["attribute", "id", "value"]
+    rows = rows.append_column("id", pa.array(ids, pa.int32())).filter(ids >= 0)
+    rows = rows.group_by(order).aggregate([]).sort_by([(name, "ascending") for name in order])
+    encoded = rows["attribute"].combine_chunks().dictionary_encode()
+    names, attributes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    given = rows["value"].combine_chunks()
+    bounds = itertools.pairwise(np.searchsorted(attributes, np.arange(len(names) + 1)))
+    columns = [values.standard(given[start:end]) for start, end in bounds]
+    unclear = [
+        name
+        for name, (kind, column) in zip(names, columns, strict=True)
+        if kind == "text" and values.kind_of(column) != "text"
+    ]
+    if unclear:
+        notes.append(
+            f"Kept as text, since not every value is plainly one number or date: {shown(unclear)}. "
+            "Write numbers as 1234.5, with no unit, and dates as 2024-12-31."
+        )
+    fields = {
+        "attributes": names,
+        "attribute_kinds": [kind for kind, _ in columns],
+        "entity_attributes": np.stack([rows["id"].to_numpy(), attributes], 1, dtype=np.int32),
+        "attribute_values": [value for _, column in columns for value in column.to_pylist()],
+    }
+    return fields, notes
+
+
+def _without_missing(rows: pa.Table) -> pa.Table:
+    """Among numbers and dates NA is a missing value, but among words it may be Namibia."""
+    rows = rows.filter(pc.field("value") != "")
+    if not pc.any(is_missing := matches(rows["value"], values.MISSING)).as_py():
+        return rows
+    is_word = pc.invert(pc.or_(is_missing, values.is_value(rows["value"])))
+    has_words = pc.is_in(rows["attribute"], pc.unique(rows["attribute"].filter(is_word)))
+    return rows.filter(pc.or_(has_words, pc.invert(is_missing)))
+
+
+def _is_header(entities: pa.Array, cells: list[str], below: list[list[str]], first: bool) -> bool:
+    words = header_words(cells)
+    if set(words) & set(_ATTRIBUTE_WORDS) and set(words) & set(_VALUE_WORDS):
+        return True
+    if not first or entities.index(cells[0]).as_py() >= 0:
+        return False
+    # Three columns may be rows with no header, of which the first is about an unknown entity.
+    is_row = len(cells) == 3 and any(row[1:2] == cells[1:2] for row in below)
+    return not is_row and not (len(cells) == 3 and values.is_value(pa.array(cells[2:]))[0].as_py())

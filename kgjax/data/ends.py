@@ -1,0 +1,105 @@
+"""What a table says about the heads and tails of its rows: their types and their names."""
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgjax.data.headers import HEAD_WORDS, TAIL_WORDS, header_words
+from kgjax.data.labelled import LabelledTriples, repeated
+from kgjax.data.reading import Reading
+from kgjax.data.table import Table, all_match, filled
+from kgjax.data.values import WHOLE, names_ids, word_set, words
+
+_TYPE_WORDS = ("type", "types", "nodetype", "entitytype", "kind", "category", "class", "labels")
+_NAME_WORDS = ("name", "label", "title")
+_ID_ENDING = re.compile(r"(?<=.)(nodeid|id|index|idx|key|iri|uri|name)$")
+# These words of a column's name say what part an entity plays, and not what it is.
+_ROLE_WORDS = (
+    HEAD_WORDS
+    | TAIL_WORDS
+    | word_set(
+        """boss buyer caller callee child cited citing col column entity first followed followee
+    follower following friend id idx ids index key left loser manager nach neighbor neighbour
+    next node number origin other parent previous receiver recipient reference reports right row
+    second seller sender spouse supervisor token vertex von winner"""
+    )
+)
+
+
+def type_in_name(name: str) -> str:
+    """The type of entity that a column's name speaks of: `from_user_id` gives `user`."""
+    return "_".join(word for word in words(name) if len(word) > 2 and word not in _ROLE_WORDS)
+
+
+def id_space(name: str) -> str:
+    """The type in a header of Neo4j's, such as `:START_ID(Tree)`; else ""."""
+    found = re.search(r"(?i):(?:start_|end_)?id\((.+)\)$", name)
+    return found[1] if found else ""
+
+
+def companions(table: Table, at: int) -> list[int]:
+    """The columns that say more about the entity in another, as `tree_name` does of `tree_id`."""
+    return _beside(table, _stems(table, at), (*_TYPE_WORDS, *_NAME_WORDS, "description"), [at])
+
+
+def add_types_and_names(
+    triples: LabelledTriples, table: Table, chosen: list[int], reading: Reading
+) -> None:
+    """Put the types and the names of the heads and tails beside `triples`, where they are known."""
+    ends = {"head": chosen[0], "tail": chosen[-1]}
+    header = table.header or [""] * len(table.columns)
+    types = reading.end_types or [id_space(header[at]) for at in ends.values()]
+    triples.has_id_spaces = any(types)
+
+    def find(suffixes: tuple[str, ...]) -> list[list[int]]:
+        """For both ends or for neither: a lone `source_type` may be the type of a citation."""
+        for stems in ([_stems(table, at) for at in ends.values()], [HEAD_WORDS, TAIL_WORDS]):
+            if all(found := [_beside(table, each, suffixes, chosen) for each in stems]):
+                return found
+        return []
+
+    for suffixes, key in ((_TYPE_WORDS, "type"), (_NAME_WORDS, "name")):
+        for role, (at, *_) in zip(ends, find(suffixes), strict=False):
+            triples.beside[f"{role}_{key}"] = table.columns[at]
+    if not any(types) and "head_type" not in triples.beside:
+        types = _implied_types(triples, table, chosen)
+    for role, name in zip(ends, types, strict=False) if any(types) else ():
+        triples.beside[f"{role}_type"] = repeated(name, len(table))
+
+
+def _stems(table: Table, at: int) -> frozenset[str]:
+    word = header_words(table.header)[at] if table.header else ""
+    return frozenset(filter(None, (word, _ID_ENDING.sub("", word), *re.findall(r"\d$", word))))
+
+
+def _beside(
+    table: Table, stems: frozenset[str], suffixes: tuple[str, ...], taken: list[int]
+) -> list[int]:
+    wanted = {word for a in stems for b in suffixes for word in (a + b, b + a)}
+    found = (at for at, word in enumerate(header_words(table.header)) if word in wanted)
+    return [at for at in found if at not in taken and at not in table.nested]
+
+
+def _implied_types(triples: LabelledTriples, table: Table, chosen: list[int]) -> list[str]:
+    """Columns of numbers called `user_id` and `movie_id` count different things."""
+    heads, tails = filled(triples.heads), filled(triples.tails)
+    if not table.header or not (all_match(heads, WHOLE) or all_match(tails, WHOLE)):
+        return []
+    names = table.header[chosen[0]], table.header[chosen[-1]]
+    first, second = map(type_in_name, names)
+    if shared := [word for word in first.split("_") if word in second.split("_")]:
+        first = second = "_".join(shared)
+    # The ends of triples have many names in many languages, so these must be clearly ids.
+    if len(chosen) == 2 or all(map(names_ids, names)):
+        return [first or second, second or first]
+    if first and second and first != second and _overlap(heads, tails):
+        triples.notes.append(
+            f"{table.origin}: a number is the same entity under {names[0]!r} and {names[1]!r}. If "
+            f"each column has its own ids, pass --end_types={first},{second}."
+        )
+    return []
+
+
+def _overlap(first: pa.Array, second: pa.Array) -> bool:
+    return bool(pc.any(pc.is_in(first, second)).as_py())

@@ -1,0 +1,107 @@
+"""Entities' types, and the labels of ids that are numbered for each type."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgjax.data.labelled import LabelledTriples, counted, repeated
+from kgjax.data.spelling import positions
+from kgjax.data.table import matches, shown
+from kgjax.errors import KgjaxError
+
+# A number, perhaps after a few letters. Wikidata's Q76 is one entity, whatever its types.
+_NUMBERED = r"^([^\dQ\s][^\d\s:]{0,3})?\d[\d_]*$"
+_ENDS = (("heads", "head_type"), ("tails", "tail_type"))
+
+
+def qualified(
+    labels: pa.ChunkedArray, types: pa.ChunkedArray, where: Any = True
+) -> pa.ChunkedArray:
+    """`TYPE:ID` for those labels that have a type, and for which `where` holds."""
+    both = pc.binary_join_element_wise(types, labels, pa.scalar(":", pa.large_string()))
+    return pc.if_else(pc.and_(pc.not_equal(types, ""), where), both, labels)
+
+
+def entity_ids(labels: pa.ChunkedArray, types: pa.ChunkedArray, entities: pa.Array) -> np.ndarray:
+    """Each label's id among `entities`, which may have it as `TYPE:ID`; or else -1."""
+    ids = positions(labels, entities)
+    if pc.any(pc.not_equal(types, "")).as_py():
+        for spelled in (pc.utf8_lower(types), types):
+            found = positions(qualified(labels, spelled), entities)
+            ids = np.where(found >= 0, found, ids)
+    return ids
+
+
+def typed_ends(parts: Iterable[LabelledTriples]) -> pa.Table:
+    """The distinct pairs of an `entity` and a `type` among the heads and tails."""
+    pairs = [
+        pa.table({"entity": getattr(part, name), "type": part.beside[key]})
+        for part in parts
+        for name, key in _ENDS
+        if key in part.beside
+    ]
+    empty = pa.table({"entity": repeated("", 0), "type": repeated("", 0)})
+    found = pa.concat_tables([empty, *pairs]).group_by(["entity", "type"], use_threads=False)
+    return found.aggregate([]).filter(pc.field("type") != "")
+
+
+def separate_ids(parts: Sequence[LabelledTriples]) -> tuple[bool, list[str]]:
+    """If an id is used under several types, make every id `TYPE:ID`. Says whether, with notes."""
+    pairs = typed_ends(parts)
+    counts = pc.value_counts(pairs["entity"])
+    shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+    if not len(shared):
+        return False, []
+    pattern = "" if any(part.has_id_spaces for part in parts) else _NUMBERED
+    if not len(ids := shared.filter(matches(shared, pattern))):
+        return False, [
+            f"{counted(len(shared), 'label')}, such as {shared[0].as_py()!r}, came with several "
+            "types. Each is one entity: give different entities different labels."
+        ]
+    typed = pc.unique(pairs["entity"].filter(matches(pairs["entity"], pattern)))
+    for part in parts:
+        for name, key in _ENDS:
+            labels, types = getattr(part, name), part.column(key)
+            unclear = labels.filter(pc.and_(pc.equal(types, ""), pc.is_in(labels, typed)))
+            if len(unclear):
+                raise KgjaxError(
+                    f"Ids are numbered for each type, but {counted(len(unclear), 'row')} of "
+                    f"{part.sources[0].partition(': ')[0]} give no type for an id such as "
+                    f"{unclear[0].as_py()!r}. Give them the columns head_type and tail_type."
+                )
+            setattr(part, name, qualified(labels, types, pc.is_in(labels, typed)))
+    label = ids[0].as_py()
+    first, second = pairs.filter(pc.field("entity") == label)["type"][:2].to_pylist()
+    examples = shown([f"{first}:{label}", f"{second}:{label}"])
+    return True, [
+        f"Ids are numbered for each type, so labels are TYPE:ID, such as {examples}. "
+        "If one id is always one entity, pass --end_types=entity,entity."
+    ]
+
+
+def type_fields(pairs: Iterable[tuple[int, str]]) -> dict[str, Any]:
+    """The fields of a `Dataset` for pairs of an entity's id and a type's label."""
+    distinct = set(pairs)
+    types = sorted({name for _, name in distinct})
+    ids = {name: at for at, name in enumerate(types)}
+    rows = np.array([(entity, ids[name]) for entity, name in distinct], np.int32).reshape(-1, 2)
+    return {"types": types, "entity_types": rows[np.lexsort(rows.T[::-1])]}
+
+
+def listed_types(ids: np.ndarray, cells: pa.ChunkedArray) -> list[tuple[int, str]]:
+    """Pairs of an id, unless it is -1, and each type in its cell: `A;B`, `:A:B` or `[A, B]`."""
+    listed = {cell: _split(cell) for cell in pc.unique(cells).to_pylist()}
+    rows = zip(ids.tolist(), cells.to_pylist(), strict=True)
+    return [(at, name) for at, cell in rows if at >= 0 for name in listed[cell]]
+
+
+def _split(cell: str) -> list[str]:
+    if cell.startswith("[") and cell.endswith("]"):
+        names = [name.strip(" '\"") for name in cell[1:-1].split(",")]
+    else:
+        names = re.split(":" if cell.startswith(":") else "[;|]", cell)
+    return [name.strip() for name in names if name.strip()]

@@ -1,0 +1,54 @@
+"""Verified false triples: from files of them, and from the rows that a split marks as false."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow.compute as pc
+
+from kgjax.data.dataset import NEGATIVES, SPLITS
+from kgjax.data.index import Vocabulary, distinct, without
+from kgjax.data.labelled import LabelledTriples, counted, joined
+
+_FIELDS = dict(zip(SPLITS, ("false_triples", *NEGATIVES), strict=True))
+
+
+def take_false_rows(
+    parts: dict[str, LabelledTriples], has_held_out: bool
+) -> tuple[dict[str, LabelledTriples], list[str]]:
+    """Leave only facts in `parts`. Returns the false rows by field of `Dataset`, and notes."""
+    false: dict[str, list[LabelledTriples]] = {}
+    notes = []
+    for name, part in list(parts.items()):
+        field = _FIELDS.get(name, name) if has_held_out else "false_triples"
+        if name in NEGATIVES:
+            false.setdefault(field, []).append(parts.pop(name))
+        elif "false_because" in part.beside:
+            is_fact = pc.equal(part.beside["false_because"], "")
+            parts[name], rows = part.where(is_fact), part.where(pc.invert(is_fact))
+            false.setdefault(field, []).append(rows)
+            for reason in pc.value_counts(rows.beside["false_because"]).to_pylist():
+                count, where = reason["counts"], f" of {name}" if len(parts) > 1 else ""
+                notes.append(
+                    f"{counted(count, 'row')}{where} {reason['values']} "
+                    f"{'is not a fact' if count == 1 else 'are not facts'}, and "
+                    f"{'is' if count == 1 else 'are'} kept apart as verified false."
+                )
+    return {field: joined(rows) for field, rows in false.items()}, notes
+
+
+def negative_fields(
+    false: Mapping[str, LabelledTriples], vocabulary: Vocabulary, splits: Mapping[str, Any]
+) -> tuple[dict[str, Any], list[str]]:
+    """The false triples as ids, and notes. The test split has no say in those of validation."""
+    fields, notes = {}, []
+    for name, part in false.items():
+        keys = distinct(vocabulary.known_keys(part))
+        for split in SPLITS[: 2 if name == "valid_negatives" else 3]:
+            keys = without(keys, vocabulary.pack(*splits[split].T))
+        fields[name] = vocabulary.unpack(keys)
+        if dropped := len(part) - len(keys):
+            notes.append(
+                f"Left out {counted(dropped, 'row')} of {name.replace('_triples', ' triples')}: "
+                "repeated, known to be true, or with a label that is in no fact."
+            )
+    return fields, notes

@@ -1,0 +1,95 @@
+"""JSON Lines, or one JSON list, with a record or a list for each row."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from kgjax.data import limits
+from kgjax.data.labelled import ROLES
+from kgjax.data.readers.objects import rows_table
+from kgjax.data.table import Table, bad_rows
+from kgjax.errors import KgjaxError
+
+_TOKENS = rb'(?P<open>[\[{])|(?P<close>[\]}])|"(?:[^"\\]++|\\.)*+"?'
+
+
+def check_json_depth(text: bytes, origin: str) -> None:
+    """Refuse JSON that is nested past the limit."""
+    limits.check_depth(text, _TOKENS, origin)
+
+
+def json_table(text: bytes, origin: str, skip_bad_rows: bool) -> Table:
+    """The rows. The fields of an inner record become columns, such as `start.id`."""
+    check_json_depth(text, origin)
+    rows: list[Any] = []
+    lines: list[int] = []
+    problems: list[int] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        try:
+            row = json.loads(line) if line.strip() else ()
+        except ValueError as error:
+            row = getattr(error, "msg", str(error))
+        if not lines and not problems and _is_whole_document(row, line, text):
+            return _document_table(text, origin)
+        if isinstance(row, dict | list) and (not rows or _is_like(row, rows[0])):
+            rows.append(_flat(row))
+            lines.append(number)
+        elif row != ():
+            problems.append(number)
+    notes = []
+    if problems:
+        first = f"{origin}, line {problems[0]}: not valid JSON, or not a row like the others"
+        notes.append(bad_rows(first, len(problems), skip_bad_rows))
+    table = rows_table(rows, origin, "JSON Lines")
+    table.positions, table.locate = np.array(lines, np.int64)[table.positions], "line {}".format
+    table.nested = {at: lines[row] for at, row in table.nested.items()}
+    table.notes += notes
+    return table
+
+
+def _is_whole_document(first: Any, line: bytes, text: bytes) -> bool:
+    """Whether the first line is no row: it is unfinished, or it is alone and holds the rows."""
+    if isinstance(first, str):
+        return line.rstrip().endswith((b"{", b"[", b",", b"]"))
+    values = list(first.values()) if isinstance(first, dict) else [first]
+    has_rows = any(isinstance(x, list) and x and isinstance(x[0], dict | list) for x in values)
+    is_triple = sum(isinstance(x, str | int) for x in values) >= len(ROLES)
+    return has_rows and not is_triple and line.strip() == text.strip()
+
+
+def _document_table(text: bytes, origin: str) -> Table:
+    try:
+        document = json.loads(text)
+    except ValueError as error:
+        raise KgjaxError(f"{origin} is not valid JSON ({error}). Mend it.") from None
+    if isinstance(document, dict) and "nodes" in document:
+        raise KgjaxError(
+            f"{origin} is node-link JSON, which kgjax does not read. In Python, pass "
+            "networkx.node_link_graph(json.load(file)) to kgjax.load_dataset."
+        )
+    lists = (
+        [x for x in document.values() if isinstance(x, list)]
+        if isinstance(document, dict)
+        else [document]
+    )
+    if len(lists) != 1 or not isinstance(lists[0], list):
+        raise KgjaxError(
+            f"{origin} is JSON, but not one list of rows. Write a record for each triple, such as "
+            '{"head": "oak", "relation": "feeds", "tail": "moth"}, each on a line of its own.'
+        )
+    return rows_table(list(map(_flat, lists[0])), origin, "JSON")
+
+
+def _is_like(row: Any, first: Any) -> bool:
+    return type(row) is type(first) and (isinstance(row, dict) or len(row) == len(first))
+
+
+def _flat(row: Any) -> Any:
+    if not isinstance(row, dict):
+        return row
+    flat: dict[str, Any] = {}
+    for name, value in row.items():
+        inner = value.items() if isinstance(value, dict) else [("", value)]
+        flat |= {f"{name}.{key}" if key else name: item for key, item in inner}
+    return flat

@@ -1,0 +1,112 @@
+"""Numbers and dates, as people and spreadsheets write them."""
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgjax.data.table import all_match, matches
+
+
+def word_set(text: str) -> frozenset[str]:
+    """The words between the spaces of `text`."""
+    return frozenset(text.split())
+
+
+NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_TIME = r"([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M)?)?( ?(Z|UTC|[-+]\d\d:?\d\d))?"
+DATE = rf"^-?\d{{4}}-(0\d|1[0-2])(-[0-3]\d)?{_TIME}$"
+MISSING = r"(?i)^(|na|n/a|#n/a|nan|null|none|unknown|\?|-|\\N)$"
+# Zeros at the start are part of a code.
+CODE = r"^0\d"
+WHOLE = r"^[-+]?\d+(\.0+)?$"
+_MONTH = r"(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?)"
+_OTHER_DATE = (
+    rf"^(\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d{{4}}[/.]\d\d?[/.]\d\d?|\d{{4}}-##-##|"
+    rf"\d{{4}}-\d\d-##|\d\d?[ -]{_MONTH}[ -]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}}){_TIME}$"
+)
+_DIGITS = r"[-+\x{2212}]?\d+([.,'\x{A0}\x{202F} ]\d{3})*([.,]\d+)?"
+_UNITS = "%|°[CF]?|[kcmµn]?m[²³2]?|[kmµ]?g|m?[lL]|ms|min|ft|mi|lbs?|km/h|mph|[kMG]?W|[kMGT]B|[$€£¥]"
+_QUANTITY = rf"^([$€£¥] ?{_DIGITS}|{_DIGITS}[ \x{{A0}}]?({_UNITS}))$"
+_GROUPED = r"^[-+]?[1-9]\d{0,2}(T\d{3})+(P\d+)?$|^[-+]?\d+(P\d+)?$"
+# Each way to write numbers: the mark between thousands, and the decimal point.
+_NUMBER_STYLES = ((",", "."), (".", ","), (r"'\x{A0}\x{202F} ", ".,"))
+_DATE_STYLES = (
+    *(order.replace("/", mark) for order in ("%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d") for mark in "/.-"),
+    *("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y"),
+)
+_ID_WORDS = word_set("id ids identifier key code xref ref version zip postcode isbn icd ec")
+_MEASURES = word_set(
+    """age altitude amount area born budget capacity cost count date depth diameter died
+    distance duration elevation founded height income latitude length longitude mass
+    milliseconds minutes population price quantity rating revenue runtime salary score seconds
+    size speed temperature time total value volume weight width year years"""
+)
+# A few stray words, such as "about 30", do not make entities of all the numbers.
+_LEAST_SHARE = 0.9
+
+
+def words(name: str) -> list[str]:
+    """The words of a column's or a relation's name: `birthYear` gives birth and year."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def names_ids(name: str) -> bool:
+    """Whether a name says that its values are ids, as `AlbumId` and `zip_code` do."""
+    return not _ID_WORDS.isdisjoint(words(name)[-1:])
+
+
+def names_measure(name: str) -> bool:
+    """Whether a name says that its values are measured or counted, as `height_cm` does."""
+    return not _MEASURES.isdisjoint(words(name))
+
+
+def is_value(labels: pa.Array) -> pa.Array:
+    """Whether each label is spelled as a number, a quantity or a date."""
+    number = pc.and_not(matches(labels, f"{NUMBER}|^{_DIGITS}$"), matches(labels, CODE))
+    return pc.or_(number, matches(labels, f"{DATE}|{_OTHER_DATE}|{_QUANTITY}"))
+
+
+def kind_of(labels: pa.Array | pa.ChunkedArray) -> str:
+    """`whole` numbers, which may be ids; other `measures`, dates included; or else `text`."""
+    given = labels.filter(pc.invert(matches(labels, MISSING)))
+    values = given.filter(is_value(given))
+    if not len(values) or len(values) < _LEAST_SHARE * len(given):
+        return "text"
+    return "whole" if all_match(values, WHOLE) else "measures"
+
+
+def standard(values: pa.Array) -> tuple[str, pa.Array]:
+    """One attribute's kind, `number`, `date` or `text`, and its values in standard spelling.
+
+    Values that can be read in two ways, such as 1,234 or 01/02/2024, stay as they are, as text.
+    """
+    if all_match(values, DATE):
+        return "date", values
+    if all_match(values, _OTHER_DATE):
+        kind, readings = "date", [_as_dates(values, style) for style in _DATE_STYLES]
+    elif pc.any(matches(values, CODE)).as_py():
+        return "text", values
+    elif all_match(values, NUMBER):
+        return "number", values
+    else:
+        kind, readings = "number", [_as_numbers(values, *style) for style in _NUMBER_STYLES]
+    found = [reading for reading in readings if reading is not None]
+    if found and all(reading.equals(found[0]) for reading in found):
+        return kind, found[0]
+    return "text", values
+
+
+def _as_numbers(values: pa.Array, thousands: str, point: str) -> pa.Array | None:
+    if " " in thousands and not pc.any(matches(values, f"[{thousands}]")).as_py():
+        return None
+    if not all_match(values, _GROUPED.replace("T", f"[{thousands}]").replace("P", f"[{point}]")):
+        return None
+    return pc.replace_substring(pc.replace_substring_regex(values, f"[{thousands}]", ""), ",", ".")
+
+
+def _as_dates(values: pa.Array, style: str) -> pa.Array | None:
+    if not all_match(values, r"\d{4}"):  # The century of a short year is unknown.
+        return None
+    dates = pc.strptime(values, style, "s", error_is_null=True)
+    return None if dates.null_count else dates.cast(pa.date32()).cast(pa.large_string())

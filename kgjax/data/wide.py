@@ -1,0 +1,105 @@
+"""A wide table: a row for each entity, and a column for each of its relations and attributes."""
+
+import functools
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgjax.data import limits, values
+from kgjax.data.columns import position
+from kgjax.data.ends import type_in_name
+from kgjax.data.entity_types import qualified
+from kgjax.data.headers import header_word
+from kgjax.data.labelled import LabelledTriples, attribute_rows, counted, joined, no_rows, repeated
+from kgjax.data.names import stem_and_extension
+from kgjax.data.readers.layout import Expected
+from kgjax.data.reading import Reading
+from kgjax.data.table import Table, all_match, filled, matches, shown
+from kgjax.data.tabular import check_labels
+from kgjax.errors import KgjaxError
+
+_TEXT_WORDS = {"name": "name", "title": "name", "description": "description"}
+_FLAGS = r"(?i)^(true|false|yes|no)$"
+# From this many rows on, text that never repeats is taken to describe its row.
+_FEWEST_ROWS = 20
+
+
+def expected_wide(key: str) -> Expected:
+    """What the text of a wide table looks like. It always has a header."""
+    return Expected(2, functools.partial(_is_header, key.lower()), (key, "name"))
+
+
+def _is_header(key: str, cells: list[str], below: list[list[str]], first: bool) -> bool:
+    return first or (len(cells) > 1 and not key.isdecimal() and key in map(str.lower, cells))
+
+
+def wide_triples(table: Table, reading: Reading) -> LabelledTriples:
+    """A triple or an attribute's value for each cell that is not empty."""
+    if not table.header:
+        raise KgjaxError(f"{table.origin} needs a header to be read with --unpivot. Add one.")
+    key = position(table, str(reading.unpivot), "--unpivot")
+    check_labels(table, [key], reading.skip_bad_rows)
+    own_type = type_in_name(table.header[key]) or stem_and_extension(Path(table.origin))[0].lower()
+    own_types = repeated(own_type, len(table))
+    keys = _labels(table.columns[key], own_types)
+
+    parts, texts = [no_rows("")], {"entity": keys, "type": own_types}
+    used: dict[str, list[str]] = {"relations": [], "attributes": [], "text": []}
+    for at, name in enumerate(table.header):
+        if at == key or not name or not len(sample := filled(table.values(at))):
+            continue
+        column = table.columns[at]
+        text = _TEXT_WORDS.get(header_word(name).removeprefix(own_type))
+        if text and text not in texts:
+            use, texts[text] = "text", column
+        elif tail_type := _tail_type(name, column, sample, table.columns[key], own_type):
+            use, types = "relations", repeated(tail_type, len(table))
+            part = LabelledTriples(keys, repeated(name, len(table)), _labels(column, types), [])
+            part.beside["tail_type"] = types
+            parts.append(part.where(pc.invert(matches(column, _missing(sample)))))
+        else:
+            use = "attributes"
+            parts[0].attributes.append(attribute_rows(keys, name, column))
+        used[use].append(name)
+
+    triples = joined(parts)
+    uses = "; ".join(f"{use} from {shown(names)}" for use, names in used.items() if names)
+    rows = counted(len(table), "row")
+    triples.sources = [f"{table.origin}: {table.form}; {rows}, by {table.name(key)}; {uses}."]
+    triples.notes += table.notes
+    about = Table(
+        table.origin, "", list(texts), list(texts.values()), table.positions, table.locate
+    )
+    triples.entity_tables.append(about)
+    return triples
+
+
+def _labels(column: pa.ChunkedArray, types: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Each column numbers its own things, so track 2 is not album 2."""
+    return qualified(column, types, matches(column, r"^\d+$"))
+
+
+def _missing(sample: pa.Array) -> str:
+    """Among numbers NULL is a missing value, but among words NA may be Namibia."""
+    return values.MISSING if values.kind_of(sample) != "text" else r"^(|NULL|\\N)$"
+
+
+def _tail_type(
+    name: str, column: pa.ChunkedArray, sample: pa.Array, keys: pa.ChunkedArray, own_type: str
+) -> str:
+    """The type of the entities in a column, or "" if it holds the values of an attribute."""
+    named, kind = type_in_name(name), values.kind_of(sample)
+    is_inner = pc.mean(pc.is_in(sample, keys.combine_chunks())).as_py() > 0.5
+    if pc.any(limits.long_labels(column)).as_py() or all_match(sample, _FLAGS):
+        return ""
+    if kind == "text" and is_inner:
+        return own_type
+    if values.names_ids(name) or (kind == "whole" and not named and is_inner):
+        # `manager_id` and `parent_track_id` lead to other rows of this table.
+        return own_type if not named or own_type in named.split("_") else named
+    count = pc.sum(pc.not_equal(column, "")).as_py()
+    is_unique = count >= _FEWEST_ROWS and pc.count_distinct(column).as_py() >= count + (
+        count < len(column)
+    )
+    return "" if kind != "text" or is_unique else named or name
