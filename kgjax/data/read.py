@@ -23,6 +23,7 @@ from kgjax.data.table import Table
 from kgjax.data.tabular import expected_triples, table_triples
 from kgjax.data.wide import expected_wide, wide_triples
 from kgjax.errors import KgjaxError
+from kgjax.paths import local_path
 
 _SHEETS_OF_TRIPLES = ("triples", "facts", "edges", "relationships", "links", "train")
 
@@ -46,7 +47,7 @@ class _Rdf:
 
 def as_path(source: object) -> Path | None:
     """The path that `source` is, if it is one."""
-    return Path(os.path.expanduser(source)) if isinstance(source, str | os.PathLike) else None
+    return local_path(source) if isinstance(source, str | os.PathLike) else None
 
 
 def read_triples(source: object, reading: Reading, origin: str = "the triples") -> LabelledTriples:

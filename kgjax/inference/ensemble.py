@@ -75,7 +75,7 @@ class Ensemble:
         Training does this. Call it after anything that changes the scores, and then `save`.
         """
         if obstacle(self.data) is None:
-            calibrator = Calibrator(self.data)
+            calibrator = Calibrator(self.data, self.calibrating)
             models = {x.seeds: x for x in (*map(self.member, self.seeds), self)}
             fitted = {seeds: calibrator(model.score_chunks) for seeds, model in models.items()}
             self.contents = copy.replace(self.contents, calibrations=fitted)
@@ -84,6 +84,18 @@ class Ensemble:
     def calibration(self) -> Calibration | None:
         """What turns this model's scores into probabilities."""
         return self.contents.calibrations.get(self.seeds)
+
+    @functools.cached_property
+    def calibrating(self) -> np.ndarray:
+        """The validation triples that the probabilities are fitted to."""
+        return self.unfitted(self.data, "valid")
+
+    @functools.cached_property
+    def search_calibration(self) -> Calibration | None:
+        """`calibration` with its `finds`. For a model stored in format 1, it is fitted anew."""
+        if self.calibration is None or self.calibration.finds is not None:
+            return self.calibration
+        return Calibrator(self.data, self.calibrating)(self.score_chunks)
 
     @property
     def uncalibrated(self) -> str | None:
@@ -110,6 +122,31 @@ class Ensemble:
     def known(self) -> KnownAnswers:
         """The facts of every split."""
         return KnownAnswers(self.known_roles.triples, len(self.relations))
+
+    @functools.cached_property
+    def known_to_calibration(self) -> KnownAnswers:
+        """The facts of training and validation."""
+        return KnownAnswers(np.concatenate([self.data.train, self.data.valid]), len(self.relations))
+
+    @functools.cached_property
+    def untrained(self) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the entities and of the relations that this model has learnt nothing about.
+
+        They are in no training triple, and have no text that it reads.
+        """
+        data, memory = self.data, self.contents.memory
+        is_read = np.zeros(len(self.entities), bool) if memory is None else memory.kinds.any(1)
+        if self.reranker is not None:
+            is_read[self.reranker.evidence.counts.text.triples[:, 0]] = True
+        entities = self.roles.degrees == 0
+        for i in np.flatnonzero(entities & is_read):
+            entities[i] = not (data.entity_names[i] or data.entity_descriptions[i])
+        return entities, np.bincount(data.train[:, 1], minlength=len(self.relations)) == 0
+
+    def is_untrained(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each of (n, 3) triples or (n, 2) queries has an `untrained` part."""
+        entities, relations = self.untrained
+        return np.asarray(entities[rows[:, ::2]].any(1) | relations[rows[:, 1] % len(relations)])
 
     def score_chunks(
         self, sources: np.ndarray, relations: np.ndarray

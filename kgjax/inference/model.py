@@ -2,19 +2,19 @@
 
 import functools
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kgjax.data.read import read_triples
 from kgjax.data.reading import Reading
-from kgjax.errors import KgjaxError
 from kgjax.inference import attention, latents, prediction, stored, suggestion, vectors
 from kgjax.inference.answers import Choice
 from kgjax.inference.ensemble import Ensemble
 from kgjax.inference.labels import Labels
 from kgjax.inference.rows import Rows
+from kgjax.inference.search import Assumption
+from kgjax.paths import local_path
 from kgjax.training import workdir
 
 if TYPE_CHECKING:
@@ -25,16 +25,12 @@ class Model(Ensemble):
     """An `Ensemble` that answers by label: what `kgjax.train` and `kgjax.load_model` return."""
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Stores the model, with its labels and graph, for `kgjax.load_model`."""
-        folder = Path(folder)
-        with workdir.locked(folder):
-            if not overwrite and any(
-                (folder / x).exists() for x in (workdir.METRICS, workdir.CHECKPOINT)
-            ):
-                raise KgjaxError(
-                    f"{folder} holds a training run: choose another folder, or set overwrite."
-                )
-            stored.write(self.contents, folder)
+        """Stores the model, with its labels and graph, for `kgjax.load_model`.
+
+        With `overwrite` it replaces a model or a run in `folder`, and all that describes them.
+        """
+        with workdir.replacing_model(local_path(folder), overwrite, [workdir.MODEL]) as stage:
+            stored.write(self.contents, stage)
 
     def score_tails(self, heads: Labels, relations: Labels) -> np.ndarray:
         """(queries, entities) scores; higher is likelier. A single label serves every query."""
@@ -57,6 +53,7 @@ class Model(Ensemble):
         candidates: Labels | None = None,
         seen_only: bool = False,
         interval: str | None = None,
+        missing: float | None = None,
         base_rate: float | None = None,
         explain: bool = False,
     ) -> Rows:
@@ -71,11 +68,13 @@ class Model(Ensemble):
           candidates: the only answers to consider; relations, if head and tail are given.
           seen_only: consider only entities that training shows in that role of the relation.
           interval: `posterior` or `seeds`, the source of a `score_low` and a `score_high`.
+          missing: for a search, as in `suggest`.
           base_rate: the share of true triples that a stand-alone triple's probability assumes.
           explain: give each row the strongest `paths` that join its ends, and `text_paths`.
         """
         choice = Choice(top, coverage, include_known, candidates, seen_only)
-        rows = prediction.predict(self, head, relation, tail, choice, interval, base_rate)
+        assumption = Assumption(missing, base_rate)
+        rows = prediction.predict(self, head, relation, tail, choice, interval, assumption)
         if explain:
             self._explainer.add_paths(rows, head is None if "rank" in rows.columns else None)
         return rows
@@ -111,14 +110,27 @@ class Model(Ensemble):
         hops: int = 1,
         top: int = 10,
         sample_seed: int = 0,
+        missing: float | None = None,
         base_rate: float | None = None,
         explain: bool = False,
     ) -> suggestion.Suggestions:
-        """GCN-VAE section 4.3: new links around an entity, or the whole graph's best new facts."""
+        """New links around an entity (GCN-VAE section 4.3), or the whole graph's best new facts.
+
+        Args:
+          entity: a label or a name; by default, the whole graph is searched.
+          hops: 2 goes on to a few of the entity's neighbours.
+          top: how many.
+          sample_seed: of the latent vectors that propose an entity's links.
+          missing: the share of the true facts that the graph lacks. Without it, the chance that a
+            suggestion is true is a range, from `probability` to `probability_high`.
+          base_rate: in place of `missing`, the share of a search's finds that are true.
+          explain: as for `predict`.
+        """
+        assumption = Assumption(missing, base_rate)
         if entity is None:
-            rows = suggestion.over_graph(self, top, base_rate)
+            rows = suggestion.over_graph(self, top, assumption)
         else:
-            rows = suggestion.around(self, entity, hops, top, sample_seed, base_rate)
+            rows = suggestion.around(self, entity, hops, top, sample_seed, assumption)
         if explain:
             self._explainer.add_paths(rows)
         return rows
@@ -135,9 +147,12 @@ class Model(Ensemble):
         """Each entity's or relation's posterior `spread` and mixture `component`."""
         return latents.posterior_rows(self, kind)
 
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Writes the labelled vectors, and any variances, as `.parquet` or `.npz`."""
-        vectors.export(self, Path(path))
+    def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Writes the labelled vectors, and any variances, as `.parquet` or `.npz`.
+
+        With `overwrite` it replaces an earlier export, but never any other file.
+        """
+        vectors.export(self, local_path(path), overwrite)
 
     @functools.cached_property
     def _explainer(self) -> Explainer:
