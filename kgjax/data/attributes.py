@@ -11,26 +11,29 @@ import pyarrow.compute as pc
 
 from kgjax.data import values
 from kgjax.data.entity_types import entity_ids
-from kgjax.data.headers import header_words
+from kgjax.data.headers import header_word, header_words
 from kgjax.data.index import Vocabulary, distinct
 from kgjax.data.labelled import attribute_rows, counted
 from kgjax.data.naming import DESCRIBING_WORDS, key_column, key_types
 from kgjax.data.read import read_table
 from kgjax.data.readers.layout import Expected
 from kgjax.data.reading import Reading
-from kgjax.data.table import Table, matches, shown
+from kgjax.data.table import Table, all_match, filled, matches, shown
 from kgjax.errors import KgjaxError
 
 _ATTRIBUTE_WORDS = ("attribute", "attr", "property", "variable", "feature", "relation", "predicate")
 _VALUE_WORDS = ("value", "val", "literal", "object", "tail")
 _HEADER = ("entity", "attribute", "value")
+_TYPED_LITERAL = r'^"?(.*?)"?\^\^\S+$'
+# Fewer ids than this may all look like years by chance.
+_FEWEST_YEARS = 3
 
 
 def measured_relations(vocabulary: Vocabulary, keys: np.ndarray) -> tuple[list[str], list[str]]:
     """The relations whose tails are measurements or dates, and notes.
 
     Where most heads are numbers, and wherever a tail is also a head, numbers are ids. So are whole
-    numbers, unless the relation is named for a measure.
+    numbers, unless they are years or the relation is named for a measure.
     """
     is_value = values.is_value(vocabulary.entities).to_numpy(zero_copy_only=False)
     if not is_value.any():
@@ -46,13 +49,18 @@ def measured_relations(vocabulary: Vocabulary, keys: np.ndarray) -> tuple[list[s
     for own in np.split(rows, np.flatnonzero(np.diff(relations[rows])) + 1) if len(rows) else ():
         name, ends = vocabulary.relations[relations[own[0]]].as_py(), distinct(tails[own])
         if not (is_head & is_value)[ends].any() and not values.names_ids(name):
-            kind = values.kind_of(vocabulary.entities.take(tails[own]))
-            found["measures" if kind == "whole" and values.names_measure(name) else kind].append(
-                name
-            )
+            labels = vocabulary.entities.take(tails[own])
+            kind = values.kind_of(labels)
+            is_years = len(ends) >= _FEWEST_YEARS and all_match(labels, values.YEAR)
+            if kind == "whole" and (is_years or values.names_measure(name)):
+                kind = "measures"
+            found[kind].append(name)
     notes = []
     if found["measures"]:
-        notes.append(f"Read as attributes, for their numbers or dates: {shown(found['measures'])}.")
+        notes.append(
+            f"Read as attributes, for their numbers or dates: {shown(found['measures'])}. A "
+            "relation whose name ends in _id or _code keeps its tails as entities."
+        )
     if found["whole"]:
         notes.append(
             f"The whole numbers after {shown(found['whole'])} were read as ids of entities. If "
@@ -80,7 +88,8 @@ def read_attributes(
             f"{table.origin} needs a header: entity, attribute and value, or entity and the name "
             "of each attribute."
         )
-    if not words or (len(words) == 3 and long[1] == 2):
+    has_names = len(words) == 3 and values.kind_of(filled(table.columns[1])) == "text"
+    if not words or (has_names and long[1] == 2):
         long = [1, 2]
     name, value = long
     if name is None or value is None:
@@ -90,6 +99,7 @@ def read_attributes(
         pc.equal(table.values(name), ""), "the attribute is missing", reading.skip_bad_rows
     )
     labels, names, cells = map(table.values, (key, name, value))
+    cells = pc.replace_substring_regex(cells, _TYPED_LITERAL, r"\1")
     return table, [attribute_rows(labels, names, cells, key_types(table, key))]
 
 
@@ -97,12 +107,11 @@ def column_attributes(table: Table, skip_text: bool = False) -> list[pa.Table]:
     """Each column as an attribute, but for the key and the type."""
     key = key_column(table, "entity")
     skipped = DESCRIBING_WORDS if skip_text else ("type",)
+    labels, types = table.values(key), key_types(table, key)
     return [
-        attribute_rows(table.values(key), name, table.columns[at], key_types(table, key))
-        for at, (name, word) in enumerate(
-            zip(table.header or (), header_words(table.header), strict=True)
-        )
-        if name and at != key and word not in skipped and at not in table.nested
+        attribute_rows(labels, name, table.columns[at], types)
+        for at, name in enumerate(table.header or ())
+        if name and at != key and header_word(name) not in skipped and at not in table.nested
     ]
 
 

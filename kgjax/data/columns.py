@@ -3,17 +3,17 @@
 import re
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgjax.data import truth
 from kgjax.data.ends import companions
 from kgjax.data.headers import RELATION_WORDS, candidates, header_word, header_words
 from kgjax.data.reading import Reading
-from kgjax.data.table import Table, all_match, filled, shown
-from kgjax.data.values import NUMBER, kind_of, names_measure
+from kgjax.data.table import SAMPLE_ROWS, Table, all_match, filled, shown
+from kgjax.data.values import FLAG, NUMBER, YEAR, kind_of, names_measure
 from kgjax.errors import KgjaxError
 
 _DIRECTIONS = r"(?i)^((un|bi)?directed|mutual|mixed)$"
-_YEARS = r"^(1[5-9]|20)\d\d(\.0)?$"
 _ROW_NUMBERS = ("", "unnamed0", "id", "index", "edgeid")
 _MOST_JUDGED = 30
 EDGE_LIST = "If it is an edge list with one kind of relation, pass --edge_relation=NAME"
@@ -61,17 +61,17 @@ def other_content(table: Table, at: int) -> str:
     """What a column holds if that cannot be a relation, such as "years"; else ""."""
     name = table.header[at] if table.header else ""
     word, values = header_word(name), _sample(table, at)
-    if all_match(values, _DIRECTIONS):
+    if all_match(values, _DIRECTIONS) or word in ("directed", "isdirected"):
         return "directions"
     if word in RELATION_WORDS:
         return ""
     if not len(values):
         return "nothing"
-    if word and truth.is_mark(table, at):
+    if word and (truth.is_mark(table, at) or all_match(values, FLAG)):
         return "marks of true and false"
-    if all_match(values, _YEARS):
+    if all_match(values, YEAR):
         return "years"
-    is_named = word in truth.WEIGHT_WORDS or word == "timestamp" or names_measure(name)
+    is_named = truth.names_weight(name) or word == "timestamp" or names_measure(name)
     if kind_of(values) == "measures" or (is_named and all_match(values, NUMBER)):
         return "weights, measurements or dates"
     return ""
@@ -101,8 +101,9 @@ def _unnamed_roles(table: Table, found: tuple[list[int], ...]) -> list[int]:
     in_order = all(role in ([], [at]) for at, role in zip(usual, found, strict=False))
     # A source and a target with an unknown column between them may be a weighted edge list.
     is_usual = len(usual) == 3 and in_order and (found[1] or not (found[0] and found[2]))
-    # Beside a named relation, tails may well be numbers or dates.
-    if is_usual and not any(other_content(table, at) for at in usual[1 : 2 if found[1] else 3]):
+    # Beside a named relation, or among other entities, tails may well be numbers or dates.
+    has_tails = is_usual and (found[1] or not _is_weights(table, usual[2]))
+    if has_tails and not other_content(table, usual[1]):
         return usual
     raise _refusal(table, found, usual)
 
@@ -127,7 +128,22 @@ def _ends(table: Table, found: tuple[list[int], ...]) -> list[int] | None:
 
 def _sample(table: Table, at: int) -> pa.Array:
     """Without a first row that may be a header in words that we do not know."""
-    return filled(table.columns[at][int(not table.header and len(table) > 2) :])
+    return filled(table.columns[at][int(_may_have_header(table)) :])
+
+
+def _may_have_header(table: Table) -> bool:
+    """A header's second cell does not come back below it."""
+    if table.header or len(table) <= 2:
+        return False
+    middle = table.columns[1][:SAMPLE_ROWS]
+    return bool(pc.index(middle[1:], middle[0]).as_py() < 0)
+
+
+def _is_weights(table: Table, at: int) -> bool:
+    """Whether a column holds `other_content`, with not one label among its numbers."""
+    values = _sample(table, at)
+    is_mixed = _is_numbers(table, at) and kind_of(values, least_share=1) == "text"
+    return bool(other_content(table, at)) and not is_mixed
 
 
 def _is_numbers(table: Table, at: int) -> bool:

@@ -6,12 +6,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data.headers import HEAD_WORDS, TAIL_WORDS, header_words
-from kgjax.data.labelled import LabelledTriples, repeated
+from kgjax.data.labelled import LabelledTriples, concatenated, repeated
 from kgjax.data.reading import Reading
-from kgjax.data.table import Table, all_match, filled
+from kgjax.data.table import SAMPLE_ROWS, Table, all_match, filled
 from kgjax.data.values import WHOLE, names_ids, word_set, words
 
-_TYPE_WORDS = ("type", "types", "nodetype", "entitytype", "kind", "category", "class", "labels")
+_TYPE_WORDS = (
+    *("type", "types", "ntype", "nodetype", "entitytype"),
+    *("kind", "category", "class", "labels", "table"),
+)
+# These hold types only where they tell apart entities that have the same id.
+_MAYBE_TYPE_WORDS = ("label", "namespace", "group", "domain")
 _NAME_WORDS = ("name", "label", "title")
 _ID_ENDING = re.compile(r"(?<=.)(nodeid|id|index|idx|key|iri|uri|name)$")
 # These words of a column's name say what part an entity plays, and not what it is.
@@ -21,8 +26,8 @@ _ROLE_WORDS = (
     | word_set(
         """boss buyer caller callee child cited citing col column entity first followed followee
     follower following friend id idx ids index key left loser manager nach neighbor neighbour
-    next node number origin other parent previous receiver recipient reference reports right row
-    second seller sender spouse supervisor token vertex von winner"""
+    label name next node number origin other parent previous receiver recipient reference reports
+    right row second seller sender spouse supervisor title token vertex von winner"""
     )
 )
 
@@ -52,20 +57,43 @@ def add_types_and_names(
     types = reading.end_types or [id_space(header[at]) for at in ends.values()]
     triples.has_id_spaces = any(types)
 
-    def find(suffixes: tuple[str, ...]) -> list[list[int]]:
+    def find(suffixes: tuple[str, ...]) -> list[int]:
         """For both ends or for neither: a lone `source_type` may be the type of a citation."""
         for stems in ([_stems(table, at) for at in ends.values()], [HEAD_WORDS, TAIL_WORDS]):
             if all(found := [_beside(table, each, suffixes, chosen) for each in stems]):
-                return found
+                return [at for at, *_ in found]
         return []
 
-    for suffixes, key in ((_TYPE_WORDS, "type"), (_NAME_WORDS, "name")):
-        for role, (at, *_) in zip(ends, find(suffixes), strict=False):
+    typing, naming = find(_TYPE_WORDS), find(_NAME_WORDS)
+    maybe = find(_MAYBE_TYPE_WORDS) if table.header else _neighbours(table, chosen)
+    if not typing and _tell_apart(triples, table, maybe):
+        typing = maybe
+    for found, key in ((typing, "type"), (naming if naming != typing else [], "name")):
+        for role, at in zip(ends, found, strict=False):
             triples.beside[f"{role}_{key}"] = table.columns[at]
     if not any(types) and "head_type" not in triples.beside:
         types = _implied_types(triples, table, chosen)
     for role, name in zip(ends, types, strict=False) if any(types) else ():
         triples.beside[f"{role}_type"] = repeated(name, len(table))
+
+
+def _neighbours(table: Table, chosen: list[int]) -> list[int]:
+    """The only two other columns, if they stand just before the head and the tail, or after."""
+    others = [at for at in range(len(table.columns)) if at not in chosen]
+    sides = [[chosen[0] + step, chosen[-1] + step] for step in (-1, 1)]
+    return others if others in sides else []
+
+
+def _tell_apart(triples: LabelledTriples, table: Table, columns: list[int]) -> bool:
+    """Whether two columns of words, for heads and for tails, give some number several words."""
+    if len(columns) != 2 or not all_match(filled(triples.heads), WHOLE):
+        return False
+    ids, labels = (
+        concatenated([column[:SAMPLE_ROWS] for column in pair])
+        for pair in ((triples.heads, triples.tails), [table.columns[at] for at in columns])
+    )
+    pairs = pa.table({"id": ids, "label": labels}).group_by(["id", "label"]).aggregate([])
+    return all_match(labels, r"^\pL") and len(pairs) > pc.count_distinct(ids).as_py()
 
 
 def _stems(table: Table, at: int) -> frozenset[str]:

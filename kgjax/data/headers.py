@@ -22,7 +22,7 @@ RELATION_WORDS = frozenset(
     stem + suffix
     for stem in ("relation", "relationship", "predicate", "rel", "pred")
     for suffix in ("", "id", "name", "label", "type", "iri", "uri")
-) | {"metaedge", "edgetype", "edgelabel", "linktype", ":type"}
+) | {"metaedge", "etype", "edgetype", "edgelabel", "linktype", ":type"}
 # These may also be real relations, or columns about something else.
 _WEAK_RELATION_WORDS = frozenset(
     ("type", "label", "edge", "link", "property", "interaction", "verb", "r", "p")
@@ -34,9 +34,17 @@ _KINDS = word_set(
     movie name node paper parent pathway person phenotype product protein symptom tag target
     user"""
 )
-# Beside these, `head_name` and its like are other columns.
 KGTK = ("node1", "label", "node2")
-_EXACT = (("head", "relation", "tail"), ("subject", "predicate", "object"))
+# Beside these, `head_name` and its like are other columns.
+_EXACT = ["head/relation/tail", "subject/predicate/object"]
+# These words say nothing alone, but are a header together.
+_PHRASES = sorted(
+    word_set(
+        """entity/attribute/value entity/property/value item/property/value subjekt/prädikat/objekt
+    sujet/prédicat/objet sujeto/predicado/objeto sujeito/predicado/objeto soggetto/predicato/oggetto
+    субъект/предикат/объект 头实体/关系/尾实体 实体1/关系/实体2 主语/谓语/宾语 主語/述語/目的語"""
+    )
+)
 # What R, Excel, Spark and databases call columns that have no name, before their numbers.
 _DEFAULT_STEMS = ("v", "x", "column", "col", "c", "field", "var")
 _NUMBER = re.compile(r"[-+]?\d[-+.\de]*")
@@ -116,7 +124,8 @@ def is_header(reading: Reading, cells: list[str], below: list[list[str]], first:
 def is_neo4j_nodes(header: list[str] | None) -> bool:
     """Whether a header has Neo4j's column for the ids of nodes."""
     is_export = {":id", ":label"} <= set(header_words(header))
-    return is_export or any(re.fullmatch(r"\w*:ID(\(.*\))?", cell) for cell in header or ())
+    ids = [cell for cell in header or () if re.fullmatch(r"\w*:ID(\(.*\))?", cell)]
+    return is_export or len(ids) == 1
 
 
 def is_numbered(cells: Sequence[str]) -> bool:
@@ -137,10 +146,11 @@ def candidates(
     def among(known: frozenset[str] | set[str]) -> list[int]:
         return [at for at, word in enumerate(words) if word in known]
 
-    for exact in _EXACT:
-        if set(exact) <= set(words):
-            return among({exact[0]}), among({exact[1]}), among({exact[2]})
     heads, tails = among(HEAD_WORDS), among(TAIL_WORDS)
+    for phrase in _EXACT if heads and tails else _PHRASES:
+        head, relation, tail = phrase.split("/")
+        if head in words and relation in words and tail in words:
+            return among({head}), among({relation}), among({tail})
     # Beside `subject` and `object`, a lone `source` is something else.
     if len(heads) + len(tails) > 2 and (
         pairs := [(head, tail) for head, tail in _PAIRS if head in words and tail in words]

@@ -113,7 +113,7 @@ def load_dataset(
     negatives, negative_notes = negative_fields(false, vocabulary, splits)
     data = Dataset(
         name=dataset_name(source),
-        sources=(*sources, *more_sources),
+        sources=tuple(dict.fromkeys(sources + more_sources)),
         notes=(*notes, *split_notes, *negative_notes, *detail_notes),
         first_rows=first_rows,
         **(details | splits | negatives),

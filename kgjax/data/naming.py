@@ -22,15 +22,8 @@ _KEYS = (":id", "id", "identifier", "key", "iri", "uri", "node", "nodeid")
 _NAMES = ("name", "entityname", "relationname", "title", "label")
 _DESCRIPTIONS = ("description", "desc", "definition", "gloss", "abstract", "comment", "text")
 _TYPES = (
-    ":label",
-    "type",
-    "types",
-    "entitytype",
-    "nodetype",
-    "labels",
-    "kind",
-    "category",
-    "class",
+    *(":label", "type", "types", "entitytype", "nodetype"),
+    *("labels", "kind", "category", "class"),
 )
 DESCRIBING_WORDS = _NAMES + _DESCRIPTIONS + _TYPES
 
@@ -62,7 +55,7 @@ def read_naming(source: object, kind: str, labels: pa.Array, reading: Reading) -
     table = read_table(source, expected, reading, f"the {kind} text", ("entities", "nodes"))
     if not len(table) or _choose_columns(table, kind, may_guess=True)[1:] == (None, None, None):
         needs = f"{table.origin} gave no text: it needs the columns {kind}, name and description."
-        return Naming(notes=[*table.notes, needs])
+        return Naming(sources=[f"{table.origin}: {table.form}."], notes=[*table.notes, needs])
     naming = table_naming(table, kind, labels, may_guess=True)
     names, descriptions = (sum(map(bool, t.values())) for t in (naming.names, naming.descriptions))
     naming.sources.append(
@@ -88,9 +81,9 @@ def table_naming(table: Table, kind: str, labels: pa.Array, may_guess: bool = Fa
     elif table.header and id_space(table.header[key]):
         naming.types = listed_types(ids, key_types(table, key))
 
-    again = (
-        np.delete(np.arange(len(ids)), rows) if naming.names or naming.descriptions else rows[:0]
-    )
+    # A table of only types may give an entity several rows.
+    has_text = naming.names or naming.descriptions
+    again = np.delete(np.arange(len(ids)), rows) if has_text else rows[:0]
     for left, why in (
         (np.flatnonzero(ids < 0), f"matching no {kind}"),
         (again[ids[again] >= 0], "repeating a label"),

@@ -19,6 +19,8 @@ from kgjax.data.table import Table, all_match, first_true, matches, shown
 from kgjax.errors import KgjaxError
 
 _OWN_OUTPUT = {"head", "head_name", "relation", "relation_name", "tail", "tail_name"}
+# A label with the apostrophe that keeps a spreadsheet from running it.
+_ESCAPED = f"^'({tables.FORMULA})"
 
 
 def expected_triples(reading: Reading) -> Expected:
@@ -47,9 +49,13 @@ def _edges(table: Table, reading: Reading) -> LabelledTriples:
         _drop_repeated_headers(table, table.header, chosen)
     check_labels(table, chosen, reading.skip_bad_rows)
     is_open = not table.header and reading.header is None and len(table) > 0
-    if table.is_text:
+    is_own_output = _OWN_OUTPUT.issubset(table.header or ())
+    if table.is_text and is_own_output:
+        for at in chosen:
+            table.columns[at] = pc.replace_substring_regex(table.columns[at], _ESCAPED, r"\1")
+    elif table.is_text:
         _unwrap(table, chosen)
-        _undo_escapes(table, chosen)
+        _undo_text_formulas(table, chosen)
         table.notes += doubts.odd_rows(table, chosen) if reading.header is not False else []
     elif is_open and not reading.columns and is_header(reading, table.row(0), [], False):
         raise KgjaxError(
@@ -80,6 +86,8 @@ def _edges(table: Table, reading: Reading) -> LabelledTriples:
         _doubt_first_row(triples, table, chosen, is_chosen=bool(reading.columns))
     ends.add_types_and_names(triples, table, chosen, reading)
     truth.mark_false_rows(triples, table, chosen)
+    if is_own_output:
+        return triples
     return without_literals(triples, table.origin, set(KGTK) <= set(header_words(table.header)))
 
 
@@ -143,14 +151,10 @@ def _drop_rules(table: Table, chosen: list[int]) -> None:
         table.keep(pc.invert(functools.reduce(pc.and_, is_rule)))
 
 
-def _undo_escapes(table: Table, chosen: list[int]) -> None:
-    """What keeps a spreadsheet from changing a label: our own apostrophe, or the form ="007"."""
+def _undo_text_formulas(table: Table, chosen: list[int]) -> None:
+    """The form ="007" keeps a spreadsheet from changing a label."""
     for at in chosen:
-        if _OWN_OUTPUT.issubset(table.header or ()):
-            table.columns[at] = pc.replace_substring_regex(
-                table.columns[at], f"^'({tables.FORMULA})", r"\1"
-            )
-        elif table.quotes and pc.any(pc.starts_with(table.columns[at], '="')).as_py():
+        if table.quotes and pc.any(pc.starts_with(table.columns[at], '="')).as_py():
             table.columns[at] = pc.replace_substring_regex(table.columns[at], '^="([^"]+)"$', r"\1")
 
 

@@ -6,74 +6,117 @@ import pyarrow.compute as pc
 from kgjax.data.headers import header_word
 from kgjax.data.labelled import LabelledTriples, counted
 from kgjax.data.table import Table, all_match, filled, matches
-from kgjax.data.values import MISSING, NUMBER, WHOLE, word_set
+from kgjax.data.values import FLAG, MISSING, NUMBER, WHOLE, word_set, words
 
-WEIGHT_WORDS = word_set(
-    "weight weights edgeweight w confidence conf probability prob score strength count"
+# `link_weight` is the weight of a row, but `molecular_weight` and `head_weight` are not.
+_FILLERS = word_set(
+    """edge link relation rel predicate triple statement fact is flag score value level ground
+    total normalized normalised"""
 )
-_NEGATION_WORDS = word_set("negated negation negative neg not false wrong incorrect refuted")
-_TRUTH_WORDS = word_set("truth truthvalue true correct holds fact exists")
+# These may stand beside fillers, as in `negation_flag` and `confidence_score`.
+_WEIGHT_WORDS = word_set("weight weights edgeweight confidence probability")
+_NEGATION_WORDS = word_set("negated negation")
+_TRUTH_WORDS = word_set("truth truthvalue groundtruth")
+# Their columns hold a word, such as NOT in the Gene Ontology's annotations.
+_QUALIFIER_WORDS = word_set("qualifier qualifiers modifier status assertion verdict polarity")
+# These count only as a whole name: a `p_value` of 0 is no weight.
+_WEIGHT_NAMES = word_set("w conf prob score strength count")
+_NEGATION_NAMES = word_set("negative neg not false wrong incorrect refuted rejected")
+_TRUTH_NAMES = word_set("true correct holds fact exists")
 # These may as well hold something else, so they count only if they hold nothing but marks.
-_LOOSE_WORDS = word_set("label labels class y target value valid positive gold groundtruth")
-# These hold a word, such as NOT in the Gene Ontology's annotations.
-_QUALIFIER_WORDS = word_set("qualifier qualifiers modifier status assertion polarity")
+_LOOSE_NAMES = word_set("label labels class y target value valid positive gold verdict")
 
-_TRUE = r"(?i)^(\+?1([.,]0+)?|true|t|yes|y|pos(itive)?|wahr|vrai)$"
-_FALSE = r"(?i)^((0|[-\x{2212}]1)([.,]0+)?|false|f|no|n|neg(ative)?|falsch|faux)$"
-_PLAIN_MARK = r"(?i)^([-+]?[01](\.0+)?|true|false|yes|no)$"
+_TRUE = r"(?i)^(\+?1([.,]0+)?|true|t|yes|y|x|pos(itive)?|correct|valid|supports|wahr|vrai)$"
+_FALSE = (
+    r"(?i)^((0|[-\x{2212}]1)([.,]0+)?|false|f|no|n|neg(ative|ated)?|incorrect|wrong|invalid|"
+    r"refutes|falsch|faux)$"
+)
 _ZERO = r"^[-+]?(0+([.,]0*)?|\.0+)([eE][-+]?\d+)?( ?%)?$"
-_NOT = r"(?i)(^|\|)(not|negated|refuted|false)($|\|)"
+_NOT = r"(?i)(^|\|)(not|negated|refuted|rejected|false|incorrect|absent)($|\|)"
+_PLAIN_FALSE = r"(?i)^(-1(\.0+)?|false|no)$"
+_PLAIN_MARK = rf"{_PLAIN_FALSE}|^(\+?[01](\.0+)?|true|yes)$"
+
+
+def names_weight(name: str) -> bool:
+    """Whether a column's name says that it holds the weights of edges."""
+    return _is_named(name, _WEIGHT_WORDS, _WEIGHT_NAMES)
 
 
 def is_mark(table: Table, at: int) -> bool:
     """Whether a column says which rows are true, and holds nothing else."""
     values = filled(table.columns[at])
-    if not table.header:  # With no name to go by, it must have both kinds of mark.
-        kinds = (pc.any(matches(values, kind)).as_py() for kind in (_TRUE, _FALSE))
-        return all_match(values, _PLAIN_MARK) and all(kinds)
-    is_named = _word(table.header[at]) in _TRUTH_WORDS | _LOOSE_WORDS | _NEGATION_WORDS
+    if not table.header:  # With no name to go by, a column of only 0 or only 1 says nothing.
+        has_true, has_false, is_plain = (
+            pc.any(matches(values, kind)).as_py() for kind in (_TRUE, _FALSE, _PLAIN_FALSE)
+        )
+        return all_match(values, _PLAIN_MARK) and has_false and (has_true or (is_plain and at == 3))
+    names = _NEGATION_NAMES | _TRUTH_NAMES | _LOOSE_NAMES
+    is_named = _is_named(table.header[at], _NEGATION_WORDS | _TRUTH_WORDS, names)
     return is_named and all_match(values, f"{_TRUE}|{_FALSE}|{MISSING}")
 
 
 def mark_false_rows(triples: LabelledTriples, table: Table, chosen: list[int]) -> None:
     """Say in the column `false_because` which rows of `table` are not facts, and why."""
-    for at, column in enumerate(table.columns):
+    for at in range(len(table.columns)):
         if at in chosen or at in table.nested:
             continue
         is_false, why = _false_rows(table, at, is_edge_list=len(chosen) == 2)
-        if is_false is not None and pc.any(is_false).as_py():
+        if is_false is None:
+            _doubt(triples, table, at)
+        elif pc.any(is_false).as_py():
             reason = pa.scalar(f"{why} in column {table.name(at)}", pa.large_string())
             others = triples.column("false_because")
             triples.beside["false_because"] = pc.if_else(is_false, reason, others)
-        elif not table.header and at == 3 and _may_be_weights(column):
-            triples.notes.append(
-                f"{table.origin}: column 4 is 0 in "
-                f"{counted(pc.sum(matches(column, _ZERO)).as_py(), 'row')}, read as facts. If it "
-                "holds weights, add the header head, relation, tail, weight."
-            )
 
 
 def _false_rows(table: Table, at: int, is_edge_list: bool) -> tuple[pa.ChunkedArray | None, str]:
-    column, word = table.columns[at], _word(table.header[at]) if table.header else None
-    if word in _NEGATION_WORDS and (is_mark(table, at) or word in ("negated", "negation", "not")):
+    column, name = table.columns[at], table.header[at] if table.header else ""
+    marks = is_mark(table, at)
+    if _is_named(name, _NEGATION_WORDS, _NEGATION_NAMES) and (
+        marks or header_word(name).endswith(("negated", "negation", "not"))
+    ):
         return pc.invert(matches(column, f"{_FALSE}|{MISSING}")), "negated"
-    if word in _TRUTH_WORDS or is_mark(table, at):
+    if marks or _is_named(name, _TRUTH_WORDS, _TRUTH_NAMES):
         return matches(column, _FALSE), "marked as false"
-    if word in _QUALIFIER_WORDS:
+    if _is_named(name, _QUALIFIER_WORDS):
         return matches(column, _NOT), "negated"
     # After three columns, whole numbers with no name are as often steps of time.
-    is_next = word is None and at == 3 - is_edge_list and all_match(filled(column), NUMBER)
-    if word in WEIGHT_WORDS or (is_next and (is_edge_list or not all_match(filled(column), WHOLE))):
+    is_next = not table.header and at == 3 - is_edge_list and all_match(filled(column), NUMBER)
+    if names_weight(name) or (is_next and (is_edge_list or not all_match(filled(column), WHOLE))):
         is_zero = matches(column, _ZERO)
         # A column of nothing but zeros was never filled in.
         return None if pc.all(is_zero).as_py() else is_zero, "of weight 0"
     return None, ""
 
 
-def _may_be_weights(column: pa.ChunkedArray) -> bool:
-    values = filled(column)
-    return len(values) > 1 and all_match(values, WHOLE) and pc.any(matches(values, _ZERO)).as_py()
+def _doubt(triples: LabelledTriples, table: Table, at: int) -> None:
+    """Speak of a column that may mark false rows, though nothing says that it does."""
+    column, values = table.columns[at], filled(table.columns[at])
+    if len(values) < 2:
+        return
+    if table.header and all_match(values, FLAG):
+        triples.notes.append(
+            f"{table.origin}: rows are facts whatever column {table.name(at)} says. If it says "
+            "which are true, name it `truth`."
+        )
+    elif not table.header and at == 3 and all_match(values, r"^\d{1,18}$"):
+        if not (zeros := pc.sum(matches(column, _ZERO)).as_py()):
+            return
+        doubt = (
+            f"{table.origin}: column 4 is 0 in {counted(zeros, 'row')}. Such a row is no fact if "
+            "that is its weight. Add a header that says what it is: head, relation, tail, and "
+            "then weight or time."
+        )
+        # Steps of time and numbers of rows come in order.
+        steps = values.cast(pa.int64()).to_pylist()
+        if steps == sorted(steps) and pc.all(matches(column[:zeros], _ZERO)).as_py():
+            triples.notes.append(f"{doubt} It was taken for time.")
+        else:
+            triples.refusal = doubt
 
 
-def _word(cell: str) -> str:
-    return header_word(cell).removeprefix("is")
+def _is_named(name: str, parts: frozenset[str], wholes: frozenset[str] = frozenset()) -> bool:
+    """Whether a column's name is one of `parts`, perhaps with fillers, or one of `wholes`."""
+    own = set(words(name))
+    is_whole = header_word(name).removeprefix("is") in parts | wholes
+    return is_whole or bool(own & parts and own <= parts | _FILLERS)

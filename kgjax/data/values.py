@@ -20,6 +20,8 @@ MISSING = r"(?i)^(|na|n/a|#n/a|nan|null|none|unknown|\?|-|\\N)$"
 # Zeros at the start are part of a code.
 CODE = r"^0\d"
 WHOLE = r"^[-+]?\d+(\.0+)?$"
+YEAR = r"^(1[5-9]|20)\d\d(\.0)?$"
+FLAG = r"(?i)^(true|false|yes|no)$"
 _MONTH = r"(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?)"
 _OTHER_DATE = (
     rf"^(\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d{{4}}[/.]\d\d?[/.]\d\d?|\d{{4}}-##-##|"
@@ -40,7 +42,8 @@ _MEASURES = word_set(
     """age altitude amount area born budget capacity cost count date depth diameter died
     distance duration elevation founded height income latitude length longitude mass
     milliseconds minutes population price quantity rating revenue runtime salary score seconds
-    size speed temperature time total value volume weight width year years"""
+    size speed temperature time total value volume weight width year years
+    cm eur kg km mm ms usd"""
 )
 # A few stray words, such as "about 30", do not make entities of all the numbers.
 _LEAST_SHARE = 0.9
@@ -67,11 +70,11 @@ def is_value(labels: pa.Array) -> pa.Array:
     return pc.or_(number, matches(labels, f"{DATE}|{_OTHER_DATE}|{_QUANTITY}"))
 
 
-def kind_of(labels: pa.Array | pa.ChunkedArray) -> str:
+def kind_of(labels: pa.Array | pa.ChunkedArray, least_share: float = _LEAST_SHARE) -> str:
     """`whole` numbers, which may be ids; other `measures`, dates included; or else `text`."""
     given = labels.filter(pc.invert(matches(labels, MISSING)))
     values = given.filter(is_value(given))
-    if not len(values) or len(values) < _LEAST_SHARE * len(given):
+    if not len(values) or len(values) < least_share * len(given):
         return "text"
     return "whole" if all_match(values, WHOLE) else "measures"
 

@@ -10,7 +10,7 @@ from kgjax.data import limits, values
 from kgjax.data.columns import position
 from kgjax.data.ends import type_in_name
 from kgjax.data.entity_types import qualified
-from kgjax.data.headers import header_word
+from kgjax.data.headers import header_word, header_words
 from kgjax.data.labelled import LabelledTriples, attribute_rows, counted, joined, no_rows, repeated
 from kgjax.data.names import stem_and_extension
 from kgjax.data.readers.layout import Expected
@@ -20,7 +20,6 @@ from kgjax.data.tabular import check_labels
 from kgjax.errors import KgjaxError
 
 _TEXT_WORDS = {"name": "name", "title": "name", "description": "description"}
-_FLAGS = r"(?i)^(true|false|yes|no)$"
 # From this many rows on, text that never repeats is taken to describe its row.
 _FEWEST_ROWS = 20
 
@@ -68,11 +67,17 @@ def wide_triples(table: Table, reading: Reading) -> LabelledTriples:
     rows = counted(len(table), "row")
     triples.sources = [f"{table.origin}: {table.form}; {rows}, by {table.name(key)}; {uses}."]
     triples.notes += table.notes
-    about = Table(
-        table.origin, "", list(texts), list(texts.values()), table.positions, table.locate
-    )
-    triples.entity_tables.append(about)
+    triples.entity_tables.append(_about(table, texts))
+    if "type" in (words := header_words(table.header)):
+        stated = {"entity": keys, "type": table.columns[words.index("type")]}
+        triples.entity_tables.append(_about(table, stated))
     return triples
+
+
+def _about(table: Table, columns: dict[str, pa.ChunkedArray]) -> Table:
+    """Columns about the rows of `table`, in the form of an entities file."""
+    names, cells = list(columns), list(columns.values())
+    return Table(table.origin, "", names, cells, table.positions, table.locate)
 
 
 def _labels(column: pa.ChunkedArray, types: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -90,16 +95,15 @@ def _tail_type(
 ) -> str:
     """The type of the entities in a column, or "" if it holds the values of an attribute."""
     named, kind = type_in_name(name), values.kind_of(sample)
-    is_inner = pc.mean(pc.is_in(sample, keys.combine_chunks())).as_py() > 0.5
-    if pc.any(limits.long_labels(column)).as_py() or all_match(sample, _FLAGS):
+    given = sample.filter(pc.invert(matches(sample, _missing(sample))))
+    is_inner = (pc.mean(pc.is_in(given, keys.combine_chunks())).as_py() or 0) > 0.5
+    if pc.any(limits.long_labels(column)).as_py() or all_match(sample, values.FLAG):
         return ""
     if kind == "text" and is_inner:
         return own_type
     if values.names_ids(name) or (kind == "whole" and not named and is_inner):
         # `manager_id` and `parent_track_id` lead to other rows of this table.
         return own_type if not named or own_type in named.split("_") else named
-    count = pc.sum(pc.not_equal(column, "")).as_py()
-    is_unique = count >= _FEWEST_ROWS and pc.count_distinct(column).as_py() >= count + (
-        count < len(column)
-    )
+    cells = column.filter(pc.not_equal(column, ""))
+    is_unique = _FEWEST_ROWS <= len(cells) == pc.count_distinct(cells).as_py()
     return "" if kind != "text" or is_unique else named or name

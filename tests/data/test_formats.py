@@ -11,6 +11,7 @@ import pytest
 
 from kgjax.data.load import load_dataset
 from kgjax.errors import KgjaxError
+from kgjax.training.workdir import input_files
 from tests.data.support import attributes, counts, facts, load, said, types, write
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
@@ -144,7 +145,9 @@ def test_folders_of_ids(tmp_path, names, row):
     for name, labels in zip(names, (["red oak", "elm", "moth"], ["feeds", "near"]), strict=False):
         write(tmp_path, " / ".join(row.format(id=i, label=x) for i, x in enumerate(labels)), name)
     write(tmp_path, "0\t1\t2 / 1\t0\t2", names[2])
-    assert facts(load_dataset(tmp_path, holdout=0)) == ["elm feeds moth", "red oak near moth"]
+    data = load_dataset(tmp_path, holdout=0)
+    assert facts(data) == ["elm feeds moth", "red oak near moth"]
+    assert sorted(input_files(data, [])) == sorted(tmp_path.iterdir())
     write(tmp_path, "0\t1\t2 / 1\t0\t3", names[2])
     with pytest.raises(KgjaxError, match=f"line 2.*{names[0]}"):
         load_dataset(tmp_path)
@@ -167,6 +170,19 @@ def test_folders_that_are_not_read(tmp_path):
     write(tmp_path, "0 1 0", "train2id.txt")
     with pytest.raises(KgjaxError, match="line 3: the label 'oak' is already on line 1"):
         load_dataset(tmp_path)
+
+
+def test_every_file_that_is_read_is_a_source(tmp_path):
+    files = {
+        "source": ["a,r,b", "", "<a> <r> <c> ."],
+        "entities": ["id,name / a,Ash", "", "id,w,x,y / b,1,2,3"],
+        "attributes": ["id,age / a,3", ""],
+    }
+    paths = {
+        kind: [write(tmp_path, text, f"{kind}{at}") for at, text in enumerate(texts)]
+        for kind, texts in files.items()
+    }
+    assert sorted(input_files(load_dataset(**paths, holdout=0), [])) == sorted(tmp_path.iterdir())
 
 
 def test_networkx():
@@ -212,6 +228,8 @@ def test_the_remedy_for_a_graph_format_works(tmp_path, form):
         ("%%MatrixMarket matrix coordinate / 2 2 1 / 1 2 1", "Matrix Market"),
         ('{"head": {"vars": []}, "results": {}}', "SPARQL"),
         ('{"nodes": [{"id": 1}], "links": []}', "node-link"),
+        ('{"type": "node", "id": "0"}', "Neo4j"),
+        ("a b {} / b c {'weight': 2}", "read_edgelist"),
         (b"SQLite format 3\0", "SQLite"),
         (b"\xd0\xcf\x11\xe0", "Excel"),
         (b"\xfd7zXZ\0", "xz"),

@@ -26,6 +26,13 @@ from tests.data.support import attributes, counts, facts, load, said, types, wri
         ("weight", "2", "0"),
         ("weight:float", "-0.5", "0e0"),
         ("Confidence", "0,9", "0,00"),
+        ("confidence_score", "0.4", "0.0"),
+        ("linkWeight", "1", "0"),
+        ("negation_flag", "0", "1"),
+        ("neg", "", "x"),
+        ("label", "correct", "incorrect"),
+        ("status", "confirmed", "rejected"),
+        ("predicate_modifier", "", "Not"),
     ],
 )
 def test_false_rows_are_kept_apart(tmp_path, column, true, false):
@@ -34,16 +41,26 @@ def test_false_rows_are_kept_apart(tmp_path, column, true, false):
     assert re.search(f"1 row .*'{column}' is not a fact", said(data))
 
 
-@pytest.mark.parametrize("column", ["sign", "year", "directed", "polarity"])
+@pytest.mark.parametrize("column", ["sign", "year", "polarity", "p_value", "head_weight"])
 def test_other_columns_mark_nothing(tmp_path, column):
     data = load(tmp_path, f"head,relation,tail,{column} / a,r,b,1 / b,r,a,0 / b,r,c,-1")
     assert counts(data) == (3, 1, 3)
 
 
+def test_an_unknown_column_of_true_and_false_is_noted(tmp_path):
+    data = load(tmp_path, "head,relation,tail,active / a,r,b,yes / b,r,a,no")
+    assert len(data.train) == 2
+    assert "name it `truth`" in said(data)
+
+
 def test_false_rows_without_a_header(tmp_path):
     assert facts(load(tmp_path, "a,r,b,0.5 / b,r,a,0", columns="1,2,3")) == ["a r b"]
     assert facts(load(tmp_path, "a b 2 / b a 0", edge_relation="r")) == ["a r b"]
-    assert len(load(tmp_path, "a,r,b,24,0 / b,r,a,0,0", columns="1,2,3").train) == 2
+    assert len(load(tmp_path, "a,r,b,0,0 / b,r,a,24,0", columns="1,2,3").train) == 2
+    with pytest.raises(KgjaxError, match="weight or time"):
+        load(tmp_path, "a,r,b,3 / b,r,a,0", columns="1,2,3")
+    files = [write(tmp_path, "a,r,b,1", "true.tsv"), write(tmp_path, "b,r,a,-1", "false.tsv")]
+    assert facts(load_dataset(files, columns="1,2,3", holdout=0), "false_triples") == ["b r a"]
     write(tmp_path, "a,r,b / b,r,c", "train.csv")
     write(tmp_path, "a,r,c,1 / c,r,a,-1", "dev.csv")
     write(tmp_path, "c,r,b,true / b,r,a,false / b,r,stranger,false", "test.csv")
@@ -62,6 +79,9 @@ def test_false_rows_without_a_header(tmp_path):
         ("subject,predicate,object,subject_category,object_category / 1,r,1,gene,drug", {}),
         ("type1,id1,relation,type2,id2 / gene,1,r,drug,1", {"columns": "id1,relation,id2"}),
         ("relation,x_id,x_type,y_id,y_type / r,1,gene,1,drug", {"columns": "2,1,4"}),
+        ("src_ntype,src,etype,dst_ntype,dst / gene,1,r,drug,1", {}),
+        ("from_label,from_id,type,to_label,to_id / gene,1,r,drug,1", {"columns": "2,3,5"}),
+        ("gene,1,r,drug,1", {"columns": "2,3,5"}),
         (":START_ID(gene),:TYPE,:END_ID(drug) / 1,r,1", {}),
         ("gene_id,relation,drug_id / 1,r,1", {}),
         ("geneId,drugId,score / 1,1,5", {"edge_relation": "r"}),
@@ -86,6 +106,7 @@ def test_two_roles_of_one_type_share_their_ids(tmp_path, header):
 def test_labels_stay_as_they_are_unless_numbers_clash(tmp_path):
     header = "head,head_type,relation,tail,tail_type / "
     assert facts(load(tmp_path, header + "1,gene,r,2,drug")) == ["1 r 2"]
+    assert facts(load(tmp_path, "1,r,1,survey,weak", columns="1,2,3")) == ["1 r 1"]
     data = load(tmp_path, header + "Paris,city,r,Q1,a / Paris,capital,s,Q1,b")
     assert types(data) == ["Paris capital", "Paris city", "Q1 a", "Q1 b"]
     with pytest.raises(KgjaxError, match="no type for an id such as '1'"):
@@ -146,6 +167,12 @@ def test_measurements_and_dates_are_attributes(tmp_path, relation, given, kind, 
     assert ("Kept as text" in said(data)) == (kind == "text")
 
 
+def test_a_graph_that_is_mostly_years(tmp_path):
+    rows = [f"a,won_in,{year}" for year in range(1990, 2010)]
+    data = load(tmp_path, " / ".join([*rows, "a,r,b"]))
+    assert (facts(data), len(data.attribute_values)) == (["a r b"], 20)
+
+
 @pytest.mark.parametrize(
     "rows",
     [
@@ -167,6 +194,7 @@ def test_numeric_ids_stay_entities(tmp_path, rows):
         "entity,attribute,value / a,age,3 / a,code,NA / b,code,FR / z,age,5 / b,age,NA",
         "z\tage\t5 / a\tage\t3 / a\tcode\tNA / b\tcode\tFR",
         "value;property;id / 3;age;a / NA;code;a / FR;code;b / 5;age;z",
+        'a,age,3^^xsd:int / a,code,NA / b,code,"""FR""^^<u:text>" / z,age,5',
         "tree,age,code / a,3,NA / b,,FR / z,5,",
     ],
 )
@@ -230,6 +258,7 @@ EDGES = [("ash", "moth"), ("elm", "wren"), ("ash", "wren"), ("oak", "wasp")]
         ("Source,Target,Weight", "{},{},{n}"),
         ("Source,Target,Type", "{},{},Directed"),
         ("Source,Target,Type,Id,Label,Weight", "{},{},Directed,{n},,1"),
+        ("source,target,directed", "{},{},true"),
         ("source,target,year", "{},{},199{n}"),
         ("source,target,times", "{},{},{n}"),
         ("head,tail,label", "{},{},1"),
@@ -298,6 +327,7 @@ def test_a_wide_table(tmp_path):
     assert data.attributes == ["Age", "Hired", "Remote"]
     assert data.attribute_kinds == ["number", "date", "text"]
     assert data.types == ["country", "employee", "office"]
+    assert "a tree" in types(load(tmp_path, "id,type,near / a,tree,b", unpivot="id"))
     offices = write(tmp_path, "id,City / 1,Lyon", "office.csv")
     staff = write(tmp_path, text.removeprefix("Staff / "))
     assert "office:1 City Lyon" in facts(load_dataset([staff, offices], unpivot=1, holdout=0))
@@ -321,6 +351,13 @@ def test_bad_rows_are_counted_and_can_be_skipped(tmp_path, bad, problem):
     data = load(tmp_path, text, skip_bad_rows=True)
     assert facts(data) == ["a r b", "b r a"]
     assert re.search(f"{problem}.*Left out 2 such rows", said(data))
+
+
+@pytest.mark.parametrize(
+    "header", ["item,property,value", "Sujet,Prédicat,Objet", "主語,述語,目的語"]
+)
+def test_headers_in_other_words(tmp_path, header):
+    assert facts(load(tmp_path, f"{header} / a,r,b")) == ["a r b"]
 
 
 def test_options_settle_what_is_ambiguous(tmp_path):

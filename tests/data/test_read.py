@@ -233,7 +233,7 @@ def test_columns_settle_a_header_in_unknown_words(write):
         ("drug,effect,gene\n" + CSV, None, "line 1.*--header"),
         (TSV + '"oak"\tfeeds\tmoth', None, "line 4.*part of the labels"),
         (CSV + "#oak,feeds,moth", None, "line 4.*comment"),
-        ("a r b 7\nb r a 0", "1,2,3", "column 4 is 0 in 1 row.*weight"),
+        ("a r b 0\nb r a 7", "1,2,3", "column 4 is 0 in 1 row.*taken for time"),
         ("ann bob knows\nbob eve knows", None, "--columns=1,3,2 if the relation is last"),
         (table("", "drug{n},gene{n},binds"), None, "--columns=1,3,2 if the relation is last"),
         ("knows ann bob\nknows bob eve", None, "--columns=2,1,3 if the relation is first"),

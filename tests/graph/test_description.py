@@ -51,6 +51,9 @@ def test_every_figure_as_json():
         "relations_absent_from_training": 0,
         "text": {"name": 1, "description": 1},
         "neighbours": {"topological": 3, "semantic": 2, "none": 1},
+        "types": {},
+        "attributes": {},
+        "false_triples": 0,
     }
 
 

@@ -54,6 +54,17 @@ _TEXT = (
     (_XML_PROLOGUE + rb"<sparql\b", "a SPARQL result in XML", "Ask the endpoint for TSV"),
     (rb"(?i)\s*(?:<!doctype html|<html\b)", "an HTML page", "Download the raw file that it shows"),
     (rb'\s*\{\s*"head"\s*:\s*\{', "a SPARQL result in JSON", "Ask the endpoint for TSV"),
+    (
+        rb'\s*\{\s*"type"\s*:\s*"node"\s*,\s*"id"',
+        "Neo4j's export as JSON",
+        "Export the graph with apoc.export.csv.all",
+    ),
+    (
+        rb"\S+ \S+ \{(?:\}\s|'\w+': )",
+        "a NetworkX edge list with data",
+        "In Python, pass networkx.read_edgelist(path, create_using=networkx.DiGraph) to "
+        "kgjax.load_dataset",
+    ),
     (rb"(?:(?:Creator|Version) [^\n]*\s*)*\s*graph\s*\[", "GML", _NETWORKX.format("read_gml")),
     (rb"(?i)(?:[%*]n?[^\n]*\n)?\*vertices\s+\d", "Pajek", _NETWORKX.format("read_pajek")),
     (

@@ -56,10 +56,8 @@ def numbered_triples(path: Path, reading: Reading) -> LabelledTriples | None:
     table = _fields(lines, _THREE_IDS, "three ids", reading)
     entities, relations = (_labels(x, style, reading) for x in paths)
     roles = list(zip(style.order, (entities, relations, entities), strict=True))
-    if style is _DGL_KE and all(
-        pc.all(pc.is_in(table.columns[at], x.columns[0].combine_chunks())).as_py()
-        for at, x in roles
-    ):
+    are_labels = (pc.is_in(table.columns[at], x.columns[0].combine_chunks()) for at, x in roles)
+    if style is _DGL_KE and all(pc.all(found).as_py() for found in are_labels):
         return None
 
     order = "head, tail and relation" if style is _OPENKE else "head, relation and tail"
@@ -71,12 +69,13 @@ def numbered_triples(path: Path, reading: Reading) -> LabelledTriples | None:
         labels.columns[0].take(pc.index_in(table.columns[at], labels.columns[1].combine_chunks()))
         for at, labels in roles
     )
-    source = (
-        f"{path}: {style.tool} ids of {order}, labelled from the files beside it; "
-        f"{counted(len(table), 'row')}."
-    )
+    sources = [
+        f"{path}: {style.tool} ids of {order}; {counted(len(table), 'row')}.",
+        f"{entities.origin}: the labels of {counted(len(entities), 'entity', 'entities')}.",
+        f"{relations.origin}: the labels of {counted(len(relations), 'relation')}.",
+    ]
     notes = table.notes + entities.notes + relations.notes
-    return LabelledTriples(heads, kinds, tails, [source], notes)
+    return LabelledTriples(heads, kinds, tails, sources, notes)
 
 
 def _name(path: Path) -> str:

@@ -23,8 +23,9 @@ _PARSERS = {
     "RDF/XML": ox.RdfFormat.RDF_XML,
     "JSON-LD": ox.RdfFormat.JSON_LD,
 }
+_OWL = "http://www.w3.org/2002/07/owl#"
 # The subject of one of these stands for a statement.
-_REIFYING = (RDF + "reifies", RDF + "subject", "http://www.w3.org/2002/07/owl#annotatedSource")
+_REIFYING = (RDF + "reifies", RDF + "subject", _OWL + "annotatedSource", _OWL + "sourceIndividual")
 # A relative prefix such as `<#>` needs a base. This one is taken off again.
 _BASE = "kgjax:/base/"
 _RELATIVE_PREFIX = re.compile(rb"(?:prefix|PREFIX)\s+\S{0,100}:\s*<[^:>]{0,1000}>")
@@ -50,9 +51,8 @@ def rdf_triples(text: bytes, origin: str, syntax: str, skip_bad_rows: bool) -> L
     check_rdf(text, origin, syntax)
     if syntax == "RDF/XML":  # The text is UTF-8 by now, whatever it declares.
         text = re.sub(rb"\A\s*<\?xml[^>]*>", b"", text)
-    base = (
-        _BASE if _PARSERS[syntax] == ox.RdfFormat.TRIG and _RELATIVE_PREFIX.search(text) else None
-    )
+    is_turtle = _PARSERS[syntax] == ox.RdfFormat.TRIG
+    base = _BASE if is_turtle and _RELATIVE_PREFIX.search(text) else None
     links, literals, nested, errors = _parse(text, origin, syntax, base)
     notes = []
     if errors:
@@ -109,11 +109,8 @@ def _parse(
     while True:
         try:
             for count, statement in enumerate(statements, 1):
-                head, relation, tail = (
-                    statement.subject,
-                    statement.predicate.value,
-                    statement.object,
-                )
+                head, tail = statement.subject, statement.object
+                relation = statement.predicate.value
                 if isinstance(head, ox.Triple) or isinstance(tail, ox.Triple):
                     nested.append(label(head) if relation in _REIFYING else f"<<{len(nested)}>>")
                 elif isinstance(tail, ox.Literal):

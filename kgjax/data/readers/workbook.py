@@ -31,9 +31,8 @@ def sheet_as_csv(raw: bytes, origin: str, names: tuple[str, ...]) -> tuple[bytes
                 del sheets[0]
     except KgjaxError:
         raise
-    except (
-        Exception
-    ) as error:  # Damage surfaces as whatever zipfile, zlib or the XML parser raises.
+    # Damage surfaces as whatever zipfile, zlib or the XML parser raises.
+    except Exception as error:
         raise KgjaxError(f"{origin} is a damaged workbook ({error}). Save it again.") from None
 
     margin = min((next(at for at, x in enumerate(row) if x) for row in rows if row), default=0)
