@@ -14,7 +14,7 @@ from kgjax.data.table import matches, shown
 from kgjax.errors import KgjaxError
 
 # A number, perhaps after a few letters. Wikidata's Q76 is one entity, whatever its types.
-_NUMBERED = r"^([^\dQ\s][^\d\s:]{0,3})?\d[\d_]*$"
+_NUMBERED = r"^([^\dQ\s][^\d\s:]{0,3})?\d[\d_]*(\.0+)?$"
 _ENDS = (("heads", "head_type"), ("tails", "tail_type"))
 
 

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from kgjax.data.headers import header_word
 from kgjax.data.labelled import LabelledTriples, counted
 from kgjax.data.table import Table, all_match, filled, matches
-from kgjax.data.values import FLAG, MISSING, NUMBER, WHOLE, word_set, words
+from kgjax.data.values import FLAG, MISSING, kind_of, word_set, words
 
 # `link_weight` is the weight of a row, but `molecular_weight` and `head_weight` are not.
 _FILLERS = word_set(
@@ -81,8 +81,9 @@ def _false_rows(table: Table, at: int, is_edge_list: bool) -> tuple[pa.ChunkedAr
     if _is_named(name, _QUALIFIER_WORDS):
         return matches(column, _NOT), "negated"
     # After three columns, whole numbers with no name are as often steps of time.
-    is_next = not table.header and at == 3 - is_edge_list and all_match(filled(column), NUMBER)
-    if names_weight(name) or (is_next and (is_edge_list or not all_match(filled(column), WHOLE))):
+    is_next = not table.header and at == 3 - is_edge_list
+    kinds = ("measures", "whole") if is_edge_list else ("measures",)
+    if names_weight(name) or (is_next and kind_of(filled(column)) in kinds):
         is_zero = matches(column, _ZERO)
         # A column of nothing but zeros was never filled in.
         return None if pc.all(is_zero).as_py() else is_zero, "of weight 0"

@@ -82,7 +82,13 @@ def _about(table: Table, columns: dict[str, pa.ChunkedArray]) -> Table:
 
 def _labels(column: pa.ChunkedArray, types: pa.ChunkedArray) -> pa.ChunkedArray:
     """Each column numbers its own things, so track 2 is not album 2."""
+    column = _without_point(column)
     return qualified(column, types, matches(column, r"^\d+$"))
+
+
+def _without_point(ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    """pandas writes the id 2 as 2.0 in a column that has gaps."""
+    return pc.replace_substring_regex(ids, r"^(\d+)\.0+$", r"\1")
 
 
 def _missing(sample: pa.Array) -> str:
@@ -96,7 +102,8 @@ def _tail_type(
     """The type of the entities in a column, or "" if it holds the values of an attribute."""
     named, kind = type_in_name(name), values.kind_of(sample)
     given = sample.filter(pc.invert(matches(sample, _missing(sample))))
-    is_inner = (pc.mean(pc.is_in(given, keys.combine_chunks())).as_py() or 0) > 0.5
+    is_key = pc.is_in(_without_point(given), _without_point(keys).combine_chunks())
+    is_inner = (pc.mean(is_key).as_py() or 0) > 0.5
     if pc.any(limits.long_labels(column)).as_py() or all_match(sample, values.FLAG):
         return ""
     if kind == "text" and is_inner:

@@ -55,6 +55,7 @@ def test_an_unknown_column_of_true_and_false_is_noted(tmp_path):
 
 def test_false_rows_without_a_header(tmp_path):
     assert facts(load(tmp_path, "a,r,b,0.5 / b,r,a,0", columns="1,2,3")) == ["a r b"]
+    assert facts(load(tmp_path, "a;r;b;0,5 / b;r;a;0,0", columns="1,2,3")) == ["a r b"]
     assert facts(load(tmp_path, "a b 2 / b a 0", edge_relation="r")) == ["a r b"]
     assert len(load(tmp_path, "a,r,b,0,0 / b,r,a,24,0", columns="1,2,3").train) == 2
     with pytest.raises(KgjaxError, match="weight or time"):
@@ -107,6 +108,7 @@ def test_labels_stay_as_they_are_unless_numbers_clash(tmp_path):
     header = "head,head_type,relation,tail,tail_type / "
     assert facts(load(tmp_path, header + "1,gene,r,2,drug")) == ["1 r 2"]
     assert facts(load(tmp_path, "1,r,1,survey,weak", columns="1,2,3")) == ["1 r 1"]
+    assert facts(load(tmp_path, header + "1.0,gene,r,1.0,drug")) == ["gene:1.0 r drug:1.0"]
     data = load(tmp_path, header + "Paris,city,r,Q1,a / Paris,capital,s,Q1,b")
     assert types(data) == ["Paris capital", "Paris city", "Q1 a", "Q1 b"]
     with pytest.raises(KgjaxError, match="no type for an id such as '1'"):
@@ -314,7 +316,7 @@ def test_several_files_make_one_graph(tmp_path):
 def test_a_wide_table(tmp_path):
     text = (
         "Staff / EmployeeId,Name,OfficeId,ReportsTo,Country,Age,Hired,Remote / "
-        "1,Ann,1,NULL,NA,40,2020-01-02,yes / 2,Bob,1,1,,NULL,2021-03-04,no"
+        "1,Ann,1,NULL,NA,40,2020-01-02,yes / 2,Bob,1.0,1.0,,NULL,2021-03-04,no"
     )
     data = load(tmp_path, text, unpivot="employeeid")
     assert data.entity_names == ["", "Ann", "Bob", ""]
