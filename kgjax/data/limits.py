@@ -19,7 +19,9 @@ MAX_ROW_BYTES = 16 << 20
 MAX_DEPTH = 1_000
 # Compressed data may expand this many times, once it has given `FREE_BYTES`.
 MAX_EXPANSION = 200
-FREE_BYTES = 64 << 20
+FREE_BYTES = 16 << 20
+
+LONG_LABEL = f"a label is longer than the limit of {MAX_LABEL_LENGTH:,} characters"
 
 
 def check_count(count: int, limit: int, what: str) -> None:
@@ -56,7 +58,7 @@ def check_columns(count: int, origin: str) -> None:
         )
 
 
-def check_depth(text: bytes, tokens: bytes, origin: str) -> int:
+def check_depth(text: bytes, tokens: bytes, origin: str, first_line: int = 1) -> int:
     """Refuse deep nesting, which would overflow a parser's stack. Returns the levels left open.
 
     `tokens` is a pattern for the groups `open` and `close`, and for all that may quote them.
@@ -66,17 +68,12 @@ def check_depth(text: bytes, tokens: bytes, origin: str) -> int:
         if token.lastgroup:
             depth = depth + 1 if token.lastgroup == "open" else max(depth - 1, 0)
             if depth > MAX_DEPTH:
-                line = text.count(b"\n", 0, token.start()) + 1
-                raise too_deep(f"{origin}, line {line}")
+                line = first_line + text.count(b"\n", 0, token.start())
+                raise KgjaxError(
+                    f"{origin}, line {line}: the data is nested more than {MAX_DEPTH:,} levels "
+                    "deep, the limit. Give the inner parts ids, and state them apart."
+                )
     return depth
-
-
-def too_deep(place: str) -> KgjaxError:
-    """The refusal of nesting at `place`."""
-    return KgjaxError(
-        f"{place}: the data is nested more than {MAX_DEPTH:,} levels deep, the limit. Give the "
-        "inner parts ids, and state them apart."
-    )
 
 
 def too_long(place: str, what: str, limit: int) -> KgjaxError:
@@ -92,6 +89,3 @@ def long_labels(labels: pa.ChunkedArray) -> pa.ChunkedArray:
     if pc.any(is_long).as_py():  # Characters are slower to count than bytes.
         return pc.greater(pc.utf8_length(labels), MAX_LABEL_LENGTH)
     return is_long
-
-
-LONG_LABEL = f"a label is longer than the limit of {MAX_LABEL_LENGTH:,} characters"

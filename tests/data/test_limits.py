@@ -63,6 +63,7 @@ def entities_of_entities():
     [
         lambda: gzip.compress(b"a\tr\tb\n" * 1_000_000),
         lambda: "head,relation,tail" + ",x" * 2000 + "\n" * 2000,
+        lambda: f"@prefix : <u:{'x' * 9000}> . " + ":a :b :c . " * 200,
         repeated_text,
         stray_cell,
         entities_of_entities,

@@ -168,7 +168,10 @@ class _Parser:
         """Set aside a row of another length, to be put back if it is sound."""
         record, cells = row.number - 1, []
         if row.text.strip() and not is_rule(row.text) and not _FOOTER.fullmatch(row.text):
-            _, fields = next(csv_rows([row.text], self.layout.separator, self.quoted))
+            if self.quoted or self.layout.separator == " ":
+                _, fields = next(csv_rows([row.text], self.layout.separator, self.quoted))
+            else:  # Several times faster, where millions of rows are odd.
+                fields = row.text.split(self.layout.separator)
             cells = trimmed(fields)
         is_kept = cells and self._is_kept(record, cells, len(fields))
         self.odd_rows[record] = cells[: self.layout.width] if is_kept else []

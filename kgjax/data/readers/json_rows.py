@@ -11,23 +11,20 @@ from kgjax.data.readers.objects import rows_table
 from kgjax.data.table import Table, bad_rows
 from kgjax.errors import KgjaxError
 
-_TOKENS = rb'(?P<open>[\[{])|(?P<close>[\]}])|"(?:[^"\\]++|\\.)*+"?'
-
-
-def check_json_depth(text: bytes, origin: str) -> None:
-    """Refuse JSON that is nested past the limit."""
-    limits.check_depth(text, _TOKENS, origin)
+# For `limits.check_depth`.
+JSON_TOKENS = rb'(?P<open>[\[{])|(?P<close>[\]}])|"(?:[^"\\]++|\\.)*+"?'
 
 
 def json_table(text: bytes, origin: str, skip_bad_rows: bool) -> Table:
     """The rows. The fields of an inner record become columns, such as `start.id`."""
-    check_json_depth(text, origin)
     rows: list[Any] = []
     lines: list[int] = []
     problems: list[int] = []
     for number, line in enumerate(text.splitlines(), 1):
+        if len(line) > limits.MAX_DEPTH:
+            limits.check_depth(line, JSON_TOKENS, origin, number)
         try:
-            row = json.loads(line) if line.strip() else ()
+            row = json.loads(line.decode()) if line.strip() else ()
         except ValueError as error:
             row = getattr(error, "msg", str(error))
         if not lines and not problems and _is_whole_document(row, line, text):
@@ -59,6 +56,7 @@ def _is_whole_document(first: Any, line: bytes, text: bytes) -> bool:
 
 
 def _document_table(text: bytes, origin: str) -> Table:
+    limits.check_depth(text, JSON_TOKENS, origin)
     try:
         document = json.loads(text)
     except ValueError as error:
@@ -68,12 +66,8 @@ def _document_table(text: bytes, origin: str) -> Table:
             f"{origin} is node-link JSON, which kgjax does not read. In Python, pass "
             "networkx.node_link_graph(json.load(file)) to kgjax.load_dataset."
         )
-    lists = (
-        [x for x in document.values() if isinstance(x, list)]
-        if isinstance(document, dict)
-        else [document]
-    )
-    if len(lists) != 1 or not isinstance(lists[0], list):
+    values = document.values() if isinstance(document, dict) else [document]
+    if len(lists := [x for x in values if isinstance(x, list)]) != 1:
         raise KgjaxError(
             f"{origin} is JSON, but not one list of rows. Write a record for each triple, such as "
             '{"head": "oak", "relation": "feeds", "tail": "moth"}, each on a line of its own.'
@@ -86,7 +80,7 @@ def _is_like(row: Any, first: Any) -> bool:
 
 
 def _flat(row: Any) -> Any:
-    if not isinstance(row, dict):
+    if not isinstance(row, dict) or dict not in map(type, row.values()):
         return row
     flat: dict[str, Any] = {}
     for name, value in row.items():

@@ -29,7 +29,7 @@ _REIFYING = (RDF + "reifies", RDF + "subject", _OWL + "annotatedSource", _OWL + 
 # A relative prefix such as `<#>` needs a base. This one is taken off again.
 _BASE = "kgjax:/base/"
 _RELATIVE_PREFIX = re.compile(rb"(?:prefix|PREFIX)\s+\S{0,100}:\s*<[^:>]{0,1000}>")
-_BATCH_ROWS = 100_000
+_BATCH_CHARACTERS = 4 << 20
 
 
 class _Columns:
@@ -104,22 +104,29 @@ def _parse(
     links, literals = _Columns(3), _Columns(4)
     nested: list[str] = []
     errors: dict[int, str] = {}
+    size = flushed = 0
     # Lenient, because published dumps hold IRIs that are relative or not quite valid.
     statements = ox.parse(text, _PARSERS[syntax], base_iri=base, lenient=True)
     while True:
         try:
-            for count, statement in enumerate(statements, 1):
+            for statement in statements:
                 head, tail = statement.subject, statement.object
                 relation = statement.predicate.value
                 if isinstance(head, ox.Triple) or isinstance(tail, ox.Triple):
-                    nested.append(label(head) if relation in _REIFYING else f"<<{len(nested)}>>")
+                    row = [label(head) if relation in _REIFYING else f"<<{len(nested)}>>"]
+                    nested += row
                 elif isinstance(tail, ox.Literal):
-                    literals.flat += (label(head), relation, tail.value, tail.language or "")
+                    row = [label(head), relation, tail.value, tail.language or ""]
+                    literals.flat += row
                 else:
-                    links.flat += (label(head), relation or "<>", label(tail))
-                if count % _BATCH_ROWS == 0:
+                    row = [label(head), relation or "<>", label(tail)]
+                    links.flat += row
+                # A prefix that is written once may stand in every statement.
+                if (size := size + len("".join(row))) > flushed + _BATCH_CHARACTERS:
+                    limits.check_expansion(size, len(text), origin, "Shorten its longest IRIs.")
                     links.flush()
                     literals.flush()
+                    flushed = size
             return links.flush(), literals.flush(), nested, errors
         except SyntaxError as error:
             reason = re.sub(r"^Parser error[^:]*: ", "", error.msg)[:200]

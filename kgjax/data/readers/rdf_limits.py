@@ -4,7 +4,7 @@ import collections
 import re
 
 from kgjax.data import limits
-from kgjax.data.readers.json_rows import check_json_depth
+from kgjax.data.readers.json_rows import JSON_TOKENS
 from kgjax.errors import KgjaxError
 
 _TURTLE_TOKENS = (
@@ -23,7 +23,7 @@ _REFERENCE = re.compile(rb"&([^\s;&]++);")
 def check_rdf(text: bytes, origin: str, syntax: str) -> None:
     """Refuse text that the parser would crash on, or would read only in part."""
     if syntax == "JSON-LD":
-        check_json_depth(text, origin)
+        limits.check_depth(text, JSON_TOKENS, origin)
     elif syntax == "RDF/XML":
         _check_entities(text, origin)
         if limits.check_depth(text, _XML_TOKENS, origin):

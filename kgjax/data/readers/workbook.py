@@ -51,7 +51,7 @@ def _rows(sheet: Any, stored: int, origin: str) -> list[list[str]]:
     rows, size = [], 0
     for cells in sheet.iter_rows():
         row = list(map(_text, cells))
-        size += 64 + 8 * len(row) + sum(map(len, row))
+        size += 8 + 8 * len(row) + sum(map(len, row))
         limits.check_expansion(size, stored, origin, "Delete its stray cells.")
         while row and not row[-1]:
             row.pop()
