@@ -153,7 +153,7 @@ def test_awkward_labels_survive_training_saving_and_a_new_process(tmp_path):
         "a\\n",
         "x\ny",
         "\u00e9",
-        "e\u0301",
+        "o\u0301",
         "樹🌳",
     ]
     relations = ["feeds", "feeds_inverse", "NaN"]

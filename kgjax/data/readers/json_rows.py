@@ -17,12 +17,14 @@ JSON_TOKENS = rb'(?P<open>[\[{])|(?P<close>[\]}])|"(?:[^"\\]++|\\.)*+"?'
 
 def json_table(text: bytes, origin: str, skip_bad_rows: bool) -> Table:
     """The rows. The fields of an inner record become columns, such as `start.id`."""
+    texts = text.splitlines()
+    for number, line in enumerate(texts, 1):
+        if len(line) > limits.MAX_DEPTH:
+            limits.check_depth(line, JSON_TOKENS, origin, number)
     rows: list[Any] = []
     lines: list[int] = []
     problems: list[int] = []
-    for number, line in enumerate(text.splitlines(), 1):
-        if len(line) > limits.MAX_DEPTH:
-            limits.check_depth(line, JSON_TOKENS, origin, number)
+    for number, line in enumerate(texts, 1):
         try:
             row = json.loads(line.decode()) if line.strip() else ()
         except ValueError as error:
