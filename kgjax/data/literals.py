@@ -70,7 +70,9 @@ def add_literals(
 def without_literals(triples: LabelledTriples, origin: str, is_kgtk: bool) -> LabelledTriples:
     """The rows of a table whose tails are entities, as in the result of a SPARQL query."""
     tails = triples.tails
-    is_literal = matches(tails, _TAGGED)
+    is_literal = pc.or_(pc.starts_with(tails, '"'), pc.starts_with(tails, "'"))
+    if pc.any(is_literal).as_py():  # The pattern is many times slower.
+        is_literal = matches(tails, _TAGGED)
     if is_kgtk and not all_match(triples.heads, NUMBER):
         is_literal = pc.or_(is_literal, matches(tails, _KGTK_LITERAL))
     elif all_match(triples.heads, _IRI) and all_match(triples.relations, _RESOURCE):

@@ -53,7 +53,7 @@ def as_path(source: object) -> Path | None:
 def read_triples(source: object, reading: Reading, origin: str = "the triples") -> LabelledTriples:
     """The triples of one or several files, or of a Python object; there may be none."""
     if files := several_files(source):
-        return joined([_one_of_several(Path(file), reading) for file in files])
+        return joined([_one_of_several(local_path(file), reading) for file in files])
     if (path := as_path(source)) and (numbered := numbered_triples(path, reading)) is not None:
         return numbered
     if is_graph(source):
