@@ -1,12 +1,15 @@
 """Damaged and odd inputs end in a sound data set or in a KgjaxError, and in nothing else."""
 
 import contextlib
+import io
 import os
 import random
 import unicodedata
 
 import numpy as np
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from kgjax import tables
 from kgjax.data.load import load_dataset
@@ -62,6 +65,19 @@ def test_damaged_files(tmp_path, seed):
             assert (data.entity_types >= 0).all()
             for (_, at), value in zip(data.entity_attributes, data.attribute_values, strict=True):
                 assert data.attribute_kinds[at] != "number" or float(value) == float(value)
+
+
+def test_damaged_parquet(tmp_path):
+    rng, table = random.Random(0), pa.table({"head": ["oak"], "rel": ["feeds"], "tail": ["moth"]})
+    parquet.write_table(table, file := io.BytesIO(), compression="none", store_schema=False)
+    raw = file.getvalue()
+    for word in (b"oak", b"head"):
+        with pytest.raises(KgjaxError, match="damaged Parquet"):
+            load(tmp_path, raw.replace(word, b"\xff" + word[1:]))
+    for at in rng.choices(range(len(raw)), k=ROUNDS):
+        with contextlib.suppress(KgjaxError):
+            data = load(tmp_path, raw[:at] + rng.randbytes(1) + raw[at + 1 :], "a.parquet")
+            assert len(data.train) == 1
 
 
 def random_rows(rng, pieces):

@@ -26,7 +26,8 @@ def parquet_table(raw: bytes, origin: str) -> Table:
         table = parquet.ParquetFile(pa.BufferReader(raw), read_dictionary=paths).read()
         expanded = sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks)
         limits.check_expansion(expanded, len(raw), origin, _REMEDY)
-    except (pa.ArrowException, OSError) as error:
+        table.validate(full=True)
+    except (pa.ArrowException, OSError, UnicodeError, KeyError) as error:
         raise KgjaxError(f"{origin} is a damaged Parquet file ({error}). Save it again.") from None
     stored_index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     unnamed = [name for name in stored_index if str(name).startswith("__index_level_")]
