@@ -74,6 +74,11 @@ def test_bad_lines_are_counted(tmp_path, name, good, bad):
     assert facts(load(tmp_path, text, name, skip_bad_rows=True)) == ["a r b"]
 
 
+def test_a_comment_above_json_lines(tmp_path):
+    with pytest.raises(KgjaxError, match="line 1: not valid JSON"):
+        load(tmp_path, '// Exported today / ["a", "r", "b"]', "a.jsonl")
+
+
 def test_xml_that_is_cut_short_is_refused(tmp_path):
     with pytest.raises(KgjaxError, match="whole file"):
         load(tmp_path, XML.removesuffix("</rdf:RDF>"))
@@ -125,6 +130,9 @@ def test_a_workbook(tmp_path):
     assert facts(data) == ["007 s c", 'a, "b" r 007', "d r c"]
     assert (attributes(data), data.entity_names[2]) == (["c seen 2020-01-02"], "Cedar")
     assert "read the sheet 'Edges', and not 'Sheet', 'Nodes'" in said(data)
+    edges.title = "Export"
+    book.save(path)
+    assert facts(load_dataset(path, holdout=0)) == facts(data)
     edges["D7"] = "#N/A"
     book.save(path)
     with pytest.raises(KgjaxError, match="line 7: the tail is missing"):

@@ -11,7 +11,7 @@ import pytest
 import kgjax
 from experiments import describe, predict, suggest, train
 from tests import planted
-from tests.data.support import attributes, facts, types, write
+from tests.data.support import SHARED, attributes, facts, needs_shared, types, write
 from tests.experiments.support import FLAGS
 from tests.fixtures.make_format_1 import FOLDER
 
@@ -84,3 +84,16 @@ def test_suggestions_read_back(tmp_path, capsys, spellings):
         assert len(rows) == len(list(csv.DictReader(io.StringIO(text)))) >= len(expected) > 0
         assert {*map(planted.triple, rows)} == {*map(planted.triple, expected)}
         assert np.isfinite([row["score"] for row in rows]).all()
+
+
+@needs_shared
+def test_suggestions_about_signed_numbers_read_back(tmp_path, capsys):
+    workdir, path = f"--workdir={tmp_path / 'run'}", tmp_path / "suggested.csv"
+    dataset = f"--dataset={SHARED / 'cases/files/signs.csv'}"
+    assert train.main([*FLAGS, dataset, "--holdout=0", workdir]) == 0
+    capsys.readouterr()
+    assert suggest.main([workdir, "--format=csv"]) == 0
+    path.write_text(capsys.readouterr().out, encoding="utf-8")
+    assert "'-5" in path.read_text(encoding="utf-8")
+    assert predict.main([workdir, f"--triples={path}", "--format=json"]) == 0
+    assert {row["problem"] for row in json.loads(capsys.readouterr().out)} == {""}

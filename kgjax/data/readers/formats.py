@@ -111,7 +111,7 @@ def text_format(text: bytes, extension: str, origin: str) -> str | None:
     _refuse_known(_TEXT, start, origin)
     if extension in (".yaml", ".yml"):
         raise KgjaxError(f"{origin} is YAML. Convert it to JSON, with a record for each triple.")
-    is_json = extension.startswith((".json", ".ndjson")) and start.lstrip()[:1] in (b"{", b"[")
+    is_json = extension.startswith((".json", ".ndjson")) and re.search(rb"(?m)^[ \t]*[\[{]", start)
     if is_json or re.match(_JSON, start):
         return "JSON-LD" if re.search(rb'"@(?:context|graph|id)"\s*:', text) else "JSON"
     if re.match(rb"\s*(?:<\?xml|<!DOCTYPE|<!--|<[\w:]+\s+xmlns)", start):

@@ -17,12 +17,12 @@ def parquet_table(raw: bytes, origin: str) -> Table:
     try:
         metadata = parquet.read_metadata(pa.BufferReader(raw))
         limits.check_rows(metadata.num_rows)
-        groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
-        chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-        expanded = sum(max(x.total_uncompressed_size, 8 * x.num_values) for x in chunks)
+        # Asked about a damaged column of a row group, Arrow aborts the process.
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        expanded = sum(max(x.total_byte_size, 8 * x.num_rows * x.num_columns) for x in groups)
         limits.check_expansion(expanded, len(raw), origin, _REMEDY)
         # A text that is stored once may stand in every row, so it is measured before it is copied.
-        paths = list({chunk.path_in_schema for chunk in chunks})
+        paths = [metadata.schema.column(at).path for at in range(metadata.num_columns)]
         table = parquet.ParquetFile(pa.BufferReader(raw), read_dictionary=paths).read()
         expanded = sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks)
         limits.check_expansion(expanded, len(raw), origin, _REMEDY)

@@ -17,7 +17,7 @@ _REMEDY = "Save the sheet as CSV."
 
 
 def sheet_as_csv(raw: bytes, origin: str, names: tuple[str, ...]) -> tuple[bytes, str, list[str]]:
-    """The sheet with one of `names`, or else the first that is not empty; its title; and notes."""
+    """The sheet with one of `names`, or else the first with a table; its title; and notes."""
     try:
         with zipfile.ZipFile(io.BytesIO(raw)) as archive:
             expanded = sum(member.file_size for member in archive.infolist())
@@ -27,8 +27,11 @@ def sheet_as_csv(raw: bytes, origin: str, names: tuple[str, ...]) -> tuple[bytes
             book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             sheets.sort(key=lambda sheet: sheet.title.strip().lower() not in names)
-            while not (rows := _rows(sheets[0], len(raw), origin)) and len(sheets) > 1:
-                del sheets[0]
+            for sheet in sheets:
+                rows = _rows(sheet, len(raw), origin)
+                if any(sum(map(bool, row)) > 1 for row in rows):
+                    break
+            title = sheet.title
     except KgjaxError:
         raise
     # Damage surfaces as whatever zipfile, zlib or the XML parser raises.
@@ -40,9 +43,9 @@ def sheet_as_csv(raw: bytes, origin: str, names: tuple[str, ...]) -> tuple[bytes
     limits.check_expansion(8 * width * len(rows), len(raw), origin, "Delete its stray cells.")
     text = io.StringIO()
     csv.writer(text).writerows((row + [""] * (width - len(row)))[margin:] for row in rows)
-    others = shown(sheet.title for sheet in sheets[1:])
-    notes = [f"{origin}: read the sheet {sheets[0].title!r}, and not {others}."] if others else []
-    return text.getvalue().encode(), sheets[0].title, notes
+    others = shown(other.title for other in sheets if other.title != title)
+    notes = [f"{origin}: read the sheet {title!r}, and not {others}."] if others else []
+    return text.getvalue().encode(), title, notes
 
 
 def _rows(sheet: Any, stored: int, origin: str) -> list[list[str]]:
