@@ -102,7 +102,10 @@ def _unnamed_roles(table: Table, found: tuple[list[int], ...]) -> list[int]:
     # A source and a target with an unknown column between them may be a weighted edge list.
     is_usual = len(usual) == 3 and in_order and (found[1] or not (found[0] and found[2]))
     # Beside a named relation, or among other entities, tails may well be numbers or dates.
-    has_tails = is_usual and (found[1] or not _is_weights(table, usual[2]))
+    # So they may after a lone word: no edge list has only one target.
+    has_tails = is_usual and (
+        found[1] or len(_sample(table, usual[1])) == 1 or not _is_weights(table, usual[2])
+    )
     if has_tails and not other_content(table, usual[1]):
         return usual
     raise _refusal(table, found, usual)

@@ -9,10 +9,9 @@ from kgjax.data.names import dataset_name
 from kgjax.data.reading import Reading
 from kgjax.data.split import SplitError
 from kgjax.errors import KgjaxError
+from tests.data.support import SHARED, needs_shared
 
 ROOT = Path(__file__).parents[2]
-SHARED = ROOT.parent / "shared"
-needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="the sample files are not here")
 
 
 def folder(path, files):

@@ -169,6 +169,10 @@ def test_measurements_and_dates_are_attributes(tmp_path, relation, given, kind, 
     assert ("Kept as text" in said(data)) == (kind == "text")
 
 
+def test_one_relation_whose_ids_look_like_years(tmp_path):
+    assert counts(load(tmp_path, "a,targets,1956 / b,targets,1956 / c,targets,2064")) == (5, 1, 3)
+
+
 def test_a_graph_that_is_mostly_years(tmp_path):
     rows = [f"a,won_in,{year}" for year in range(1990, 2010)]
     data = load(tmp_path, " / ".join([*rows, "a,r,b"]))
