@@ -104,7 +104,7 @@ def _unnamed_roles(table: Table, found: tuple[list[int], ...]) -> list[int]:
     # Beside a named relation, or among other entities, tails may well be numbers or dates.
     # So they may after a lone word: no edge list has only one target.
     has_tails = is_usual and (
-        found[1] or len(_sample(table, usual[1])) == 1 or not _is_weights(table, usual[2])
+        found[1] or len(filled(table.columns[usual[1]])) == 1 or not _is_weights(table, usual[2])
     )
     if has_tails and not other_content(table, usual[1]):
         return usual
