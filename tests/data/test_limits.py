@@ -42,7 +42,8 @@ def test_brackets_in_text_are_no_nesting(tmp_path):
 
 def repeated_text():
     column = pa.DictionaryArray.from_arrays([0] * 5000, ["x" * 5000])
-    parquet.write_table(pa.table({"h": column, "r": column, "t": column}), file := io.BytesIO())
+    table = pa.table({"h": column, "r": column, "t": column})
+    parquet.write_table(table, file := io.BytesIO(), store_schema=False)
     return file.getvalue()
 
 
@@ -73,6 +74,14 @@ def test_expansion(tmp_path, monkeypatch, make):
     monkeypatch.setattr(limits, "FREE_BYTES", 1 << 20)
     with pytest.raises(KgjaxError, match="more than 200 times its size"):
         load(tmp_path, make())
+
+
+def test_a_large_parquet_file_is_measured_as_it_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "FREE_BYTES", 0)
+    with pytest.raises(KgjaxError, match="more than 200 times its size"):
+        load(tmp_path, repeated_text())
+    parquet.write_table(pa.table({"h": ["a"], "r": ["r"], "t": ["b"]}), file := io.BytesIO())
+    assert counts(load(tmp_path, file.getvalue())) == (2, 1, 1)
 
 
 def test_lengths(tmp_path, monkeypatch):

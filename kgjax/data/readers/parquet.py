@@ -21,11 +21,7 @@ def parquet_table(raw: bytes, origin: str) -> Table:
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         expanded = sum(max(x.total_byte_size, 8 * x.num_rows * x.num_columns) for x in groups)
         limits.check_expansion(expanded, len(raw), origin, _REMEDY)
-        # A text that is stored once may stand in every row, so it is measured before it is copied.
-        paths = [metadata.schema.column(at).path for at in range(metadata.num_columns)]
-        table = parquet.ParquetFile(pa.BufferReader(raw), read_dictionary=paths).read()
-        expanded = sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks)
-        limits.check_expansion(expanded, len(raw), origin, _REMEDY)
+        table = _read(raw, metadata, origin)
         table.validate(full=True)
     except (pa.ArrowException, OSError, UnicodeError, KeyError) as error:
         raise KgjaxError(f"{origin} is a damaged Parquet file ({error}). Save it again.") from None
@@ -34,9 +30,24 @@ def parquet_table(raw: bytes, origin: str) -> Table:
     return arrow_table(table.drop_columns(unnamed), origin, "Parquet")
 
 
-def _text_bytes(chunk: pa.Array) -> int:
+def _read(raw: bytes, metadata: parquet.FileMetaData, origin: str) -> pa.Table:
+    """A text that is stored once may stand in every row, so the rows are measured as they come."""
+    # Dictionaries are measured before their texts are copied, but are slow for a large file.
+    paths = [metadata.schema.column(at).path for at in range(metadata.num_columns)]
+    file = parquet.ParquetFile(
+        pa.BufferReader(raw), read_dictionary=paths if len(raw) < limits.FREE_BYTES else None
+    )
+    batches, expanded = [], 0
+    for batch in file.iter_batches():
+        expanded += sum(map(_expanded_bytes, batch.columns))
+        limits.check_expansion(expanded, len(raw), origin, _REMEDY)
+        batches.append(batch)
+    return pa.Table.from_batches(batches, file.schema_arrow)
+
+
+def _expanded_bytes(chunk: pa.Array) -> int:
     if pa.types.is_list(chunk.type) or pa.types.is_large_list(chunk.type):
-        return _text_bytes(chunk.flatten())
+        return _expanded_bytes(chunk.flatten())
     if not pa.types.is_dictionary(chunk.type):
-        return 0
+        return int(chunk.nbytes)
     return pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
