@@ -1,35 +1,46 @@
-"""Tables from typed values: Parquet files, DataFrames, arrays and lists."""
+"""Tables from typed values: Arrow tables, DataFrames, arrays and lists."""
 
-import contextlib
+import io
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kgjax.data import limits
-from kgjax.data.columns import is_numbered
+from kgjax.data.headers import is_numbered
+from kgjax.data.readers.cells import column_text
 from kgjax.data.table import Table
 from kgjax.errors import KgjaxError
 
-_CONTAINERS = (list, tuple, set, frozenset, dict, np.ndarray)
+
+def arrow_table(table: pa.Table, origin: str, form: str) -> Table:
+    """An Arrow table as text."""
+    columns = [
+        _pandas_column(origin, table.select([at])) if _is_pandas_type(field) else table[at]
+        for at, field in enumerate(table.schema)
+    ]
+    return _table(origin, form, table.column_names, columns)
 
 
-def parquet_table(raw: bytes, origin: str) -> Table:
-    """The table in a Parquet file's bytes."""
+def _is_pandas_type(field: pa.Field) -> bool:
+    """Periods and intervals are stored as plain numbers, which only pandas can interpret."""
+    unregistered = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    return str(getattr(field.type, "extension_name", unregistered)).startswith("pandas.")
+
+
+def _pandas_column(origin: str, column: pa.Table) -> Any:
     from pyarrow import parquet
 
     try:
-        file = parquet.ParquetFile(pa.BufferReader(raw))
-        limits.check_rows(file.metadata.num_rows)
-        table = file.read()
-    except (pa.ArrowException, OSError) as error:
-        raise KgjaxError(f"{origin} is a damaged Parquet file ({error}). Save it again.") from None
-    stored_index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    unnamed = [name for name in stored_index if str(name).startswith("__index_level_")]
-    table = table.drop_columns(unnamed)
-    return _table(origin, "Parquet", table.column_names, table.columns)
+        import pandas
+    except ImportError:
+        raise KgjaxError(
+            f"{origin}: column {column.column_names[0]!r} has a type of pandas' own. Install "
+            "pandas (pip install pandas), or save the column as text."
+        ) from None
+    parquet.write_table(column.replace_schema_metadata(), stored := io.BytesIO())
+    return pandas.read_parquet(stored).iloc[:, 0]
 
 
 def python_table(source: Any, origin: str) -> Table:
@@ -38,7 +49,7 @@ def python_table(source: Any, origin: str) -> Table:
     if shape := getattr(source, "shape", None):
         limits.check_rows(shape[0])
     if isinstance(source, pa.Table):
-        return _table(origin, form, source.column_names, source.columns)
+        return arrow_table(source, origin, form)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         columns = [source.iloc[:, i] for i in range(source.shape[1])]
         return _table(origin, form, list(source.columns), columns)
@@ -55,12 +66,18 @@ def python_table(source: Any, origin: str) -> Table:
     if not isinstance(source, Iterable) or isinstance(source, bytes | Mapping):
         raise KgjaxError(
             f"Cannot read {origin} from a {form}. Pass a built-in name, a path, a DataFrame, an "
-            "array or a list of (head, relation, tail)."
+            "array, a NetworkX graph or a list of (head, relation, tail)."
         )
+    return rows_table(list(source), origin, form)
 
-    rows = list(source)
+
+def rows_table(rows: list[Any], origin: str, form: str) -> Table:
+    """The table in rows that are all sequences or all dicts."""
     if rows and all(isinstance(row, Mapping) for row in rows):
-        names = list(rows[0])
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        limits.check_columns(len(names), origin)
+        remedy = "Give every row the same fields."
+        limits.check_expansion(8 * len(names) * len(rows), 8 * sum(map(len, rows)), origin, remedy)
         return _table(origin, form, names, [[row.get(name) for row in rows] for name in names])
     for number, row in enumerate(rows, 1):
         if not isinstance(row, tuple | list | np.ndarray) or len(row) != len(rows[0]):
@@ -69,6 +86,7 @@ def python_table(source: Any, origin: str) -> Table:
                 "same length, such as (head, relation, tail)."
             )
     width = len(rows[0]) if rows else 0
+    limits.check_columns(width, origin)
     return _table(origin, form, None, [[row[i] for row in rows] for i in range(width)])
 
 
@@ -76,7 +94,7 @@ def _table(origin: str, form: str, names: Sequence[object] | None, values: list[
     numbered = names is None or is_numbered(list(map(str, names)))
     header = None if numbered else [str(name).strip() for name in names or ()]
     try:
-        read = [_text(column) for column in values]
+        read = [column_text(column) for column in values]
     except UnicodeError:
         raise KgjaxError(f"{origin} holds values that are not Unicode text. Decode them.") from None
     columns = [text for text, _ in read]
@@ -85,35 +103,3 @@ def _table(origin: str, form: str, names: Sequence[object] | None, values: list[
     return Table(
         origin, form, header, columns, positions, lambda row: f"row {row + 1}", nested=nested
     )
-
-
-def _text(values: Any) -> tuple[pa.ChunkedArray, int | None]:
-    """Any column as text, and its first cell of several values, if any.
-
-    None and NaN are missing; the word "nan" is not.
-    """
-    nested = None
-    if isinstance(values, np.ndarray) and values.dtype.kind in "UT":
-        values = values.tolist()  # Arrow would end each string at its first NUL.
-    try:
-        if not isinstance(values, pa.ChunkedArray):
-            values = pa.array(values, from_pandas=True)
-        if pa.types.is_floating(values.type):
-            values = pc.if_else(pc.is_nan(values), None, values)
-            # Ids that pandas made floats would come out as 1.2e+10, unlike those of other columns.
-            with contextlib.suppress(pa.ArrowInvalid):
-                values = values.cast(pa.int64())
-        text = values.cast(pa.large_string())
-    except pa.ArrowException, OverflowError:  # Mixed or nested values.
-        items = values.to_pylist() if hasattr(values, "to_pylist") else values
-        text = pa.array([_item_text(item) for item in items], pa.large_string())
-        nested = next((i for i, item in enumerate(items) if isinstance(item, _CONTAINERS)), None)
-    text = text.fill_null("")
-    return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text]), nested
-
-
-def _item_text(item: object) -> str:
-    if isinstance(item, bytes):
-        return item.decode()
-    text = str(item)
-    return "" if not isinstance(item, str) and text in ("None", "nan", "<NA>", "NaT") else text
