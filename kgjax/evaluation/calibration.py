@@ -137,7 +137,7 @@ class Calibrator:
         weights = np.r_[
             self._true_weights(evidence[truth]),
             np.zeros(len(self._false)),
-            self._guess_weights()[is_new],
+            self._guess_weights(is_new, evidence[some.stop :]),
         ]
         # Where every possible triple is a fact, a search finds nothing else.
         found = weights > 0 if weights.any() else truth
@@ -151,9 +151,11 @@ class Calibrator:
         times_found = (ranks_of(evidence) <= GUESSED_PLACES).sum(1)
         return np.asarray(self._true_weight * times_found)
 
-    def _guess_weights(self) -> np.ndarray:
+    def _guess_weights(self, is_new: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         entities, relations = self._sizes
         is_answered, answered = self._train.counts(self._searched) > 0, len(self._train.queries())
         queries = np.where(is_answered, answered, 2 * entities * relations - answered)
         asked = np.where(is_answered, is_answered.sum(), (~is_answered).sum())
-        return np.asarray(GUESSED_PLACES * queries / asked)
+        # Guessing skips validation facts, which can push a guess out of the first few places.
+        ranks = np.choose(self._searched[is_new, 1] // relations, ranks_of(evidence).T)
+        return np.asarray((ranks <= GUESSED_PLACES) * GUESSED_PLACES * (queries / asked)[is_new])
