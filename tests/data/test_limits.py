@@ -10,6 +10,7 @@ import pytest
 from pyarrow import parquet
 
 from kgjax.data import limits
+from kgjax.data.readers import rdf, rdf_limits
 from kgjax.errors import KgjaxError
 from tests.data.support import counts, load
 
@@ -96,3 +97,21 @@ def test_lengths(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_LINE_BYTES", 5 << 20)
     with pytest.raises(KgjaxError, match="line 2: the line is longer than the limit of 5 MiB"):
         load(tmp_path, "a,r,b\n" + "x" * 9_000_000)
+
+
+@pytest.mark.parametrize("ordinary", [0, 30_000])
+def test_a_long_prefix_is_refused_early_wherever_it_begins(tmp_path, monkeypatch, ordinary):
+    monkeypatch.setattr(rdf_limits, "_STRETCH", limits.FREE_BYTES)
+    start = f"@prefix : <u:{'x' * 9000}> . " + f"<u:a> <u:r> <u:b> . # {'y' * 99} / " * ordinary
+    with pytest.raises(KgjaxError, match="more than 200 times its size"):
+        load(tmp_path, start + ":a :b :c . " * 3000 + "# padding / " * 100_000, "a.ttl")
+
+
+def test_a_long_prefix_of_json_ld_never_reaches_the_parser(tmp_path, monkeypatch):
+    def document(prefix):
+        return json.dumps({"@context": {"@vocab": prefix}, "@id": "u:a", "r": [{}] * 2000})
+
+    assert len(load(tmp_path, document("u:" + "x" * 200)).train) == 2000
+    monkeypatch.delattr(rdf, "_parse")
+    with pytest.raises(KgjaxError, match="more than 200 times its size"):
+        load(tmp_path, document("u:" + "x" * 9000))

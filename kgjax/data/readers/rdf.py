@@ -1,5 +1,6 @@
 """RDF in any of its syntaxes. Literals are no entities: they give text and attributes."""
 
+import io
 import re
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pyoxigraph as ox
 from kgjax.data import limits
 from kgjax.data.labelled import LabelledTriples, counted
 from kgjax.data.literals import RDF, add_literals
-from kgjax.data.readers.rdf_limits import check_rdf
+from kgjax.data.readers.rdf_limits import ExpansionMeter, check_rdf
 from kgjax.data.table import bad_rows, first_true
 from kgjax.errors import KgjaxError
 
@@ -105,8 +106,9 @@ def _parse(
     nested: list[str] = []
     errors: dict[int, str] = {}
     size = flushed = 0
+    meter = ExpansionMeter(file := io.BytesIO(text), origin, syntax)
     # Lenient, because published dumps hold IRIs that are relative or not quite valid.
-    statements = ox.parse(text, _PARSERS[syntax], base_iri=base, lenient=True)
+    statements = ox.parse(file, _PARSERS[syntax], base_iri=base, lenient=True)
     while True:
         try:
             for statement in statements:
@@ -121,9 +123,8 @@ def _parse(
                 else:
                     row = [label(head), relation or "<>", label(tail)]
                     links.flat += row
-                # A prefix that is written once may stand in every statement.
                 if (size := size + len("".join(row))) > flushed + _BATCH_CHARACTERS:
-                    limits.check_expansion(size, len(text), origin, "Shorten its longest IRIs.")
+                    meter.check(size)
                     links.flush()
                     literals.flush()
                     flushed = size

@@ -1,6 +1,9 @@
-"""What the RDF parser does not check: nesting, which overflows its stack, and XML's entities."""
+"""What the RDF parser does not check: nesting, which overflows its stack, and expansion."""
 
 import collections
+import contextlib
+import io
+import json
 import re
 
 from kgjax.data import limits
@@ -18,18 +21,52 @@ _XML_TOKENS = (
 )
 _ENTITY = re.compile(rb"""<!ENTITY\s*+(?:%\s*)?([^\s<]++)\s++(?:"([^"]*+)"|'([^']*+)'|(\w))""")
 _REFERENCE = re.compile(rb"&([^\s;&]++);")
+_CONTEXT = re.compile(r'"@context"\s*:\s*')
+_SHORTEN = "Shorten its longest IRIs."
+# Many times what the parser may read ahead of the statements that it has given.
+_STRETCH = 16 * limits.MAX_ROW_BYTES
+
+
+class ExpansionMeter:
+    """A prefix that is written once may stand in every statement that is parsed from `file`."""
+
+    def __init__(self, file: io.BytesIO, origin: str, syntax: str) -> None:
+        self._file, self._origin = file, origin
+        # The parser reads JSON-LD whole before it gives a statement.
+        self._streams = syntax != "JSON-LD"
+        self._given = self._taken = 0
+
+    def check(self, given: int) -> None:
+        """Each stretch is judged alone, so that an ordinary start excuses nothing."""
+        taken = self._file.tell()
+        if not self._given or given > self._given + _STRETCH:
+            limits.check_expansion(given - self._given, taken - self._taken, self._origin, _SHORTEN)
+        if self._streams and given > self._given + _STRETCH:
+            self._given, self._taken = given, taken
 
 
 def check_rdf(text: bytes, origin: str, syntax: str) -> None:
     """Refuse text that the parser would crash on, or would read only in part."""
     if syntax == "JSON-LD":
         limits.check_depth(text, JSON_TOKENS, origin)
+        _check_contexts(text.decode(), origin)
     elif syntax == "RDF/XML":
         _check_entities(text, origin)
         if limits.check_depth(text, _XML_TOKENS, origin):
             raise KgjaxError(f"{origin} ends before its XML does. Is it a whole file?")
     elif text.count(b"<<") > limits.MAX_DEPTH:
         limits.check_depth(text, _TURTLE_TOKENS, origin)
+
+
+def _check_contexts(text: str, origin: str) -> None:
+    """The parser expands all of JSON-LD at once, so the worst case is judged beforehand."""
+    longest = end = 0
+    with contextlib.suppress(ValueError):  # The parser says what is wrong.
+        while found := _CONTEXT.search(text, end):
+            _, end = json.JSONDecoder().raw_decode(text, found.end())
+            longest = max(longest, *map(len, text[found.end() : end].split('"')[1::2]), 0)
+    # Each value may make a statement of three IRIs.
+    limits.check_expansion(3 * longest * text.count(","), len(text), origin, _SHORTEN)
 
 
 def _check_entities(text: bytes, origin: str) -> None:
