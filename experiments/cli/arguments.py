@@ -10,9 +10,12 @@ from absl import flags
 
 from experiments.cli import flagfiles
 from experiments.cli.flagfiles import Argument
+from kgjax.data import names
 from kgjax.errors import KgjaxError
+from kgjax.paths import local_path
 
 _FLAG = re.compile(r"--?(?P<name>[^\W\d][\w-]*)(?:=(?P<value>.*))?", re.DOTALL)
+_FILE_FLAGS = ("dataset", "entities", "attributes", "triples")
 _WANTED = {"int": "a whole number", "float": "a number", "bool": "true or false"}
 
 
@@ -20,7 +23,8 @@ def parse(options: flags.FlagValues, words: Sequence[str]) -> None:
     """Sets `options`. The command line wins over its flagfiles, wherever it names them.
 
     A list such as --candidates that is repeated on the command line, or within one flagfile, has
-    all the values given. Of any other flag, --seeds among them, the last one wins.
+    all the values given. So has a flag for files, such as --dataset, on the command line. Of any
+    other flag, --seeds among them, the last one wins.
     """
     given = list(_split(options, words))
     in_files = [x for flag in given if flag.name == "flagfile" for x in flagfiles.read(flag)]
@@ -28,10 +32,13 @@ def parse(options: flags.FlagValues, words: Sequence[str]) -> None:
     for argument in in_files + [flag for flag in given if flag.name != "flagfile"]:
         try:
             value = argument.value
+            values = lists.setdefault((argument.file, argument.name), [])
             if value is not None and _is_list(_flag(options, argument.name)):
-                values = lists.setdefault((argument.file, argument.name), [])
                 values.append(value)
                 value = ",".join(filter(None, values))
+            elif value is not None and argument.name in _FILE_FLAGS and not argument.file:
+                values.append(value)
+                value = _all_files(argument.name, values)
             _set(options, argument.name, value)
         except KgjaxError as error:
             raise KgjaxError(f"{argument.origin}{error}") from None
@@ -47,8 +54,20 @@ def flagfiles_read(options: flags.FlagValues) -> set[Path]:
 
 def _is_list(flag: flags.Flag) -> bool:
     if isinstance(flag.parser, flags.ListParser):
-        return flag.name != "columns"  # That is one value of three parts.
+        return flag.name not in ("columns", "end_types")  # Each is one value of several parts.
     return flag.name in ("rerank_with", "rerank_without")
+
+
+def _all_files(name: str, values: list[str]) -> str:
+    """One value for all the files that a repeated flag names."""
+    if len(set(values)) == 1:
+        return values[0]
+    if any(names.builtin_name(x) or local_path(x).is_dir() for x in values):
+        raise KgjaxError(
+            f"--{name} is given as {' and '.join(map(repr, values))}, but only files can be "
+            "joined. Give it once."
+        )
+    return flagfiles.spelled([file for x in values for file in names.several_files(x) or [x]])
 
 
 def _split(options: flags.FlagValues, words: Sequence[str]) -> Iterator[Argument]:

@@ -10,6 +10,7 @@ import pytest
 
 import kgjax
 from experiments import describe, predict, suggest, train
+from experiments.cli import data_flags
 from tests import planted
 from tests.data.support import SHARED, attributes, facts, needs_shared, types, write
 from tests.experiments.support import FLAGS
@@ -97,3 +98,19 @@ def test_suggestions_about_signed_numbers_read_back(tmp_path, capsys):
     assert "'-5" in path.read_text(encoding="utf-8")
     assert predict.main([workdir, f"--triples={path}", "--format=json"]) == 0
     assert {row["problem"] for row in json.loads(capsys.readouterr().out)} == {""}
+
+
+def test_a_repeated_flag_for_files_reads_them_all(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for at, name in enumerate(["a,1.csv", "b.csv", "c.csv"]):
+        write(tmp_path, f"x,r{at},y", name)
+    write(tmp_path, "--dataset=world / --dataset=c.csv", "run.flags")
+    for words, relations in [
+        ([], ["r2"]),
+        (["--dataset=b.csv"], ["r1"]),
+        (["--dataset=a,1.csv", "--dataset=b*.csv"], ["r0", "r1"]),
+    ]:
+        options = describe.main.parse([*words, "--flagfile=run.flags", "--holdout=0"])
+        assert data_flags.load(options).relations == relations
+    assert describe.main(["--dataset=world", "--dataset=b.csv"]) == 1
+    assert "only files can be joined" in capsys.readouterr().err
