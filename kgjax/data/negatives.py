@@ -31,7 +31,8 @@ def take_false_rows(
                 notes.append(
                     f"{counted(count, 'row')}{where} {reason['values']} "
                     f"{'is not a fact' if count == 1 else 'are not facts'}, and "
-                    f"{'is' if count == 1 else 'are'} kept apart as verified false."
+                    f"{'is' if count == 1 else 'are'} kept apart as verified false. If that column "
+                    "says something else, give it another name in the header."
                 )
     return {field: joined(rows) for field, rows in false.items()}, notes
 

@@ -5,8 +5,9 @@ import pyarrow.compute as pc
 
 from kgjax.data.headers import header_word
 from kgjax.data.labelled import LabelledTriples, counted
-from kgjax.data.table import Table, all_match, filled, matches
-from kgjax.data.values import FLAG, MISSING, kind_of, word_set, words
+from kgjax.data.table import Table, all_match, filled, matches, shown
+from kgjax.data.values import FALSE_WORDS, FLAG, MISSING, TRUE_WORDS, kind_of, word_set, words
+from kgjax.errors import KgjaxError
 
 # `link_weight` is the weight of a row, but `molecular_weight` and `head_weight` are not.
 _FILLERS = word_set(
@@ -14,11 +15,15 @@ _FILLERS = word_set(
     total normalized normalised"""
 )
 # These may stand beside fillers, as in `negation_flag` and `confidence_score`.
-_WEIGHT_WORDS = word_set("weight weights edgeweight confidence probability")
-_NEGATION_WORDS = word_set("negated negation")
+_WEIGHT_WORDS = word_set(
+    "weight weights edgeweight confidence probability combinedscore gewicht poids peso вес 权重"
+)
+_NEGATION_WORDS = word_set("negated negation negiert verneint nié négation negado negación 否定")
 _TRUTH_WORDS = word_set("truth truthvalue groundtruth")
 # Their columns hold a word, such as NOT in the Gene Ontology's annotations.
-_QUALIFIER_WORDS = word_set("qualifier qualifiers modifier status assertion verdict polarity")
+_QUALIFIER_WORDS = word_set(
+    "qualifier qualifiers modifier status assertion verdict polarity certainty factuality"
+)
 # These count only as a whole name: a `p_value` of 0 is no weight.
 _WEIGHT_NAMES = word_set("w conf prob score strength count")
 _NEGATION_NAMES = word_set("negative neg not false wrong incorrect refuted rejected")
@@ -26,11 +31,13 @@ _TRUTH_NAMES = word_set("true correct holds fact exists")
 # These may as well hold something else, so they count only if they hold nothing but marks.
 _LOOSE_NAMES = word_set("label labels class y target value valid positive gold verdict")
 
-_TRUE = r"(?i)^(\+?1([.,]0+)?|true|t|yes|y|x|pos(itive)?|correct|valid|supports|wahr|vrai)$"
-_FALSE = (
-    r"(?i)^((0|[-\x{2212}]1)([.,]0+)?|false|f|no|n|neg(ative|ated)?|incorrect|wrong|invalid|"
-    r"refutes|falsch|faux)$"
-)
+_YES = rf"(?i)^(\+?1([.,]0+)?|t|y|x|{TRUE_WORDS})$"
+_NO = rf"(?i)^((0|[-\x{{2212}}]1)([.,]0+)?|f|n|{FALSE_WORDS})$"
+# These say what the row is, so they mean the same under `truth` and under `negated`.
+_AFFIRMED = r"(?i)^(pos(itive)?|affirmed|correct|valid|supports)$"
+_DENIED = r"(?i)^(neg(ative|ated)?|not|incorrect|wrong|invalid|refute[sd])$"
+_TRUE, _FALSE = f"{_YES}|{_AFFIRMED}", f"{_NO}|{_DENIED}"
+_MARK = f"{_TRUE}|{_FALSE}|{MISSING}"
 _ZERO = r"^[-+]?(0+([.,]0*)?|\.0+)([eE][-+]?\d+)?( ?%)?$"
 _NOT = r"(?i)(^|\|)(not|negated|refuted|rejected|false|incorrect|absent)($|\|)"
 _PLAIN_FALSE = r"(?i)^(-1(\.0+)?|false|no)$"
@@ -52,7 +59,7 @@ def is_mark(table: Table, at: int) -> bool:
         return all_match(values, _PLAIN_MARK) and has_false and (has_true or (is_plain and at == 3))
     names = _NEGATION_NAMES | _TRUTH_NAMES | _LOOSE_NAMES
     is_named = _is_named(table.header[at], _NEGATION_WORDS | _TRUTH_WORDS, names)
-    return is_named and all_match(values, f"{_TRUE}|{_FALSE}|{MISSING}")
+    return is_named and all_match(values, _MARK)
 
 
 def mark_false_rows(triples: LabelledTriples, table: Table, chosen: list[int]) -> None:
@@ -72,14 +79,16 @@ def mark_false_rows(triples: LabelledTriples, table: Table, chosen: list[int]) -
 def _false_rows(table: Table, at: int, is_edge_list: bool) -> tuple[pa.ChunkedArray | None, str]:
     column, name = table.columns[at], table.header[at] if table.header else ""
     marks = is_mark(table, at)
-    if _is_named(name, _NEGATION_WORDS, _NEGATION_NAMES) and (
-        marks or header_word(name).endswith(("negated", "negation", "not"))
-    ):
-        return pc.invert(matches(column, f"{_FALSE}|{MISSING}")), "negated"
+    if _is_named(name, _NEGATION_WORDS | _TRUTH_WORDS):
+        _check_marks(table, at)
+    if marks and _is_named(name, _NEGATION_WORDS, _NEGATION_NAMES):
+        return matches(column, f"{_YES}|{_DENIED}"), "negated"
     if marks or _is_named(name, _TRUTH_WORDS, _TRUTH_NAMES):
         return matches(column, _FALSE), "marked as false"
-    if _is_named(name, _QUALIFIER_WORDS):
-        return matches(column, _NOT), "negated"
+    if header_word(name) == "rank":  # Wikidata's mark of a statement that is known to be wrong.
+        return matches(column, "(?i)deprecated"), "deprecated"
+    if _is_named(name, _QUALIFIER_WORDS) and pc.any(is_negated := matches(column, _NOT)).as_py():
+        return is_negated, "negated"
     # After three columns, whole numbers with no name are as often steps of time.
     is_next = not table.header and at == 3 - is_edge_list
     kinds = ("measures", "whole") if is_edge_list else ("measures",)
@@ -90,12 +99,23 @@ def _false_rows(table: Table, at: int, is_edge_list: bool) -> tuple[pa.ChunkedAr
     return None, ""
 
 
+def _check_marks(table: Table, at: int) -> None:
+    """A mark that is neither true nor false must not be guessed."""
+    marks = pc.unique(table.columns[at])
+    if len(unknown := marks.filter(pc.invert(matches(marks, _MARK)))):
+        raise KgjaxError(
+            f"{table.origin}: column {table.name(at)} says which rows are facts, but holds "
+            f"{shown(unknown[:5].to_pylist())}. Write true or false there, or rename the column to "
+            "make every row a fact."
+        )
+
+
 def _doubt(triples: LabelledTriples, table: Table, at: int) -> None:
     """Speak of a column that may mark false rows, though nothing says that it does."""
     column, values = table.columns[at], filled(table.columns[at])
     if len(values) < 2:
         return
-    if table.header and all_match(values, FLAG):
+    if table.header and all_match(values, f"{FLAG}|{_AFFIRMED}|{_DENIED}"):
         triples.notes.append(
             f"{table.origin}: rows are facts whatever column {table.name(at)} says. If it says "
             "which are true, name it `truth`."

@@ -21,7 +21,10 @@ MISSING = r"(?i)^(|na|n/a|#n/a|nan|null|none|unknown|\?|-|\\N)$"
 CODE = r"^0\d"
 WHOLE = r"^[-+]?\d+(\.0+)?$"
 YEAR = r"^(1[5-9]|20)\d\d(\.0)?$"
-FLAG = r"(?i)^(true|false|yes|no)$"
+# A spreadsheet writes these in its user's language.
+TRUE_WORDS = "true|yes|wahr|ja|vrai|oui|verdadero|s[ií]|verdadeiro|sim|vero|waar|истина|да|是"
+FALSE_WORDS = "false|no|falsch|nein|faux|non|falso|não|onwaar|nee|ложь|нет|否"
+FLAG = f"(?i)^({TRUE_WORDS}|{FALSE_WORDS})$"
 _MONTH = r"(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?)"
 _OTHER_DATE = (
     rf"^(\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d{{4}}[/.]\d\d?[/.]\d\d?|\d{{4}}-##-##|"

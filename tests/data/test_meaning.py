@@ -20,7 +20,16 @@ from tests.data.support import attributes, counts, facts, load, said, types, wri
         ("label", "1", "-1"),
         ("Label", "1.0", "0.0"),
         ("is_true", "T", "F"),
-        ("truth", "unsure", "false"),
+        ("truth", "", "false"),
+        ("negated", "FALSO", "VERDADERO"),
+        ("negiert", "nein", "ja"),
+        ("negation", "affirmed", "negated"),
+        ("negation", "positive", "negative"),
+        ("certainty", "possible", "negated"),
+        ("valid", "oui", "non"),
+        ("rank", "normal", "deprecated"),
+        ("Gewicht", "0,5", "0"),
+        ("combined_score", "900", "0"),
         ("class", "positive", "negative"),
         ("qualifier", "contributes_to", "NOT|contributes_to"),
         ("weight", "2", "0"),
@@ -47,8 +56,15 @@ def test_other_columns_mark_nothing(tmp_path, column):
     assert counts(data) == (3, 1, 3)
 
 
-def test_an_unknown_column_of_true_and_false_is_noted(tmp_path):
-    data = load(tmp_path, "head,relation,tail,active / a,r,b,yes / b,r,a,no")
+@pytest.mark.parametrize("column", ["negated", "truth"])
+def test_an_unknown_mark_is_not_guessed(tmp_path, column):
+    with pytest.raises(KgjaxError, match=r"holds 'hamis'\. Write true or false"):
+        load(tmp_path, f"head,relation,tail,{column} / a,r,b, / b,r,a,hamis")
+
+
+@pytest.mark.parametrize("marks", ["active yes no", "polarity positive negative"])
+def test_an_unknown_column_of_true_and_false_is_noted(tmp_path, marks):
+    data = load(tmp_path, "head,relation,tail,{} / a,r,b,{} / b,r,a,{}".format(*marks.split()))
     assert len(data.train) == 2
     assert "name it `truth`" in said(data)
 
