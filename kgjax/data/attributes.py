@@ -29,19 +29,19 @@ _TYPED_LITERAL = r'^"?(.*?)"?\^\^\S+$'
 _FEWEST_YEARS = 3
 
 
-def measured_relations(vocabulary: Vocabulary, keys: np.ndarray) -> tuple[list[str], list[str]]:
-    """The relations whose tails are measurements or dates, and notes.
+def measured_relations(vocabulary: Vocabulary, keys: np.ndarray, notes: list[str]) -> list[str]:
+    """The relations whose tails are measurements or dates. Adds to `notes` what it decided.
 
     Where most heads are numbers, and wherever a tail is also a head, numbers are ids. So are whole
-    numbers, unless they are years or the relation is named for a measure.
+    numbers and codes with a point, unless they are years or the relation is named for a measure.
     """
     is_value = values.is_value(vocabulary.entities).to_numpy(zero_copy_only=False)
     if not is_value.any():
-        return [], []
+        return []
     heads, relations, tails = vocabulary.unpack(keys).T
     is_head = np.bincount(heads, minlength=len(is_value)) > 0
     if is_value[is_head].mean() > 0.5:
-        return [], []
+        return []
     found: dict[str, list[str]] = {"measures": [], "whole": [], "text": []}
     is_likely = 2 * np.bincount(relations, is_value[tails]) >= np.maximum(np.bincount(relations), 1)
     rows = np.flatnonzero(is_likely[relations])
@@ -50,23 +50,22 @@ def measured_relations(vocabulary: Vocabulary, keys: np.ndarray) -> tuple[list[s
         name, ends = vocabulary.relations[relations[own[0]]].as_py(), distinct(tails[own])
         if not (is_head & is_value)[ends].any() and not values.names_ids(name):
             labels = vocabulary.entities.take(tails[own])
-            kind = values.kind_of(labels)
+            kind = "whole" if values.are_codes(labels) else values.kind_of(labels)
             is_years = len(ends) >= _FEWEST_YEARS and all_match(labels, values.YEAR)
             if kind == "whole" and (is_years or values.names_measure(name)):
                 kind = "measures"
             found[kind].append(name)
-    notes = []
     if found["measures"]:
         notes.append(
-            f"Read as attributes, for their numbers or dates: {shown(found['measures'])}. A "
-            "relation whose name ends in _id or _code keeps its tails as entities."
+            f"Read as attributes, for their numbers or dates: {shown(found['measures'])}. If "
+            "they are entities, pass --end_types=entity,entity, or end a relation's name in _id."
         )
     if found["whole"]:
         notes.append(
-            f"The whole numbers after {shown(found['whole'])} were read as ids of entities. If "
+            f"The numbers after {shown(found['whole'])} were read as ids of entities. If "
             "they are measurements, move those rows to a file for --attributes."
         )
-    return found["measures"], notes
+    return found["measures"]
 
 
 def read_attributes(

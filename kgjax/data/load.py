@@ -95,8 +95,8 @@ def load_dataset(
     false, false_notes = take_false_rows(parts, has_held_out=holdout != 0)
     notes += type_notes + false_notes
     vocabulary, keys = _index(parts, notes)
-    measured, measure_notes = measured_relations(vocabulary, keys["train"])
-    notes += measure_notes
+    # Tails that the user has given a type are entities.
+    measured = [] if reading.end_types else measured_relations(vocabulary, keys["train"], notes)
     if measured:
         parts = {name: _without_relations(part, measured) for name, part in parts.items()}
         vocabulary, keys = _index(parts, notes)

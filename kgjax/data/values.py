@@ -25,6 +25,7 @@ YEAR = r"^(1[5-9]|20)\d\d(\.0)?$"
 TRUE_WORDS = "true|yes|wahr|ja|vrai|oui|verdadero|s[ií]|verdadeiro|sim|vero|waar|истина|да|是"
 FALSE_WORDS = "false|no|falsch|nein|faux|non|falso|não|onwaar|nee|ложь|нет|否"
 FLAG = f"(?i)^({TRUE_WORDS}|{FALSE_WORDS})$"
+_ARXIV = r"^\d\d(0[1-9]|1[0-2])\.\d{4,5}$"
 _MONTH = r"(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?)"
 _OTHER_DATE = (
     rf"^(\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d{{4}}[/.]\d\d?[/.]\d\d?|\d{{4}}-##-##|"
@@ -80,6 +81,18 @@ def kind_of(labels: pa.Array | pa.ChunkedArray, least_share: float = _LEAST_SHAR
     if not len(values) or len(values) < least_share * len(given):
         return "text"
     return "whole" if all_match(values, WHOLE) else "measures"
+
+
+def are_codes(labels: pa.Array) -> bool:
+    """Whether numbers with a point are ids: of arXiv, or spelled as 3.10 is beside 3.9."""
+    if not all_match(labels, r"^\d+(\.\d+)?$"):
+        return False
+    # No program pads only some numbers with zeros. A typist may, but measurements seldom repeat.
+    places = pc.utf8_length(pc.replace_substring_regex(labels, r"^\d+\.?", ""))
+    is_uneven = pc.count_distinct(places.filter(pc.greater(places, 0))).as_py() > 1
+    is_padded = pc.any(matches(labels, r"\.\d+0$")).as_py()
+    is_shared = pc.count_distinct(labels.cast(pa.float64())).as_py() <= 0.75 * len(labels)
+    return bool(is_uneven and is_padded and is_shared) or all_match(labels, _ARXIV)
 
 
 def standard(values: pa.Array) -> tuple[str, pa.Array]:

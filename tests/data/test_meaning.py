@@ -165,6 +165,7 @@ def test_a_type_column(tmp_path, table):
     ("relation", "given", "kind", "kept"),
     [
         ("girth", "3.5|-2", "number", "3.5|-2"),
+        ("girth", "1.80|1.7", "number", "1.80|1.7"),
         ("girth", "3,5|2", "number", "3.5|2"),
         ("girth", "1,234.5|NA", "number", "1234.5"),
         ("girth", "1 234|5", "number", "1234|5"),
@@ -189,6 +190,12 @@ def test_one_relation_whose_ids_look_like_years(tmp_path):
     assert counts(load(tmp_path, "a,targets,1956 / b,targets,1956 / c,targets,2064")) == (5, 1, 3)
 
 
+def test_tails_that_are_given_a_type_stay_entities(tmp_path):
+    text = "head,relation,tail / a,r,b / a,in,2.5 / b,in,3.5"
+    assert "--end_types=entity,entity" in said(load(tmp_path, text))
+    assert counts(load(tmp_path, text, end_types="entity,entity")) == (4, 2, 3)
+
+
 def test_a_graph_that_is_mostly_years(tmp_path):
     rows = [f"a,won_in,{year}" for year in range(1990, 2010)]
     data = load(tmp_path, " / ".join([*rows, "a,r,b"]))
@@ -201,6 +208,9 @@ def test_a_graph_that_is_mostly_years(tmp_path):
         "a,targets,5742 / b,targets,7157",
         "a,icd_code,250.01 / b,icd_code,401.9",
         "a,in,02.5 / b,in,03.5",
+        "a,has,250.00 / b,has,401.9 / b,has,250.00",
+        "a,needs,3.10 / b,needs,3.1",
+        "a,wrote,1706.03762 / b,wrote,1810.04805",
         "a,cites,1706.03762 / 1706.03762,cites,1409.0473",
         "1,height,3.5 / 2,height,4.5 / 3,r,1",
     ],
