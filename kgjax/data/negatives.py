@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow.compute as pc
 
 from kgjax.data.dataset import NEGATIVES, SPLITS
@@ -44,10 +45,14 @@ def negative_fields(
     fields, notes = {}, []
     for name, part in false.items():
         keys = distinct(vocabulary.known_keys(part))
-        for split in SPLITS[: 2 if name == "valid_negatives" else 3]:
-            keys = without(keys, vocabulary.pack(*splits[split].T))
-        fields[name] = vocabulary.unpack(keys)
-        if dropped := len(part) - len(keys):
+        known = [splits[split] for split in SPLITS[: 2 if name == "valid_negatives" else 3]]
+        for facts in known:
+            keys = without(keys, vocabulary.pack(*facts.T))
+        triples = vocabulary.unpack(keys)
+        heads, relations, tails = np.concatenate(known).T
+        is_known = np.isin(triples[:, ::2], [heads, tails]).all(axis=1)
+        fields[name] = triples[is_known & np.isin(triples[:, 1], relations)]
+        if dropped := len(part) - len(fields[name]):
             notes.append(
                 f"Left out {counted(dropped, 'row')} of {name.replace('_triples', ' triples')}: "
                 "repeated, known to be true, or with a label that is in no fact."

@@ -69,6 +69,14 @@ def test_an_unknown_column_of_true_and_false_is_noted(tmp_path, marks):
     assert "name it `truth`" in said(data)
 
 
+def test_the_test_file_has_no_say_in_the_false_triples_that_calibrate():
+    false = ["arb", "arc", "bra", "cra", "ard", "asb"]
+    parts = {"train": ["arb", "brc"], "valid": ["arc"], "valid_negatives": false}
+    for test in (["crb"], ["cra", "dsa"]):
+        rows = {name: list(map(tuple, part)) for name, part in (parts | {"test": test}).items()}
+        assert facts(load_dataset(rows), "valid_negatives") == ["b r a", "c r a"]
+
+
 def test_false_rows_without_a_header(tmp_path):
     assert facts(load(tmp_path, "a,r,b,0.5 / b,r,a,0", columns="1,2,3")) == ["a r b"]
     assert facts(load(tmp_path, "a;r;b;0,5 / b;r;a;0,0", columns="1,2,3")) == ["a r b"]
