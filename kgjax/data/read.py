@@ -53,7 +53,9 @@ def as_path(source: object) -> Path | None:
 def read_triples(source: object, reading: Reading, origin: str = "the triples") -> LabelledTriples:
     """The triples of one or several files, or of a Python object; there may be none."""
     if files := several_files(source):
-        return joined([_one_of_several(local_path(file), reading) for file in files])
+        paths = [local_path(file) for file in files]
+        folder = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths])
+        return joined([_one_of_several(path, folder, reading) for path in paths])
     if (path := as_path(source)) and (numbered := numbered_triples(path, reading)) is not None:
         return numbered
     if is_graph(source):
@@ -83,7 +85,7 @@ def read_table(
     return content
 
 
-def _one_of_several(path: Path, reading: Reading) -> LabelledTriples:
+def _one_of_several(path: Path, folder: str, reading: Reading) -> LabelledTriples:
     """An edge list among several files holds the relation that it is named after."""
     if not path.exists():
         raise KgjaxError(f"There is no file {str(path)[:300]!r}. Check the path.")
@@ -94,7 +96,7 @@ def _one_of_several(path: Path, reading: Reading) -> LabelledTriples:
             hint = f"--edge_relation={FILE_NAME} names each file's relation after the file."
             raise KgjaxError(f"{error} {hint}") from None
         part = read_triples(path, copy.replace(reading, edge_relation=FILE_NAME))
-    _own_blank_nodes(part, f"_:{path.name}#")
+    _own_blank_nodes(part, f"_:{Path(os.path.relpath(path, folder)).as_posix()}#")
     return part
 
 
@@ -102,13 +104,13 @@ def _own_blank_nodes(part: LabelledTriples, prefix: str) -> None:
     """RDF's `_:b0` is a different node in each file."""
 
     def own(labels: object) -> object:
-        return pc.replace_substring_regex(labels, "^_:([^#]*)$", prefix.replace("\\", "") + r"\1")
+        return pc.replace_substring_regex(labels, "^_:", prefix.replace("\\", "\\\\"))
 
     if any(pc.any(pc.starts_with(x, "_:")).as_py() for x in (part.heads, part.tails)):
         part.heads, part.tails = own(part.heads), own(part.tails)
         part.attributes = [x.set_column(0, "entity", own(x["entity"])) for x in part.attributes]
         for texts in (part.names, part.descriptions):
-            blank = [label for label in texts if label.startswith("_:") and "#" not in label]
+            blank = [label for label in texts if label.startswith("_:")]
             texts.update({prefix + label[2:]: texts.pop(label) for label in blank})
 
 

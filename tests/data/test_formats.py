@@ -61,6 +61,8 @@ def test_relative_iris_stay_as_written(tmp_path):
 def test_each_file_has_its_own_blank_nodes(tmp_path):
     paths = [write(tmp_path, f'_:x <u:r> <u:y> . / _:x <u:n> "{x}" .', f"{x}.nt") for x in "ab"]
     assert attributes(load_dataset(paths, holdout=0)) == ["_:a.nt#x u:n a", "_:b.nt#x u:n b"]
+    paths = [write(tmp_path, "_:1 <u:r> [] .", f"{x}/data.ttl") for x in "ab"]
+    assert counts(load_dataset(paths, holdout=0)) == (4, 1, 2)
 
 
 @pytest.mark.parametrize(
