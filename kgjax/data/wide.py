@@ -20,6 +20,7 @@ from kgjax.data.tabular import check_labels
 from kgjax.errors import KgjaxError
 
 _TEXT_WORDS = {"name": "name", "title": "name", "description": "description"}
+_GAP = r"^(|NULL|null|NaN|nan|#?N/A|n/a|\\N|\?|-)$"
 # From this many rows on, text that never repeats is taken to describe its row.
 _FEWEST_ROWS = 20
 
@@ -92,8 +93,11 @@ def _without_point(ids: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _missing(sample: pa.Array) -> str:
-    """Among numbers NULL is a missing value, but among words NA may be Namibia."""
-    return values.MISSING if values.kind_of(sample) != "text" else r"^(|NULL|\\N)$"
+    """The pattern of a column's missing values. Among short codes, NA may be Namibia."""
+    if values.kind_of(sample) != "text":
+        return values.MISSING
+    is_codes = all_match(sample.filter(pc.invert(matches(sample, _GAP))), "^[A-Z]{2,3}$")
+    return _GAP if is_codes else f"{_GAP}|^NA$"
 
 
 def _tail_type(

@@ -435,3 +435,17 @@ def test_options_settle_what_is_ambiguous(tmp_path):
 def test_bad_options_are_named(tmp_path, reading):
     with pytest.raises(KgjaxError, match=next(iter(reading))):
         load(tmp_path, "a,r,b", **reading)
+
+
+@pytest.mark.parametrize("mark", ",;\t ")
+def test_a_bare_na_among_quoted_labels_is_missing(tmp_path, mark):
+    text = '"from","rel","to" / "a","r","NA" / "b","r",NA / "c","r",7'.replace(",", mark)
+    with pytest.raises(KgjaxError, match="line 3: the tail is missing"):
+        load(tmp_path, text)
+    assert facts(load(tmp_path, text, skip_bad_rows=True)) == ["a r NA", "c r 7"]
+
+
+def test_the_gaps_of_a_wide_table_are_no_entities(tmp_path):
+    text = "film,by,land / Alien,Scott,N/A / Heat,NA,NA / Dune,NaN,FR"
+    expected = ["Alien by Scott", "Dune land FR", "Heat land NA"]
+    assert facts(load(tmp_path, text, unpivot="film")) == expected

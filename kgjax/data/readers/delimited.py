@@ -35,6 +35,8 @@ _UNIT_SEPARATOR = "\x1f"
 # What a database shell prints under its table.
 _FOOTER = re.compile(r"\(\d+ rows?\)|\d+ rows? in set.*")
 _QUOTED = r'"(?:[^"]|"")*"'
+# All that R writes without quotes.
+_BARE_IN_R = r"(?:[-+]?\d[-+.\de]*|NA|TRUE|FALSE)?"
 
 
 def delimited_table(text: bytes, origin: str, expected: Expected, reading: Reading) -> Table:
@@ -56,7 +58,7 @@ def _has_quoted_tabs(text: bytes) -> bool:
     """
     if b'"' not in text or b"\t" not in text:
         return False
-    quoted, number = r'"(?:[^"\t]|"")*"', r"(?:[-+]?\d[-+.\de]*|NA|TRUE|FALSE)?"
+    quoted, number = r'"(?:[^"\t]|"")*"', _BARE_IN_R
     row = rf"(?:{number}\t)*{quoted}(?:\t(?:{quoted}|{number}))*"
     field = rf'(?:{quoted}|[^"\t\r\n]*)'
     needed = r'(?:"[^"\t]*[,;\r\n][^"\t]*"|[^",\t\r\n]*)'
@@ -101,6 +103,11 @@ class _Parser:
         self.quoted = self.has_quotes and layout.quoting
         if self.quoted and layout.separator != "\t":
             self._check_quotes()
+        # Where all text is in quotes, as R writes it, a bare NA is a missing value.
+        # A comma may be a decimal point.
+        fields = rf"\A(?:(?:{_QUOTED}|{_BARE_IN_R})[,{re.escape(layout.separator)}\r\n])*\z"
+        may_have_gaps = self.quoted and text.startswith(b'"') and b"NA" in text
+        self.has_gaps = may_have_gaps and _matches(self.body, fields)
         if layout.separator == " " and _matches(self.body, r"  |(?:\A|[\r\n]) "):
             # Aligned columns: one space after each field.
             self.body = _replaced(self.body, rf" *({_QUOTED}|[^ \r\n]+) *([\r\n]?)", r"\1 \2")
@@ -147,7 +154,11 @@ class _Parser:
                     invalid_row_handler=self._take_odd_row,
                 ),
                 arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+                    column_types=dict.fromkeys(names, pa.large_string()),
+                    check_utf8=False,
+                    null_values=["NA"],
+                    strings_can_be_null=self.has_gaps,
+                    quoted_strings_can_be_null=False,
                 ),
             )
         except pa.ArrowInvalid:
@@ -162,7 +173,7 @@ class _Parser:
             table = pa.concat_tables([table, pa.table(rows, schema=table.schema)])
             records = np.concatenate([records, list(filled)])
             table, records = table.take(np.argsort(records)), np.sort(records)
-        return table.columns, records
+        return [column.fill_null("") for column in table.columns], records
 
     def _take_odd_row(self, row: arrow_csv.InvalidRow) -> str:
         """Set aside a row of another length, to be put back if it is sound."""
