@@ -64,6 +64,18 @@ def check_order(table: Table, chosen: list[int]) -> list[str]:
     return [is_first] if len(middle) > len(first) and joins(last, first) else []
 
 
+def check_header(table: Table, header: list[str]) -> None:
+    """Refuse a header such as `start, link, end` whose words are all labels below it."""
+    if len(header) != 3:
+        return
+    heads, relations, tails = (pc.unique(x[:SAMPLE_ROWS]).to_pylist() for x in table.columns)
+    if header[1] in relations and {header[0], header[2]} <= {*heads, *tails}:
+        raise KgjaxError(
+            f"{table.origin}: {shown(header)} looks like a header, but its words are labels in the "
+            "rows below. Pass --header if it is one, or --header=false if it is a triple."
+        )
+
+
 def numbered_header(table: Table) -> str:
     """A message if the first row is 0, 1, 2, which among numbers may as well be a triple."""
     if not is_numbered(table.row(0)):

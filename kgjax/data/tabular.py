@@ -47,6 +47,8 @@ def _edges(table: Table, reading: Reading) -> LabelledTriples:
         _drop_rules(table, chosen)
     if table.header:
         _drop_repeated_headers(table, table.header, chosen)
+        if table.is_text and reading.header is None and not reading.columns:
+            doubts.check_header(table, table.header)
     check_labels(table, chosen, reading.skip_bad_rows)
     is_open = not table.header and reading.header is None and len(table) > 0
     is_own_output = _OWN_OUTPUT.issubset(table.header or ())

@@ -449,3 +449,10 @@ def test_the_gaps_of_a_wide_table_are_no_entities(tmp_path):
     text = "film,by,land / Alien,Scott,N/A / Heat,NA,NA / Dune,NaN,FR"
     expected = ["Alien by Scott", "Dune land FR", "Heat land NA"]
     assert facts(load(tmp_path, text, unpivot="film")) == expected
+
+
+def test_a_header_whose_words_are_all_labels_is_doubted(tmp_path):
+    text = "start,link,end / start,link,middle / middle,link,end"
+    with pytest.raises(KgjaxError, match="--header=false"):
+        load(tmp_path, text)
+    assert [len(load(tmp_path, text, header=x).train) for x in (True, False)] == [2, 3]
