@@ -137,6 +137,8 @@ def _open(
     text = to_utf8(source.raw, reading.encoding, origin)
     match formats.text_format(text, extension, origin):
         case None:
+            if extension == ".sif" and not (reading.columns or reading.separator):
+                formats.check_sif(text, origin)
             return delimited_table(text, origin, expected, reading)
         case "JSON":
             return json_table(text, origin, reading.skip_bad_rows).headed(reading.header)

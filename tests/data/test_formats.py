@@ -250,3 +250,15 @@ def test_the_remedy_for_a_graph_format_works(tmp_path, form):
 def test_other_formats_are_named(tmp_path, content, name):
     with pytest.raises(KgjaxError, match=name):
         load(tmp_path, content)
+
+
+@pytest.mark.parametrize("mark", "\t ")
+def test_sif_with_several_tails_in_a_row(tmp_path, mark):
+    assert counts(load(tmp_path, "a r b / b r c".replace(" r ", f"{mark}r{mark}"), "a.sif"))[2] == 2
+    with pytest.raises(KgjaxError, match="SIF with several tails"):
+        load(tmp_path, "a,r,b / b,r,c,d".replace(",", mark), "a.sif")
+
+
+def test_the_advice_for_node_link_json_names_its_edges(tmp_path):
+    with pytest.raises(KgjaxError, match="edges='links'"):
+        load(tmp_path, '{"nodes": [{"id": "a"}], "links": []}', "a.json")

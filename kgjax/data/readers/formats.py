@@ -127,6 +127,17 @@ def text_format(text: bytes, extension: str, origin: str) -> str | None:
     return None
 
 
+def check_sif(text: bytes, origin: str) -> None:
+    """A row of Cytoscape's SIF may list several tails, of which --columns would read one."""
+    mark, split = (rb"\t", " -F'\\t'") if b"\t" in text else (b" ", "")
+    if re.search(rb"(?m)^(?:[^%s\r\n]++%s++){3}\S" % (mark, mark), text):
+        raise KgjaxError(
+            f"{origin} is Cytoscape's SIF with several tails in a row. Give each a row of its own: "
+            f"awk{split} -v OFS='\\t' '{{for (i = 3; i <= NF; i++) print $1, $2, $i}}' FILE > "
+            "facts.tsv. If the further fields are no tails, pass --columns=1,2,3."
+        )
+
+
 def _refuse_known(formats: tuple[tuple[bytes, str, str], ...], start: bytes, origin: str) -> None:
     for pattern, name, remedy in formats:
         if re.match(pattern, start, re.DOTALL):

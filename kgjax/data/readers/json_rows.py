@@ -64,9 +64,10 @@ def _document_table(text: bytes, origin: str) -> Table:
     except ValueError as error:
         raise KgjaxError(f"{origin} is not valid JSON ({error}). Mend it.") from None
     if isinstance(document, dict) and "nodes" in document:
+        key = ", edges='links'" if "links" in document else ""
         raise KgjaxError(
             f"{origin} is node-link JSON, which kgjax does not read. In Python, pass "
-            "networkx.node_link_graph(json.load(file)) to kgjax.load_dataset."
+            f"networkx.node_link_graph(json.load(file){key}) to kgjax.load_dataset."
         )
     values = document.values() if isinstance(document, dict) else [document]
     if len(lists := [x for x in values if isinstance(x, list)]) != 1:
