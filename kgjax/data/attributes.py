@@ -14,7 +14,7 @@ from kgjax.data.entity_types import entity_ids
 from kgjax.data.headers import header_word, header_words
 from kgjax.data.index import Vocabulary, distinct
 from kgjax.data.labelled import attribute_rows, counted
-from kgjax.data.naming import DESCRIBING_WORDS, key_column, key_types
+from kgjax.data.naming import DESCRIBING_WORDS, find_column, key_column, key_types
 from kgjax.data.read import read_table
 from kgjax.data.readers.layout import Expected
 from kgjax.data.reading import Reading
@@ -75,25 +75,20 @@ def read_attributes(
     finder = functools.partial(_is_header, entities)
     expected = Expected(2, finder, _HEADER, has_options=False)
     table = read_table(source, expected, reading, "the attributes", ("attributes",))
-    words = header_words(table.header)
-    long = [
-        next((at for at, x in enumerate(words) if x in y), None)
-        for y in (_ATTRIBUTE_WORDS, _VALUE_WORDS)
-    ]
     if not len(table):
         return table, []
-    if not words and len(table.columns) != 3:
+    if not table.header and len(table.columns) != 3:
         raise KgjaxError(
             f"{table.origin} needs a header: entity, attribute and value, or entity and the name "
             "of each attribute."
         )
-    has_names = len(words) == 3 and values.kind_of(filled(table.columns[1])) == "text"
-    if not words or (has_names and long[1] == 2):
-        long = [1, 2]
-    name, value = long
+    name, value = find_column(table, _ATTRIBUTE_WORDS), find_column(table, _VALUE_WORDS)
+    has_names = len(table.columns) == 3 and values.kind_of(filled(table.columns[1])) == "text"
+    if not table.header or (has_names and value == 2):
+        name, value = 1, 2
     if name is None or value is None:
-        return table, column_attributes(table)
-    key = key_column(table, "entity", (name, value))
+        return table, column_attributes(table, entities)
+    key = key_column(table, "entity", entities, (name, value))
     table.reject(
         pc.equal(table.values(name), ""), "the attribute is missing", reading.skip_bad_rows
     )
@@ -102,9 +97,9 @@ def read_attributes(
     return table, [attribute_rows(labels, names, cells, key_types(table, key))]
 
 
-def column_attributes(table: Table, skip_text: bool = False) -> list[pa.Table]:
+def column_attributes(table: Table, entities: pa.Array, skip_text: bool = False) -> list[pa.Table]:
     """Each column as an attribute, but for the key and the type."""
-    key = key_column(table, "entity")
+    key = key_column(table, "entity", entities)
     skipped = DESCRIBING_WORDS if skip_text else ("type",)
     labels, types = table.values(key), key_types(table, key)
     return [

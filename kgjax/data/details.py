@@ -41,7 +41,8 @@ def read_details(
     notes = [x for naming in of_entities + of_relations for x in naming.notes]
 
     attributes = [rows for part in parts for rows in part.attributes]
-    attributes += [rows for table in nodes for rows in column_attributes(table, skip_text=True)]
+    for table in nodes:
+        attributes += column_attributes(table, entities, skip_text=True)
     if "attributes" in tables:
         source, reading = tables["attributes"]
         for each in _each(source):

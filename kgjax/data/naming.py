@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgjax.data.ends import id_space, type_in_name
 from kgjax.data.entity_types import entity_ids, listed_types
@@ -19,7 +20,8 @@ from kgjax.data.table import Table, shown
 
 # Best first.
 _KEYS = (":id", "id", "identifier", "key", "iri", "uri", "node", "nodeid")
-_NAMES = ("name", "entityname", "relationname", "title", "label")
+_INDEXES = ("nodeindex", "entityindex", "index", "idx")
+_NAMES = ("name", "entityname", "nodename", "relationname", "title", "label")
 _DESCRIPTIONS = ("description", "desc", "definition", "gloss", "abstract", "comment", "text")
 _TYPES = (
     *(":label", "type", "types", "entitytype", "nodetype"),
@@ -53,7 +55,11 @@ def read_naming(source: object, kind: str, labels: pa.Array, reading: Reading) -
     example = (kind, "name", "description")
     expected = Expected(2, is_header, example, optional_fields=True, has_options=False)
     table = read_table(source, expected, reading, f"the {kind} text", ("entities", "nodes"))
-    if not len(table) or _choose_columns(table, kind, may_guess=True)[1:] == (None, None, None):
+    if not len(table) or _choose_columns(table, kind, labels, may_guess=True)[1:] == (
+        None,
+        None,
+        None,
+    ):
         needs = f"{table.origin} gave no text: it needs the columns {kind}, name and description."
         return Naming(sources=[f"{table.origin}: {table.form}."], notes=[*table.notes, needs])
     naming = table_naming(table, kind, labels, may_guess=True)
@@ -68,7 +74,7 @@ def read_naming(source: object, kind: str, labels: pa.Array, reading: Reading) -
 def table_naming(table: Table, kind: str, labels: pa.Array, may_guess: bool = False) -> Naming:
     """The text and types in a table. If `may_guess`, unnamed columns stand in the usual order."""
     naming = Naming(notes=table.notes)
-    key, name, description, types = _choose_columns(table, kind, may_guess)
+    key, name, description, types = _choose_columns(table, kind, labels, may_guess)
     ids = entity_ids(table.values(key), key_types(table, key), labels)
     rows = np.unique(ids, return_index=True)[1]
     rows = rows[ids[rows] >= 0]
@@ -96,20 +102,31 @@ def table_naming(table: Table, kind: str, labels: pa.Array, may_guess: bool = Fa
     return naming
 
 
-def key_column(table: Table, kind: str, taken: Collection[int] = ()) -> int:
-    """The position of the labels. `label` is the key in "label, name", but not in "qid, label"."""
-    return _find(table, (kind, f"{kind}id", *_KEYS), taken) or 0
+def key_column(table: Table, kind: str, labels: pa.Array, taken: Collection[int] = ()) -> int:
+    """The position of the labels. Of several columns of ids, it is the one that holds the most."""
+    if (named := find_column(table, (kind,), taken)) is not None:
+        return named
+    keys = [find_column(table, (word,), taken) for word in (f"{kind}id", *_KEYS, *_INDEXES)]
+    # `label` is the key in "label, name". An unnamed first column may only number the rows.
+    first = [0, 1] if header_words(table.header)[:1] in ([""], ["unnamed0"]) else [0]
+    found = [at for at in (*keys, *first) if at is not None and at < len(table.columns)]
+
+    def held(at: int) -> int:
+        return pc.sum(pc.is_in(labels, table.columns[at].combine_chunks())).as_py() or 0
+
+    return max(found, key=held, default=0)
 
 
 def key_types(table: Table, key: int) -> pa.ChunkedArray:
     """The type under which each row's id is numbered, as far as the table tells."""
     name = table.header[key] if table.header else ""
-    if not id_space(name) and (at := _find(table, _TYPES, [key])) is not None:
+    if not id_space(name) and (at := find_column(table, _TYPES, [key])) is not None:
         return table.columns[at]
     return repeated(id_space(name) or type_in_name(name), len(table))
 
 
-def _find(table: Table, choices: tuple[str, ...], taken: Collection[int]) -> int | None:
+def find_column(table: Table, choices: tuple[str, ...], taken: Collection[int] = ()) -> int | None:
+    """The position of the column that has the first possible name among `choices`."""
     words = header_words(table.header)
     found = (at for word in choices for at in range(len(words)) if words[at] == word)
     return next((at for at in found if at not in taken), None)
@@ -129,11 +146,13 @@ def _is_header(
 
 
 def _choose_columns(
-    table: Table, kind: str, may_guess: bool
+    table: Table, kind: str, labels: pa.Array, may_guess: bool
 ) -> tuple[int, int | None, int | None, int | None]:
     """The positions of the label, the name, the description and the type."""
-    key = key_column(table, kind)
-    name, description, types = (_find(table, x, [key]) for x in (_NAMES, _DESCRIPTIONS, _TYPES))
+    key = key_column(table, kind, labels)
+    name, description, types = (
+        find_column(table, x, [key]) for x in (_NAMES, _DESCRIPTIONS, _TYPES)
+    )
     if may_guess and (name, description, types) == (None,) * 3 and len(table.header or ()) <= 3:
         others: list[int | None] = [at for at in range(len(table.columns)) if at != key]
         name, description = [*others, None, None][:2]

@@ -456,3 +456,19 @@ def test_a_header_whose_words_are_all_labels_is_doubted(tmp_path):
     with pytest.raises(KgjaxError, match="--header=false"):
         load(tmp_path, text)
     assert [len(load(tmp_path, text, header=x).train) for x in (True, False)] == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "node_index,node_id,node_name,age / 1,2,ash,3 / 2,70,elm,4",
+        "node_index,node_id,node_name,age / 0,1,ash,3 / 1,2,elm,4",
+        ",tree,name,age / 0,1,ash,3 / 1,2,elm,4",
+        ",tree,name,age / 1,2,ash,3 / 2,70,elm,4",
+    ],
+)
+def test_the_key_of_a_side_table_is_the_column_that_holds_the_labels(tmp_path, table):
+    path = write(tmp_path, table, "nodes.csv")
+    data = load(tmp_path, "1,r,2", entities=path, attributes=path)
+    assert data.entity_names == ["ash", "elm"]
+    assert {"1 age 3", "2 age 4"} <= set(attributes(data))
