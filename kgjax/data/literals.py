@@ -87,6 +87,7 @@ def without_literals(triples: LabelledTriples, origin: str, is_kgtk: bool) -> La
     values = pc.if_else(pc.equal(bare, ""), unescaped, bare)
     add_literals(triples, literals.heads, literals.relations, values, languages)
     triples.notes.append(
-        f"{origin}: the tail is a literal, and so no entity, in {counted(len(literals), 'row')}."
+        f"{origin}: the tail is a literal, and so no entity, in {counted(len(literals), 'row')}. "
+        "If every tail is an entity, pass --end_types=entity,entity."
     )
     return triples

@@ -88,7 +88,7 @@ def _edges(table: Table, reading: Reading) -> LabelledTriples:
         _doubt_first_row(triples, table, chosen, is_chosen=bool(reading.columns))
     ends.add_types_and_names(triples, table, chosen, reading)
     truth.mark_false_rows(triples, table, chosen)
-    if is_own_output:
+    if is_own_output or reading.end_types:
         return triples
     return without_literals(triples, table.origin, set(KGTK) <= set(header_words(table.header)))
 

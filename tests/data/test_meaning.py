@@ -198,8 +198,14 @@ def test_one_relation_whose_ids_look_like_years(tmp_path):
     assert counts(load(tmp_path, "a,targets,1956 / b,targets,1956 / c,targets,2064")) == (5, 1, 3)
 
 
-def test_tails_that_are_given_a_type_stay_entities(tmp_path):
-    text = "head,relation,tail / a,r,b / a,in,2.5 / b,in,3.5"
+@pytest.mark.parametrize(
+    "text",
+    [
+        "head,relation,tail / a,r,b / a,in,2.5 / b,in,3.5",
+        "urn:a,u:r,urn:b / urn:a,u:about,Physics / urn:b,u:about,Art",
+    ],
+)
+def test_tails_that_are_given_a_type_stay_entities(tmp_path, text):
     assert "--end_types=entity,entity" in said(load(tmp_path, text))
     assert counts(load(tmp_path, text, end_types="entity,entity")) == (4, 2, 3)
 
