@@ -14,9 +14,10 @@ from kgjax.data.table import SAMPLE_ROWS, Table, all_match, first_true, shown
 from kgjax.data.values import NUMBER
 from kgjax.errors import KgjaxError
 
-# How many rows are enough to judge what a column holds.
+# In fewer rows than this, a sign may be chance.
 _FEWEST_ROWS = 10
 _COLUMN_NAME = re.compile(r"(# ?)?[^\W\d_][\w .()-]{1,40}")
+_GAPS = ("NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", r"\N")
 _STYLES = (r"\d", r"^\p{Lu}", r"[/:]")
 
 
@@ -136,6 +137,11 @@ def odd_rows(table: Table, chosen: list[int]) -> list[str]:
         notes.append(
             f"{table.place(at)}: {shown(table.row(at))} was read as a triple, like any full row "
             "that begins with #. If it is a comment, delete it."
+        )
+    if (at := first_true(pc.is_in(columns[-1], pa.array(_GAPS)))) is not None:
+        notes.append(
+            f"{table.place(at)}: the tail in {shown(table.row(at))} was read as an entity. If it "
+            "stands for a missing value, delete such rows."
         )
     if table.quotes == "enclose":
         breaks = functools.reduce(pc.or_, (pc.match_substring(c, "\n") for c in columns))

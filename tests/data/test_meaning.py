@@ -478,3 +478,9 @@ def test_the_key_of_a_side_table_is_the_column_that_holds_the_labels(tmp_path, t
     data = load(tmp_path, "1,r,2", entities=path, attributes=path)
     assert data.entity_names == ["ash", "elm"]
     assert {"1 age 3", "2 age 4"} <= set(attributes(data))
+
+
+def test_a_tail_that_may_be_a_missing_value_is_noted(tmp_path):
+    data = load(tmp_path, "a,r,b / b,r,NULL")
+    assert facts(data) == ["a r b", "b r NULL"]
+    assert re.search("line 2: .* missing value", said(data))
