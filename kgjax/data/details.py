@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,7 +12,7 @@ from kgjax.data.index import Vocabulary
 from kgjax.data.labelled import LabelledTriples, counted
 from kgjax.data.literals import TYPE_RELATIONS
 from kgjax.data.names import several_files
-from kgjax.data.naming import Naming, aligned, read_naming, table_naming
+from kgjax.data.naming import Naming, aligned, node_naming, read_naming
 from kgjax.data.reading import Reading
 from kgjax.data.spelling import positions
 
@@ -35,7 +34,7 @@ def read_details(
     entities = vocabulary.entities
     nodes = [table for part in parts for table in part.entity_tables]
     of_entities = _read(tables.get("entities"), "entity", entities)
-    of_entities += [table_naming(table, "entity", entities) for table in nodes]
+    of_entities += [node_naming(table, entities) for table in nodes]
     of_relations = _read(tables.get("relations"), "relation", vocabulary.relations)
     sources = [x for naming in of_entities + of_relations for x in naming.sources]
     notes = [x for naming in of_entities + of_relations for x in naming.notes]
@@ -45,7 +44,7 @@ def read_details(
         attributes += column_attributes(table, entities, skip_text=True)
     if "attributes" in tables:
         source, reading = tables["attributes"]
-        for each in _each(source):
+        for each in several_files(source) or [source]:
             table, found = read_attributes(each, entities, reading)
             attributes += found
             sources.append(
@@ -73,28 +72,23 @@ def read_details(
     return fields, sources, notes + attribute_notes
 
 
-def _each(source: object) -> Sequence[object]:
-    files: Sequence[object] = several_files(source)
-    return files or [source]
-
-
 def _read(given: tuple[object, Reading] | None, kind: str, labels: pa.Array) -> list[Naming]:
     if given is None:
         return []
     source, reading = given
     if isinstance(source, Naming):
         return [source]
-    return [read_naming(x, kind, labels, reading) for x in _each(source)]
+    return [read_naming(x, kind, labels, reading) for x in several_files(source) or [source]]
 
 
 def _end_names(part: LabelledTriples) -> dict[str, str]:
     names: dict[str, str] = {}
     for labels, key in ((part.tails, "tail_name"), (part.heads, "head_name")):
         if key in part.beside:
-            rows = pa.table({"label": labels, "name": part.beside[key]}).filter(
-                pc.field("name") != ""
+            rows = pa.table({"label": labels, "name": part.beside[key]})
+            rows = (
+                rows.filter(pc.field("name") != "").group_by("label").aggregate([("name", "min")])
             )
-            rows = rows.group_by("label").aggregate([("name", "min")])
             names.update(zip(rows["label"].to_pylist(), rows["name_min"].to_pylist(), strict=True))
     return names
 
@@ -105,6 +99,6 @@ def _stated_types(parts: Sequence[LabelledTriples], entities: pa.Array) -> list[
     found = listed_types(positions(pairs["entity"], entities), pairs["type"])
     for part in parts:
         is_typing = pc.is_in(part.relations, pa.array(TYPE_RELATIONS))
-        ids: np.ndarray = positions(part.heads.filter(is_typing), entities)
+        ids = positions(part.heads.filter(is_typing), entities)
         found += zip(ids.tolist(), part.tails.filter(is_typing).to_pylist(), strict=True)
     return found

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from kgjax.data.columns import EDGE_LIST
 from kgjax.data.headers import RELATION_WORDS, is_header, is_numbered
 from kgjax.data.reading import Reading
-from kgjax.data.table import SAMPLE_ROWS, Table, all_match, first_true, shown
+from kgjax.data.table import SAMPLE_ROWS, Table, all_match, first_true, matches, shown
 from kgjax.data.values import NUMBER
 from kgjax.errors import KgjaxError
 
@@ -116,7 +116,7 @@ def unknown_header(table: Table, chosen: list[int]) -> tuple[str, bool]:
 
 
 def _first_differs(labels: pa.Array) -> bool:
-    marks = (pc.match_substring_regex(labels, s).to_numpy(zero_copy_only=False) for s in _STYLES)
+    marks = (matches(labels, s).to_numpy(zero_copy_only=False) for s in _STYLES)
     return any((marked[1:] != marked[0]).all() for marked in marks)
 
 

@@ -11,10 +11,12 @@ from kgjax.data.reading import Reading
 from kgjax.data.table import SAMPLE_ROWS, Table, all_match, filled
 from kgjax.data.values import WHOLE, names_ids, word_set, words
 
-_TYPE_WORDS = (
-    *("type", "types", "ntype", "nodetype", "entitytype"),
-    *("kind", "category", "class", "labels", "table"),
+# Best first.
+TYPE_WORDS = (
+    *("type", "types", "entitytype", "nodetype", "ntype"),
+    *("labels", "kind", "category", "class"),
 )
+_TYPE_WORDS = (*TYPE_WORDS, "table")
 # These hold types only where they tell apart entities that have the same id.
 _MAYBE_TYPE_WORDS = ("label", "namespace", "group", "domain")
 _NAME_WORDS = ("name", "label", "title")

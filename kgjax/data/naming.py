@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.ends import id_space, type_in_name
+from kgjax.data.ends import TYPE_WORDS, id_space, type_in_name
 from kgjax.data.entity_types import entity_ids, listed_types
 from kgjax.data.headers import header_words, is_neo4j_nodes
 from kgjax.data.labelled import counted, repeated
@@ -23,11 +23,11 @@ _KEYS = (":id", "id", "identifier", "key", "iri", "uri", "node", "nodeid")
 _INDEXES = ("nodeindex", "entityindex", "index", "idx")
 _NAMES = ("name", "entityname", "nodename", "relationname", "title", "label")
 _DESCRIPTIONS = ("description", "desc", "definition", "gloss", "abstract", "comment", "text")
-_TYPES = (
-    *(":label", "type", "types", "entitytype", "nodetype"),
-    *("labels", "kind", "category", "class"),
-)
+_TYPES = (":label", *TYPE_WORDS)
 DESCRIBING_WORDS = _NAMES + _DESCRIPTIONS + _TYPES
+
+# The columns of the label, the name, the description and the type.
+type _Positions = tuple[int, int | None, int | None, int | None]
 
 
 @dataclasses.dataclass
@@ -55,14 +55,10 @@ def read_naming(source: object, kind: str, labels: pa.Array, reading: Reading) -
     example = (kind, "name", "description")
     expected = Expected(2, is_header, example, optional_fields=True, has_options=False)
     table = read_table(source, expected, reading, f"the {kind} text", ("entities", "nodes"))
-    if not len(table) or _choose_columns(table, kind, labels, may_guess=True)[1:] == (
-        None,
-        None,
-        None,
-    ):
+    if not len(table) or (columns := _guess_columns(table, kind, labels))[1:] == (None,) * 3:
         needs = f"{table.origin} gave no text: it needs the columns {kind}, name and description."
         return Naming(sources=[f"{table.origin}: {table.form}."], notes=[*table.notes, needs])
-    naming = table_naming(table, kind, labels, may_guess=True)
+    naming = _naming(table, kind, labels, columns)
     names, descriptions = (sum(map(bool, t.values())) for t in (naming.names, naming.descriptions))
     naming.sources.append(
         f"{table.origin}: {table.form}, {'with a' if table.header else 'no'} header; "
@@ -71,10 +67,14 @@ def read_naming(source: object, kind: str, labels: pa.Array, reading: Reading) -
     return naming
 
 
-def table_naming(table: Table, kind: str, labels: pa.Array, may_guess: bool = False) -> Naming:
-    """The text and types in a table. If `may_guess`, unnamed columns stand in the usual order."""
+def node_naming(table: Table, labels: pa.Array) -> Naming:
+    """The text and types in a table of nodes that came with the triples."""
+    return _naming(table, "entity", labels, _named_columns(table, "entity", labels))
+
+
+def _naming(table: Table, kind: str, labels: pa.Array, columns: _Positions) -> Naming:
     naming = Naming(notes=table.notes)
-    key, name, description, types = _choose_columns(table, kind, labels, may_guess)
+    key, name, description, types = columns
     ids = entity_ids(table.values(key), key_types(table, key), labels)
     rows = np.unique(ids, return_index=True)[1]
     rows = rows[ids[rows] >= 0]
@@ -145,15 +145,16 @@ def _is_header(
     return first and (not is_label or words[1:3] == ["name", "description"])
 
 
-def _choose_columns(
-    table: Table, kind: str, labels: pa.Array, may_guess: bool
-) -> tuple[int, int | None, int | None, int | None]:
-    """The positions of the label, the name, the description and the type."""
+def _named_columns(table: Table, kind: str, labels: pa.Array) -> _Positions:
     key = key_column(table, kind, labels)
-    name, description, types = (
-        find_column(table, x, [key]) for x in (_NAMES, _DESCRIPTIONS, _TYPES)
-    )
-    if may_guess and (name, description, types) == (None,) * 3 and len(table.header or ()) <= 3:
-        others: list[int | None] = [at for at in range(len(table.columns)) if at != key]
-        name, description = [*others, None, None][:2]
-    return key, name, description, types
+    name, text, types = (find_column(table, x, [key]) for x in (_NAMES, _DESCRIPTIONS, _TYPES))
+    return key, name, text, types
+
+
+def _guess_columns(table: Table, kind: str, labels: pa.Array) -> _Positions:
+    """Where no name is known, the columns stand in the usual order."""
+    columns = _named_columns(table, kind, labels)
+    if columns[1:] != (None,) * 3 or len(table.header or ()) > 3:
+        return columns
+    others = (at for at in range(len(table.columns)) if at != columns[0])
+    return columns[0], next(others, None), next(others, None), None

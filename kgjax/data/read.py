@@ -36,15 +36,6 @@ class Contents:
     raw: bytes
 
 
-@dataclasses.dataclass(frozen=True)
-class _Rdf:
-    """UTF-8 text that is yet to be parsed."""
-
-    origin: str
-    text: bytes
-    syntax: str
-
-
 def as_path(source: object) -> Path | None:
     """The path that `source` is, if it is one."""
     return local_path(source) if isinstance(source, str | os.PathLike) else None
@@ -65,10 +56,8 @@ def read_triples(source: object, reading: Reading, origin: str = "the triples") 
         return triples
     expected = expected_wide(reading.unpivot) if reading.unpivot else expected_triples(reading)
     content = _open(source, expected, reading, origin, _SHEETS_OF_TRIPLES)
-    if isinstance(content, _Rdf):
-        from kgjax.data.readers.rdf import rdf_triples
-
-        return rdf_triples(content.text, content.origin, content.syntax, reading.skip_bad_rows)
+    if isinstance(content, LabelledTriples):
+        return content
     return wide_triples(content, reading) if reading.unpivot else table_triples(content, reading)
 
 
@@ -77,9 +66,9 @@ def read_table(
 ) -> Table:
     """The table in a file or a Python object. Of a workbook, one of `sheets` is preferred."""
     content = _open(source, expected, reading, origin, sheets)
-    if isinstance(content, _Rdf):
+    if isinstance(content, LabelledTriples):
         raise KgjaxError(
-            f"{content.origin} is {content.syntax}, and {origin} must be a table. List the file "
+            f"{source} is RDF, and {origin} must be a table. List the file "
             "with the triples instead: --dataset=FIRST,SECOND."
         )
     return content
@@ -87,8 +76,6 @@ def read_table(
 
 def _one_of_several(path: Path, folder: str, reading: Reading) -> LabelledTriples:
     """An edge list among several files holds the relation that it is named after."""
-    if not path.exists():
-        raise KgjaxError(f"There is no file {str(path)[:300]!r}. Check the path.")
     try:
         part = read_triples(path, reading)
     except NoRelationError as error:
@@ -116,7 +103,8 @@ def _own_blank_nodes(part: LabelledTriples, prefix: str) -> None:
 
 def _open(
     source: object, expected: Expected, reading: Reading, origin: str, sheets: tuple[str, ...]
-) -> Table | _Rdf:
+) -> Table | LabelledTriples:
+    """A table, or the triples of RDF."""
     if path := as_path(source):
         source = Contents(str(path), read_bytes(path))
     if not isinstance(source, Contents):
@@ -143,4 +131,6 @@ def _open(
         case "JSON":
             return json_table(text, origin, reading.skip_bad_rows).headed(reading.header)
         case syntax:
-            return _Rdf(origin, text, syntax)
+            from kgjax.data.readers.rdf import rdf_triples
+
+            return rdf_triples(text, origin, syntax, reading.skip_bad_rows)

@@ -10,7 +10,7 @@ from kgjax import tables
 from kgjax.data import doubts, ends, limits, truth
 from kgjax.data.columns import choose_columns, other_content
 from kgjax.data.headers import KGTK, candidates, header_words, is_header, is_neo4j_nodes
-from kgjax.data.labelled import LabelledTriples, counted, no_rows, repeated
+from kgjax.data.labelled import ROLES, LabelledTriples, counted, no_rows, repeated
 from kgjax.data.literals import without_literals
 from kgjax.data.names import stem_and_extension
 from kgjax.data.readers.layout import RULE, Expected
@@ -97,7 +97,7 @@ def check_labels(table: Table, chosen: list[int], skip: bool) -> None:
     """Refuse, or else `skip`, the rows in which a label is missing or too long."""
     is_missing = [pc.equal(table.values(at), "") for at in chosen]
     if (row := first_true(is_bad := functools.reduce(pc.or_, is_missing))) is not None:
-        roles = {1: ["key"], 2: ["head", "tail"], 3: ["head", "relation", "tail"]}[len(chosen)]
+        roles = {1: ["key"], 2: ["head", "tail"], 3: ROLES}[len(chosen)]
         role = next(x for x, mask in zip(roles, is_missing, strict=True) if mask[row].as_py())
         hint = " (pandas reads NA as missing unless keep_default_na=False)"
         table.reject(
@@ -117,7 +117,8 @@ def _take_nodes(table: Table) -> list[Table]:
     if not is_neo4j_nodes(table.header):
         return []
     is_node = pc.not_equal(table.columns[header_words(table.header).index(":id")], "")
-    for at in candidates(table.header or [])[0] if candidates(table.header or [])[2] else ():
+    heads, _, tails = candidates(table.header or [])
+    for at in heads if tails else ():
         is_node = pc.and_(is_node, pc.equal(table.columns[at], ""))
     if not (count := pc.sum(is_node).as_py()):
         return []

@@ -18,17 +18,14 @@ def graph_tables(graph: Any, origin: str) -> tuple[Table, Table]:
     An undirected edge holds both ways. A multigraph's key that is text is the edge's `relation`.
     """
     edges = []
-    for head, tail, *key, data in graph.edges(data=True, **_keys(graph)):
+    listed = graph.edges(data=True, keys=True) if graph.is_multigraph() else graph.edges(data=True)
+    for head, tail, *key, data in listed:
         named = {"relation": key[0]} if key and isinstance(key[0], str) else {}
         ends = [(head, tail)] if graph.is_directed() else [(head, tail), (tail, head)]
         edges += [_with_ids(named | data, head=a, tail=b) for a, b in dict.fromkeys(ends)]
     nodes = [_with_ids(data, entity=node) for node, data in graph.nodes(data=True)]
     form = f"NetworkX {type(graph).__name__}"
     return rows_table(edges, origin, form), rows_table(nodes, f"the nodes of {origin}", form)
-
-
-def _keys(graph: Any) -> dict[str, bool]:
-    return {"keys": True} if graph.is_multigraph() else {}
 
 
 def _with_ids(data: dict[Any, Any], **ids: object) -> dict[Any, Any]:

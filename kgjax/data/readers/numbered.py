@@ -105,7 +105,7 @@ def _lines(path: Path, reading: Reading) -> Table:
     """The lines below the count, if there is one."""
     text = pa.array([to_utf8(read_bytes(path), reading.encoding, str(path))], pa.large_string())
     lines = pa.chunked_array([pc.split_pattern(text, "\n").flatten()])
-    table = Table(str(path), "ids", None, [lines], np.arange(len(lines)), _line)
+    table = Table(str(path), "ids", None, [lines], np.arange(len(lines)) + 1, "line {}".format)
     if len(table) and (count := table.row(0)[0]).isdecimal() and len(count) < 20:
         table.columns, table.positions = [table.columns[0][1:]], table.positions[1:]
         if int(count) != len(table):
@@ -121,8 +121,4 @@ def _fields(lines: Table, pattern: str, what: str, reading: Reading) -> Table:
     fields = pc.extract_regex(lines.columns[0], f"^{pattern}$")
     lines.reject(pc.is_null(fields), f"expected {what}", reading.skip_bad_rows)
     columns = fields.drop_null().flatten()
-    return Table(lines.origin, "ids", None, columns, lines.positions, _line, lines.notes)
-
-
-def _line(position: int) -> str:
-    return f"line {position + 1}"
+    return Table(lines.origin, "ids", None, columns, lines.positions, lines.locate, lines.notes)
