@@ -140,9 +140,11 @@ def _add_absent_relations(
     labels: np.ndarray, priority: np.ndarray, parts: np.ndarray, part: int
 ) -> None:
     """For each relation that `part` lacks, moves to it the first fact that training can spare."""
-    in_training = parts == _TRAIN
-    left, is_absent = _counts(labels, in_training), _counts(labels, parts == part) == 0
+    in_training, is_absent = parts == _TRAIN, _counts(labels, parts == part) == 0
     rows = np.flatnonzero(in_training & is_absent[labels[:, 1]])
+    if not len(rows):
+        return
+    left = _counts(labels, in_training)
     rows = rows[(left[labels[rows]] > 1).all(1)]
     rows = rows[np.argsort(priority[rows], kind="stable")]
     images = np.flatnonzero(np.isin(priority, priority[rows]))
