@@ -44,7 +44,7 @@ def read_details(
         attributes += column_attributes(table, entities, skip_text=True)
     if "attributes" in tables:
         source, reading = tables["attributes"]
-        for each in several_files(source) or [source]:
+        for each in _each(source):
             table, found = read_attributes(each, entities, reading)
             attributes += found
             sources.append(
@@ -72,13 +72,17 @@ def read_details(
     return fields, sources, notes + attribute_notes
 
 
+def _each(source: object) -> list[object]:
+    return [*several_files(source)] or [source]
+
+
 def _read(given: tuple[object, Reading] | None, kind: str, labels: pa.Array) -> list[Naming]:
     if given is None:
         return []
     source, reading = given
     if isinstance(source, Naming):
         return [source]
-    return [read_naming(x, kind, labels, reading) for x in several_files(source) or [source]]
+    return [read_naming(x, kind, labels, reading) for x in _each(source)]
 
 
 def _end_names(part: LabelledTriples) -> dict[str, str]:
@@ -86,9 +90,8 @@ def _end_names(part: LabelledTriples) -> dict[str, str]:
     for labels, key in ((part.tails, "tail_name"), (part.heads, "head_name")):
         if key in part.beside:
             rows = pa.table({"label": labels, "name": part.beside[key]})
-            rows = (
-                rows.filter(pc.field("name") != "").group_by("label").aggregate([("name", "min")])
-            )
+            named = rows.filter(pc.field("name") != "")
+            rows = named.group_by("label").aggregate([("name", "min")])
             names.update(zip(rows["label"].to_pylist(), rows["name_min"].to_pylist(), strict=True))
     return names
 

@@ -76,6 +76,8 @@ def read_table(
 
 def _one_of_several(path: Path, folder: str, reading: Reading) -> LabelledTriples:
     """An edge list among several files holds the relation that it is named after."""
+    if not path.exists():  # A pattern that matches nothing must not be expanded again.
+        raise KgjaxError(f"There is no file {str(path)[:300]!r}. Check the path.")
     try:
         part = read_triples(path, reading)
     except NoRelationError as error:
