@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.labelled import LabelledTriples, counted, repeated
+from kgjax.data.labelled import LabelledTriples, concatenated, counted, repeated
 from kgjax.data.spelling import positions
 from kgjax.data.table import matches, shown
 from kgjax.errors import KgjaxError
@@ -51,6 +51,7 @@ def typed_ends(parts: Iterable[LabelledTriples]) -> pa.Table:
 
 def separate_ids(parts: Sequence[LabelledTriples]) -> tuple[bool, list[str]]:
     """If an id is used under several types, make every id `TYPE:ID`. Says whether, with notes."""
+    _spell_types_alike(parts)
     pairs = typed_ends(parts)
     counts = pc.value_counts(pairs["entity"])
     shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
@@ -81,6 +82,16 @@ def separate_ids(parts: Sequence[LabelledTriples]) -> tuple[bool, list[str]]:
         f"Ids are numbered for each type, so labels are TYPE:ID, such as {examples}. "
         "If one id is always one entity, pass --end_types=entity,entity."
     ]
+
+
+def _spell_types_alike(parts: Sequence[LabelledTriples]) -> None:
+    """`Gene` and `gene` are one type, in the spelling that comes first."""
+    typed = [(part.beside, key) for part in parts for _, key in _ENDS if key in part.beside]
+    spellings = pc.unique(concatenated([beside[key] for beside, key in typed]))
+    folded = pc.utf8_lower(spellings)
+    first = spellings.take(pc.index_in(folded, folded))
+    for beside, key in typed if not first.equals(spellings) else ():
+        beside[key] = first.take(pc.index_in(beside[key], spellings))
 
 
 def type_fields(pairs: Iterable[tuple[int, str]]) -> dict[str, Any]:

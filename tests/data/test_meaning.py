@@ -133,6 +133,10 @@ def test_labels_stay_as_they_are_unless_numbers_clash(tmp_path):
     assert facts(load(tmp_path, header + "1,gene,r,2,drug")) == ["1 r 2"]
     assert facts(load(tmp_path, "1,r,1,survey,weak", columns="1,2,3")) == ["1 r 1"]
     assert facts(load(tmp_path, header + "1.0,gene,r,1.0,drug")) == ["gene:1.0 r drug:1.0"]
+    assert types(load(tmp_path, header + "1,Gene,r,2,gene / 2,Gene,r,1,GENE")) == [
+        "1 Gene",
+        "2 Gene",
+    ]
     data = load(tmp_path, header + "Paris,city,r,Q1,a / Paris,capital,s,Q1,b")
     assert types(data) == ["Paris capital", "Paris city", "Q1 a", "Q1 b"]
     with pytest.raises(KgjaxError, match="no type for an id such as '1'"):
