@@ -1,5 +1,6 @@
 """The largest inputs accepted."""
 
+import dataclasses
 import re
 
 import pyarrow as pa
@@ -47,6 +48,27 @@ def check_expansion(expanded: int, stored: int, origin: str, remedy: str) -> Non
         raise KgjaxError(
             f"{origin} expands to more than {MAX_EXPANSION} times its size, the limit. {remedy}"
         )
+
+
+@dataclasses.dataclass
+class ExpansionMeter:
+    """Judges each `stretch` of a stream alone, so that an ordinary start excuses nothing."""
+
+    origin: str
+    remedy: str
+    stretch: float
+    # The totals where the stretch began.
+    start: tuple[int, int] = (0, 0)
+
+    def check(self, expanded: int, stored: int) -> None:
+        """Take the bytes given and read so far."""
+        is_whole = expanded - self.start[0] >= self.stretch
+        if is_whole or not any(self.start):
+            check_expansion(
+                expanded - self.start[0], stored - self.start[1], self.origin, self.remedy
+            )
+        if is_whole:
+            self.start = expanded, stored
 
 
 def check_columns(count: int, origin: str) -> None:

@@ -51,13 +51,10 @@ def _blocks(path: Path) -> Iterator[bytes]:
         # Browsers unpack a download and leave it its `.gz`.
         is_packed = codec and (is_gzip or codec != "gzip")
         stream = pa.CompressedInputStream(file, codec) if is_packed else file
-        expanded = 0
+        remedy = "If it is not one row repeated, unpack it first."
+        meter, expanded = limits.ExpansionMeter(str(path), remedy, limits.FREE_BYTES), 0
         while block := stream.read(_BLOCK_BYTES):
-            # Each stretch is judged alone, so that an ordinary start excuses nothing.
-            if (expanded := expanded + len(block)) >= limits.FREE_BYTES:
-                remedy = "If it is not one row repeated, unpack it first."
-                limits.check_expansion(expanded, file.taken, str(path), remedy)
-                expanded = file.taken = 0
+            meter.check(expanded := expanded + len(block), file.taken)
             yield block
 
 

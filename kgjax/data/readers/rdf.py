@@ -11,7 +11,7 @@ import pyoxigraph as ox
 from kgjax.data import limits
 from kgjax.data.labelled import LabelledTriples, counted
 from kgjax.data.literals import RDF, add_literals
-from kgjax.data.readers.rdf_limits import ExpansionMeter, check_rdf
+from kgjax.data.readers.rdf_limits import check_rdf, prefix_meter
 from kgjax.data.table import bad_rows, first_true
 from kgjax.errors import KgjaxError
 
@@ -106,7 +106,7 @@ def _parse(
     nested: list[str] = []
     errors: dict[int, str] = {}
     size = flushed = 0
-    meter = ExpansionMeter(file := io.BytesIO(text), origin, syntax)
+    file, meter = io.BytesIO(text), prefix_meter(origin, syntax)
     # Lenient, because published dumps hold IRIs that are relative or not quite valid.
     statements = ox.parse(file, _PARSERS[syntax], base_iri=base, lenient=True)
     while True:
@@ -124,7 +124,7 @@ def _parse(
                     row = [label(head), relation or "<>", label(tail)]
                     links.flat += row
                 if (size := size + len("".join(row))) > flushed + _BATCH_CHARACTERS:
-                    meter.check(size)
+                    meter.check(size, file.tell())
                     links.flush()
                     literals.flush()
                     flushed = size

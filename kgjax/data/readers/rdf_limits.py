@@ -2,8 +2,8 @@
 
 import collections
 import contextlib
-import io
 import json
+import math
 import re
 
 from kgjax.data import limits
@@ -27,22 +27,9 @@ _SHORTEN = "Shorten its longest IRIs."
 _STRETCH = 16 * limits.MAX_ROW_BYTES
 
 
-class ExpansionMeter:
-    """A prefix that is written once may stand in every statement that is parsed from `file`."""
-
-    def __init__(self, file: io.BytesIO, origin: str, syntax: str) -> None:
-        self._file, self._origin = file, origin
-        # The parser reads JSON-LD whole before it gives a statement.
-        self._streams = syntax != "JSON-LD"
-        self._given = self._taken = 0
-
-    def check(self, given: int) -> None:
-        """Each stretch is judged alone, so that an ordinary start excuses nothing."""
-        taken = self._file.tell()
-        if not self._given or given > self._given + _STRETCH:
-            limits.check_expansion(given - self._given, taken - self._taken, self._origin, _SHORTEN)
-        if self._streams and given > self._given + _STRETCH:
-            self._given, self._taken = given, taken
+def prefix_meter(origin: str, syntax: str) -> limits.ExpansionMeter:
+    """A prefix that is written once may stand in every statement. JSON-LD is one stretch."""
+    return limits.ExpansionMeter(origin, _SHORTEN, math.inf if syntax == "JSON-LD" else _STRETCH)
 
 
 def check_rdf(text: bytes, origin: str, syntax: str) -> None:
