@@ -45,7 +45,10 @@ def hide(graph: str, share: float, seed: int) -> tuple[kgjax.Dataset, list[Tripl
     text = list(zip(whole.entities, whole.entity_names, whole.entity_descriptions, strict=True))
     has_text = any(whole.entity_names + whole.entity_descriptions)
     data = kgjax.load_dataset(
-        labelled(whole.train[~is_hidden]), columns="1,2,3", entities=text if has_text else None
+        labelled(whole.train[~is_hidden]),
+        columns="1,2,3",
+        split_seed=seed,
+        entities=text if has_text else None,
     )
     return data, labelled(whole.train[is_hidden])
 
@@ -106,7 +109,9 @@ def define(options: flags.FlagValues) -> None:
     graphs = ["umls", "codex-s", "wn18rr"]
     flags.DEFINE_list("graphs", graphs, "Built-in names, files or folders.", options)
     flags.DEFINE_float("hidden", 0.1, "The share of the facts to hide.", 0.01, 0.9, options)
-    flags.DEFINE_integer("seed", 0, "Chooses the hidden facts.", 0, flag_values=options)
+    flags.DEFINE_integer(
+        "seed", 0, "Chooses the hidden facts and the split.", 0, flag_values=options
+    )
     output.define_format(options)
 
 

@@ -22,9 +22,9 @@ _SLOPE, _INTERCEPT, _FEATURE, _RELATION = 1.0, 10.0, 0.5, 0.5
 _FOLDS = 8
 # The best finds, which are those that people read, get a slope of their own.
 _BEST = 1500
-# A share is ruled out once it costs this much log likelihood: a one-sided test at 5%.
-_RULED_OUT = 1.35
-_TRIED_PERCENTAGES = (1, 5, 10, 15, 25, 40, 55, 70, 85, 99)
+# A bound on the share missing allows for this many standard errors, and rests on at least this
+# many validation facts if there are so many.
+_STANDARD_ERRORS, _FEWEST_CHECKED = 2.0, 30
 
 
 class Shares(NamedTuple):
@@ -81,7 +81,7 @@ def learn(
     log_odds, fits = np.zeros(count), []
     for held in (folds == fold for fold in range(_FOLDS)):
         rest = inputs[~held], is_checked[~held], weights[~held]
-        fits.append(_fit(*rest, checked, means, deviations)[0])
+        fits.append(_fit(*rest, checked, means, deviations))
         log_odds[held] = inputs[held] @ fits[-1]
     prior = logit(np.clip(sigmoid(log_odds).mean(), 1e-9, 1 - 1e-9))
     slope, own, intercepts = np.split(np.mean(fits, 0), [1, 1 + len(start)])
@@ -102,30 +102,32 @@ class Curve:
     def chances(self, merits: np.ndarray, missing: float) -> np.ndarray:
         """The chance that a find with each of `merits`, which is in no split, is true."""
         lacking = self._shares.outside_training(missing)[1]
-        return sigmoid(self._inputs(merits) @ self._fitted(missing)[0] + np.log(lacking))
+        return sigmoid(self._inputs(merits) @ self._fitted(missing) + np.log(lacking))
 
     @functools.cached_property
     def most_missing(self) -> float:
         """The largest share of the true facts that the graph can lack.
 
-        The more it lacks, the fewer of the best finds can be validation facts, however true.
+        The more it lacks, the fewer of the best finds can be validation facts, however true. So
+        this takes the highest rate of those that some leading part of the finds surely has.
         """
-
-        def cost(percentage: int) -> float:
-            return self._fitted(percentage / 100)[1]
-
-        limit = min(map(cost, _TRIED_PERCENTAGES)) + _RULED_OUT
-        allowed = max(x for x in _TRIED_PERCENTAGES if cost(x) <= limit)
-        refused = min(x for x in (*_TRIED_PERCENTAGES, 100) if x > allowed)
-        while (middle := (allowed + refused) // 2) > allowed:
-            allowed, refused = (middle, refused) if cost(middle) <= limit else (allowed, middle)
-        return allowed / 100
+        order = np.argsort(-self._finds.merits)
+        _, is_checked, weights = (column[order] for column in self._finds)
+        checked, others = (np.cumsum(weights * x) + 1 for x in (is_checked, ~is_checked))
+        variance = sum(
+            (np.cumsum(weights**2 * x) + 1) / total**2
+            for x, total in ((is_checked, checked), (~is_checked, others))
+        )
+        rates = sigmoid(np.log(checked / others) - _STANDARD_ERRORS * np.sqrt(variance))
+        is_enough = np.cumsum(is_checked) >= min(_FEWEST_CHECKED, is_checked.sum())
+        lacking = max(self._shares.checked / rates[is_enough].max() - self._shares.held_out, 0)
+        return float(np.clip(np.ceil(100 * lacking / (1 + lacking)), 1, 99) / 100)
 
     def _inputs(self, merits: np.ndarray) -> np.ndarray:
         above = merits - self._knot
         return np.stack([np.maximum(above, 0), np.minimum(above, 0), np.ones(len(merits))], 1)
 
-    def _fit(self, missing: float) -> tuple[np.ndarray, float]:
+    def _fit(self, missing: float) -> np.ndarray:
         merits, is_checked, weights = self._finds
         return _fit(
             self._inputs(merits),
@@ -146,11 +148,10 @@ def _fit(
     means: np.ndarray,
     deviations: np.ndarray,
     lowest: Any = -np.inf,
-) -> tuple[np.ndarray, float]:
+) -> np.ndarray:
     """Logistic regression on truth, where only a `checked` share of the true rows is marked.
 
-    Returns:
-      The likeliest coefficients under normal priors, and their negative log posterior.
+    The coefficients have normal priors, and are no lower than `lowest`.
     """
     # A sample is worth no more than the validation facts in it.
     weights, transposed = weights / weights[is_checked].max(initial=1), inputs.T
@@ -163,5 +164,4 @@ def _fit(
         errors = weights * (marked - is_checked) * (1 - true) / (1 - marked)
         return value, transposed @ errors + pull / deviations
 
-    fitted = minimise(loss, means, lowest)
-    return fitted, loss(fitted)[0]
+    return minimise(loss, means, lowest)

@@ -145,8 +145,9 @@ class Ensemble:
 
     @functools.cached_property
     def known(self) -> KnownAnswers:
-        """The facts of every split."""
-        return KnownAnswers(self.known_roles.triples, len(self.relations))
+        """What is no news: the facts of every split, and the rows that were marked as false."""
+        triples = np.concatenate([self.known_roles.triples, self.data.false_triples])
+        return KnownAnswers(triples, len(self.relations))
 
     @functools.cached_property
     def known_to_calibration(self) -> KnownAnswers:

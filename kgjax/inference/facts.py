@@ -70,6 +70,8 @@ def at_base_rate(
 
 
 def splits_of(model: Ensemble, triples: np.ndarray) -> np.ndarray:
-    """The split that holds each triple, or ""."""
-    held = [contains(model.data.split(x), triples) for x in SPLITS]
-    return np.select(held, SPLITS, "")
+    """The split that holds each triple, or `false` if a row marked it so. Otherwise it is empty."""
+    held = [
+        contains(x, triples) for x in (*map(model.data.split, SPLITS), model.data.false_triples)
+    ]
+    return np.select(held, [*SPLITS, "false"], "")

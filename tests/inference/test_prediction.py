@@ -217,6 +217,16 @@ def test_an_entity_with_no_training_triple_gets_no_confident_answer(model):
     assert model.predict(head="e011", relation="r1")[0]["probability"] > 0.1
 
 
+def test_a_triple_that_the_data_marks_as_false_is_never_offered(model):
+    head, relation, tail = triple(model.suggest()[0])
+    ids = np.array([[int(head[1:]), int(relation[1:]), int(tail[1:])]], np.int32)
+    model = planted.calibrated(model, false_triples=ids)
+    asked = {"head": head, "relation": relation}, {"head": head}, {"head": head, "tail": tail}
+    for rows in (model.suggest(), model.suggest(head), *(model.predict(**x) for x in asked)):
+        assert rows and (head, relation, tail) not in map(triple, rows)
+    assert model.score_triples([(head, relation, tail)])[0]["known"] == "false"
+
+
 def test_seed_intervals_span_the_members(model):
     for row in model.predict(**QUERY, interval="seeds"):
         own = [model.member(seed).score_tails("e010", "r1")[0] for seed in model.seeds]

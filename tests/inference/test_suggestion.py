@@ -68,7 +68,8 @@ def single():
 def test_a_search_doubts_a_second_answer_whichever_split_holds_the_first(single):
     seconds = single.predict(relation="r0", top=1000)
     assert {row["head"] for row in seconds} == set(single.entities)
-    assert seconds[0]["probability"] < 0.03 < single.predict(relation="r1")[0]["probability"]
+    assert seconds[0]["probability"] < 0.05
+    assert single.predict(relation="r1")[0]["probability"] > 0.2
 
 
 def test_held_out_facts_do_not_crowd_out_the_new_ones(monkeypatch):
