@@ -7,7 +7,6 @@ Each graph's splits are pooled, a share of its facts is hidden with their mirror
 default model is trained on the rest. The hidden facts then judge its metrics and probabilities.
 """
 
-import itertools
 import sys
 from typing import Any
 
@@ -21,13 +20,14 @@ from kgjax.data.mirrors import find_mirrors
 from kgjax.data.names import dataset_name
 from kgjax.evaluation.ranks import rank
 from kgjax.graph.answers import as_queries
+from kgjax.inference.answers import Choice, best_answers
 
 type Triple = tuple[str, str, str]
 
 _COVERAGE = 0.9
 _SUGGESTIONS, _FIFTHS = 500, 5
-# An answer set can hold every entity, so they are asked for this many facts, a few at a time.
-_MOST_ASKED, _ASKED_AT_ONCE = 2000, 20
+# An answer set can hold every entity, which bounds how many are asked for at once.
+_ASKED_AT_ONCE = 256
 
 
 def hide(graph: str, share: float, seed: int) -> tuple[kgjax.Dataset, list[Triple]]:
@@ -66,20 +66,15 @@ def ranking(model: kgjax.Model, hidden: list[Triple]) -> dict[str, Any]:
     queries = as_queries(triples, len(relations))
     ranks = rank(model.score_chunks, queries, model.known, len(entities)).filtered
 
-    asked = [hidden[i] for i in np.random.default_rng(0).permutation(len(hidden))[:_MOST_ASKED]]
     covered = 0
-    for some in itertools.batched(asked, _ASKED_AT_ONCE, strict=False):
-        heads, kinds, tails = zip(*some, strict=True)
-        for rows in (
-            model.predict(head=heads, relation=kinds, coverage=_COVERAGE),
-            model.predict(tail=tails, relation=kinds, coverage=_COVERAGE),
-        ):
-            covered += sum(_triple(row) == some[row["query"]] for row in rows)
+    for some in np.array_split(queries, -(-len(queries) // _ASKED_AT_ONCE)):
+        sets = best_answers(model, some[:, :2], Choice(coverage=_COVERAGE))
+        covered += int((sets.entities == some[sets.queries, 2]).sum())
     return {
         "hidden triples": len(hidden),
         "reported MRR": kgjax.evaluate(model)["filtered"]["mrr"],
         "hidden MRR": float(np.mean(1 / ranks)),
-        "90% sets hold": covered / (2 * len(asked)),
+        "90% sets hold": covered / len(queries),
     }
 
 
