@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --on
 IS_VERSION := import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")
 WORKDIR ?= runs/world-gcn_gmvae_iaf
 
-.PHONY: run test lint package docs install
+.PHONY: run test lint package docs accelerator install
 
 # Trains on the built-in data set, or reuses the finished run. FLAGS=--overwrite trains afresh.
 run: $(VENV)/.installed
@@ -34,6 +34,10 @@ package: $(VENV)/.installed
 docs: $(VENV)/.installed
 	$(BIN)/python -m experiments.flag_reference docs/flags.md
 	$(BIN)/python -m experiments.results_page
+
+# Checks and times kgjax on the device that JAX finds, and writes the record that the docs quote.
+accelerator: $(VENV)/.installed
+	$(BIN)/python -m experiments.benchmarks.accelerator $(FLAGS)
 
 install: $(VENV)/.installed-dev
 

@@ -18,7 +18,7 @@ from absl import flags
 
 import kgjax
 from experiments.benchmarks import features, workers
-from experiments.benchmarks.comparisons import COMPARISONS, PEERS
+from experiments.benchmarks.comparisons import COMPARISONS, save_ids
 from experiments.benchmarks.timing import Figures
 from experiments.cli import output
 from experiments.cli.command import Command
@@ -86,33 +86,9 @@ def _announce(row: Row) -> Row:
     return row
 
 
-def _save_ids(dataset: str, path: Path) -> None:
-    import numpy as np
-
-    data = kgjax.load_dataset(dataset)
-    if not (len(data.valid) and len(data.test)):
-        raise kgjax.KgjaxError(f"{dataset} needs validation and test triples to be timed on.")
-    sizes = len(data.entities), len(data.relations)
-    np.savez(path, sizes=sizes, train=data.train, valid=data.valid, test=data.test)
-
-
 def _compare(options: flags.FlagValues, name: str, ids: Path) -> dict[str, Figures]:
-    comparison, tasks = COMPARISONS[name], []
-    for side in comparison.sides:
-        module, function = side.job.split(".")
-        peer = module in PEERS
-        graph = str(ids) if peer else options.dataset
-        arguments = (graph, comparison.settings | side.settings, *comparison.more_arguments)
-        python = (options.peers if peer else None) or sys.executable
-        tasks.append(workers.Task(module, function, arguments, python))
-    measured = workers.measure(tasks, options.rounds)
-    by_side = dict(zip((side.name for side in comparison.sides), measured, strict=True))
-    if len(devices := {x["device"] for x in measured if "device" in x}) > 1:
-        raise kgjax.KgjaxError(
-            f"The sides of {name} ran on different devices, {' and '.join(sorted(devices))}: "
-            "install JAX and PyTorch for the same one."
-        )
-    return by_side
+    tasks = COMPARISONS[name].tasks(options.dataset, ids, options.peers)
+    return COMPARISONS[name].by_side(workers.measure(tasks, options.rounds))
 
 
 def _features(options: flags.FlagValues, wanted: list[str]) -> Iterator[Row]:
@@ -135,7 +111,7 @@ def run(options: flags.FlagValues) -> None:
         ids = Path(scratch, "ids.npz")
         for name in (name for name in parts if name != _FEATURES):
             if not ids.exists():
-                _save_ids(options.dataset, ids)
+                save_ids(options.dataset, ids)
             by_side, row = _compare(options, name, ids), {"work": name}
             row["kind"] = COMPARISONS[name].kind
             for side, figures in by_side.items():

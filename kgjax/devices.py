@@ -77,9 +77,18 @@ def largest(*values: int) -> list[int]:
     return list(multihost_utils.process_allgather(np.array(values)).max(0).tolist())
 
 
+def on_cpu() -> bool:
+    """Whether there is no accelerator, on which few large kernels are quicker than many small."""
+    return jax.default_backend() == "cpu"
+
+
 def chunk_elements() -> int:
-    """Floats in one chunk of work: within a CPU's cache, or enough to fill an accelerator."""
-    return 2**18 if jax.default_backend() == "cpu" else 2**25
+    """Floats in one chunk of work: within a CPU's cache, or about 1% of an accelerator's memory."""
+    if on_cpu():
+        return 2**18
+    memory: int = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 2**33)
+    # A power of two, so that hosts whose limits differ a little compile the same program.
+    return 2 ** (memory.bit_length() - 10)
 
 
 def round_up(size: int, multiple: int) -> int:

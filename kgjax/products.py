@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from kgjax.devices import on_cpu
+
 _JAX_NAMES = {"float32": "highest", "bfloat16": "bfloat16"}
 
 
@@ -61,7 +63,7 @@ def _gradients(subscripts: str, saved: tuple[Array, Array], cotangent: Array) ->
     """Products of the same precision, where automatic differentiation would make them float32."""
     (a, b), (of_a, of_b, of_result) = saved, subscripts.replace("->", ",").split(",")
     d_a = _einsum(f"{of_result},{of_b}->{of_a}", cotangent, b)
-    if _is_bfloat16() and jax.default_backend() == "cpu":
+    if _is_bfloat16() and on_cpu():
         return d_a, _sum_over_rows(of_b, (of_a, a), (of_result, cotangent))
     return d_a, _einsum(f"{of_result},{of_a}->{of_b}", cotangent, a)
 

@@ -18,11 +18,16 @@ os.environ.update(
     JAX_NUM_CPU_DEVICES="4",
     JAX_NUMPY_RANK_PROMOTION="raise",
 )
-# The tests' arrays are tiny, so compiling well would cost far more than it saves.
+# A host with a GPU runs the same tests as one without, unless JAX_PLATFORMS=cuda,cpu asks for it.
+os.environ.setdefault("JAX_PLATFORMS", "cpu")
+# The tests' processes then share the GPU, so none may take most of its memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# The tests' arrays are tiny, so compiling well would cost far more than it saves. Many tests
+# compare bits, which a GPU repeats only if it is told to add in a fixed order.
 os.environ.setdefault(
     "XLA_FLAGS",
     "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
-    "--xla_cpu_parallel_codegen_split_count=1",
+    "--xla_cpu_parallel_codegen_split_count=1 --xla_gpu_deterministic_ops=true",
 )
 
 # setup.cfg makes warnings errors in the tests' own process. This does so in those that they start.

@@ -1,8 +1,13 @@
 """The rows of the benchmark: each piece of work, who does it, and the target."""
 
+import sys
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import kgjax
 from experiments.benchmarks.timing import Figures
+from experiments.benchmarks.workers import Task
 from kgjax.presets import PRESETS
 
 # The sides that run in the peers' Python, and read the graph as ids.
@@ -65,6 +70,40 @@ class Comparison(NamedTuple):
     targets: list[Target]
     more_arguments: tuple[Any, ...] = ()
 
+    def tasks(self, dataset: str, ids: Path, peers: str | None) -> list[Task]:
+        """One for each side. The `peers`' Python reads the `ids` that `save_ids` wrote."""
+        tasks = []
+        for side in self.sides:
+            module, function = side.job.split(".")
+            graph, python = (str(ids), peers) if module in PEERS else (dataset, None)
+            arguments = (graph, self.settings | side.settings, *self.more_arguments)
+            tasks.append(Task(module, function, arguments, python or sys.executable))
+        return tasks
+
+    def by_side(self, measured: Sequence[Figures]) -> dict[str, Figures]:
+        """The figures of the `tasks`, which must all be from one kind of device."""
+        if len(devices := {x["device"] for x in measured if "device" in x}) > 1:
+            raise kgjax.KgjaxError(
+                f"The sides ran on different devices, {' and '.join(sorted(devices))}: "
+                "install JAX and PyTorch for the same one."
+            )
+        return dict(zip((side.name for side in self.sides), measured, strict=True))
+
+
+def save_ids(dataset: str, path: Path) -> None:
+    """Writes a data set as the peers read it."""
+    import numpy as np
+
+    data = kgjax.load_dataset(dataset)
+    if not (len(data.valid) and len(data.test)):
+        raise kgjax.KgjaxError(f"{dataset} needs validation and test triples to be timed on.")
+    sizes = len(data.entities), len(data.relations)
+    np.savez(path, sizes=sizes, train=data.train, valid=data.valid, test=data.test)
+
+
+def _pytorch(job: str) -> list[Side]:
+    return [Side("PyTorch", job), Side("PyTorch, compiled", job, {"compile": True})]
+
 
 _EQUAL, _LESS, _OWN = "equal work", "less work", "kgjax alone"
 _ANY_PEER = ("PyTorch", "PyKEEN", "PyG")
@@ -72,14 +111,14 @@ _STEP = Side("kgjax", "library.step")
 _KEEN_STEP = Side("PyKEEN", "keen.step")
 _DISTANCE_STEPS = [
     _STEP,
-    Side("PyTorch", "plain.distance_step"),
+    *_pytorch("plain.distance_step"),
     Side("PyTorch, sparse", "plain.sparse_distance_step"),
     _KEEN_STEP,
     Side("PyG", "geometric.distance_step"),
 ]
 _RANKINGS = [
     Side("kgjax", "library.ranking"),
-    Side("PyTorch", "plain.ranking"),
+    *_pytorch("plain.ranking"),
     Side("PyKEEN", "keen.ranking"),
 ]
 
@@ -94,6 +133,16 @@ _COMPLEX_N3 = {
     "optimizer": "adagrad",
     "learning_rate": 0.1,
     "batch_size": 512,
+}
+# The `complex` preset on a graph of this size, spelled out for the peers.
+_COMPLEX_SAMPLED = _COMPLEX_N3 | {
+    "negatives": 256,
+    "shared_negatives": True,
+    "negative_group": 512,
+    "negative_power": 0.5,
+    "n3": 0.04,
+    "learning_rate": 0.2,
+    "batch_size": 1024,
 }
 _CONVE = {
     "model": "conve",
@@ -124,30 +173,40 @@ _ROTATE = {"model": "rotate", "dim": 256, "norm": 2, "unit_norm": False}
 
 COMPARISONS = {
     "whole_command": Comparison(
-        _LESS,
-        {},
+        _EQUAL,
+        _COMPLEX_SAMPLED | {"epochs": 8},
         [
-            Side("kgjax", "commands.to_goal", {"model": "complex", "epochs": 8}),
-            Side("PyTorch", "plain.to_goal", _COMPLEX_N3),
+            Side("kgjax", "commands.to_goal"),
+            Side("PyTorch", "plain.whole_command"),
+            Side("full softmax in PyTorch", "plain.to_goal", _COMPLEX_N3),
         ],
-        [Target(("PyTorch",), 10)],
+        [Target(("PyTorch",), 2)],
         (GOAL,),
+    ),
+    "sampled_step": Comparison(
+        _EQUAL, _COMPLEX_SAMPLED, [_STEP, *_pytorch("plain.complex_step")], [Target(_ANY_PEER, 2)]
+    ),
+    "sampled_epoch": Comparison(
+        _EQUAL,
+        _COMPLEX_SAMPLED | {"dim": 100, "negatives": 10, "shared_negatives": False},
+        [Side("kgjax", "library.epoch_of_steps"), *_pytorch("plain.complex_epoch")],
+        [Target(_ANY_PEER, 2)],
     ),
     "complex_step": Comparison(
         _EQUAL,
         _COMPLEX_N3,
         [
             _STEP,
-            Side("PyTorch", "plain.complex_step"),
+            *_pytorch("plain.complex_step"),
             _KEEN_STEP,
             Side("products alone", "library.product"),
         ],
-        [Target(_ANY_PEER, 3), Target(("products",), 0.8)],
+        [Target(_ANY_PEER, 2), Target(("products",), 0.8)],
     ),
     "conve_step": Comparison(
         _EQUAL,
         _CONVE,
-        [_STEP, Side("PyTorch", "plain.conve_step"), _KEEN_STEP],
+        [_STEP, *_pytorch("plain.conve_step"), _KEEN_STEP],
         [Target(("PyTorch",), 2), Target(("PyKEEN",), 20)],
     ),
     "nkge_step": Comparison(
@@ -169,23 +228,24 @@ COMPARISONS = {
         _EQUAL,
         {**_TRANSE, **_SAMPLED, "objective": "margin", "margin": 1.0, "negatives": 1},
         _DISTANCE_STEPS,
-        [Target(_ANY_PEER, 3)],
+        [Target(_ANY_PEER, 2)],
     ),
     "rotate_step": Comparison(
         _EQUAL,
         {**_ROTATE, **_SAMPLED, "objective": "self_adversarial", "margin": 9.0, "negatives": 64},
         _DISTANCE_STEPS,
-        [Target(_ANY_PEER, 3)],
+        [Target(_ANY_PEER, 2)],
     ),
     "rgcn_layer": Comparison(
         _EQUAL,
         {"dim": 200, "rgcn_blocks": 40},
         [
             Side("kgjax", "library.layer"),
+            *_pytorch("plain.layer"),
             Side("PyG FastRGCNConv", "geometric.gathering_layer"),
             Side("PyG RGCNConv", "geometric.looping_layer"),
         ],
-        [Target(("PyG",), 8), Target(("PyG",), 0.25, ceiling=True, figure="gb")],
+        [Target(_ANY_PEER, 8), Target(("PyG",), 0.25, ceiling=True, figure="gb")],
     ),
     "iaf_step": Comparison(
         _OWN,
@@ -197,9 +257,23 @@ COMPARISONS = {
         _LESS,
         _COMPLEX_N3,
         _RANKINGS,
-        [Target(("PyKEEN",), 100), Target(("PyTorch",), 2)],
+        [Target(("PyKEEN",), 100), Target(("PyTorch",), 3)],
     ),
-    "l1_ranking": Comparison(_LESS, _TRANSE, _RANKINGS, [Target(("PyKEEN",), 20)]),
+    "l1_ranking": Comparison(
+        _LESS, _TRANSE, _RANKINGS, [Target(("PyKEEN",), 20), Target(("PyTorch",), 3)]
+    ),
+    **{
+        f"seeds/{name}": Comparison(
+            _OWN,
+            {"model": name},
+            [
+                Side("8 seeds", "library.step", {"seeds": list(range(8))}),
+                Side("1 seed", "library.step"),
+            ],
+            [Target(("1 seed",), 2, ceiling=True)],
+        )
+        for name in ("complex", "gcn_gmvae_iaf")
+    },
     **{
         f"epoch/{name}": Comparison(
             _OWN,

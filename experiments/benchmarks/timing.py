@@ -12,7 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-ROUND_SECONDS = 1.0
+# A parent process sets this for its workers, where short work needs only short rounds.
+ROUND_VARIABLE = "KGJAX_ROUND_SECONDS"
+ROUND_SECONDS = float(os.environ.get(ROUND_VARIABLE, 1))
 
 # "seconds" for one piece of work, and perhaps its peak "gb", a "note", and other numbers.
 # If the seconds are scaled up from a part, "piece_seconds" is the time of what was really run.

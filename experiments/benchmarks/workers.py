@@ -11,7 +11,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,6 +36,7 @@ class Task(NamedTuple):
     function: str
     arguments: Sequence[Any]
     python: str = sys.executable
+    environment: Mapping[str, str] = {}
 
 
 def cores() -> int:
@@ -43,8 +44,10 @@ def cores() -> int:
     return os.process_cpu_count() or 1
 
 
-def measure(tasks: Sequence[Task], rounds: int) -> list[Figures]:
+def measure(tasks: Sequence[Task], rounds: int, warm_together: bool = False) -> list[Figures]:
     """Warms each task up, then runs them in turn, one at a time.
+
+    With `warm_together` all make their first calls at once, and only later calls are timed alone.
 
     Returns:
       For each, the medians of its figures, its peak "gb", and the "first_seconds" that its first
@@ -55,26 +58,35 @@ def measure(tasks: Sequence[Task], rounds: int) -> list[Figures]:
         for task in tasks:
             workers.append(stack.enter_context(_start(task)))
             stack.callback(workers[-1].terminate)
-            firsts.append(_ask(workers[-1]))
+            _ask(workers[-1])
+            if not warm_together:
+                firsts.append(_answer(workers[-1]))
+        firsts += map(_answer, workers[len(firsts) :])
         later: list[list[Figures]] = [[] for _ in tasks]
         for _ in range(rounds):
             for worker, first, figures in zip(workers, firsts, later, strict=True):
-                if first.get("wall_seconds", _LONG_SECONDS) < _LONG_SECONDS:
-                    figures.append(_ask(worker))
+                if "seconds" in first and (warm_together or first["wall_seconds"] < _LONG_SECONDS):
+                    _ask(worker)
+                    figures.append(_answer(worker))
     return list(map(_summary, firsts, later, strict=True))
 
 
 def _start(task: Task) -> subprocess.Popen[str]:
-    environment = _ENVIRONMENT | os.environ | {"OMP_NUM_THREADS": str(cores())}
+    environment = {**_ENVIRONMENT, **os.environ, "OMP_NUM_THREADS": str(cores())}
+    environment |= task.environment
     line = [task.python, "-c", _START, json.dumps(task[:3])]
     pipe = subprocess.PIPE
     return subprocess.Popen(line, stdin=pipe, stdout=pipe, text=True, env=environment)
 
 
-def _ask(worker: subprocess.Popen[str]) -> Figures:
-    assert worker.stdin and worker.stdout
+def _ask(worker: subprocess.Popen[str]) -> None:
+    assert worker.stdin
     with contextlib.suppress(BrokenPipeError):
         os.write(worker.stdin.fileno(), b"\n")
+
+
+def _answer(worker: subprocess.Popen[str]) -> Figures:
+    assert worker.stdout
     answer = worker.stdout.readline()
     return json.loads(answer) if answer else {"note": f"failed with status {worker.wait()}"}
 

@@ -18,6 +18,7 @@ _KINDS = {
 }
 
 
+@jax.default_matmul_precision("highest")
 def explain(model: Ensemble, head: str | None, relation: str, tail: str | None) -> Rows:
     """`Model.explain`: a row for each hop and filled cell, the most attended first."""
     memory = model.contents.memory

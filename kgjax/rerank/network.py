@@ -78,6 +78,7 @@ def _optimizer(steps: Any) -> optax.GradientTransformation:
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=(1, 2))
+@jax.default_matmul_precision("highest")
 def _step(
     network: Orderer, weights: dict[str, Any], state: Any, batch: Examples, steps: int
 ) -> tuple[dict[str, Any], Any]:

@@ -1,5 +1,7 @@
 """The step, compiled for a mesh: `shard_map` over devices, `vmap` over runs, a loop over steps."""
 
+import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,10 +16,13 @@ from kgjax import devices
 from kgjax.config import Config
 from kgjax.devices import BATCH, SEEDS, in_32_bits, pad_rows
 from kgjax.model.network import Weights
-from kgjax.training.batches import sample_batch
+from kgjax.training.batches import Batch, sample_batch
 from kgjax.training.graph_index import GraphIndex
 from kgjax.training.plan import Plan
 from kgjax.training.step import ROW_GROUPS, State, init_state, traced_settings, train_step
+
+# A run's state, and the sums of its metrics over the steps of a dispatch.
+type _Carry = tuple[State, dict[str, Array]]
 
 
 class Program:
@@ -29,6 +34,7 @@ class Program:
         # A sharded table is spread over all the devices, and so over none for seeds.
         self.mesh = mesh or devices.make_mesh(1 if plan.config.shard_table else count)
         self.index = devices.place(index, self.mesh)
+        self.batches_ahead = self._batches_ahead(count)
         shards = self.mesh.shape[BATCH] if plan.config.shard_table else 1
         init = jax.vmap(lambda seed, traced: init_state(plan, seed, traced, shards))
         self.shapes = jax.eval_shape(init, *self._settings([plan.config] * count))
@@ -101,20 +107,48 @@ class Program:
         results = self._steps(jax.tree.map(lambda x: x[0], states), index, count)
         return jax.tree.map(lambda x: x[None], results)
 
-    def _steps(
-        self, state: State, index: GraphIndex, count: Array
-    ) -> tuple[State, dict[str, Array]]:
-        def step(_: Array, carry: tuple[State, dict[str, Array]]) -> tuple[State, dict[str, Array]]:
-            state, totals = carry
-            batch = sample_batch(self.plan, index, state.seed, state.step, state.traced)
-            # A sum over one device would still copy its operand.
-            axis_name = BATCH if self.mesh.shape[BATCH] > 1 else None
-            state, metrics = train_step(self.plan, state, batch, axis_name)
-            return state, jax.tree.map(jnp.add, totals, metrics)
+    def _steps(self, state: State, index: GraphIndex, count: Array) -> _Carry:
+        # A sum over one device would still copy its operand.
+        axis_name = BATCH if self.mesh.shape[BATCH] > 1 else None
+        ahead = self.batches_ahead
 
-        return jax.lax.fori_loop(
-            0, count, step, (state, {"loss": jnp.zeros(()), "kl": jnp.zeros(())})
-        )
+        def step(carry: _Carry, batch: Batch) -> _Carry:
+            state, metrics = train_step(self.plan, carry[0], batch, axis_name)
+            return state, jax.tree.map(jnp.add, carry[1], metrics)
+
+        def sample(number: Array) -> Batch:
+            return sample_batch(self.plan, index, state.seed, number, state.traced)
+
+        def block(done: Array, carry: _Carry) -> _Carry:
+            if ahead == 1:
+                return step(carry, sample(carry[0].step))
+            batches = jax.vmap(sample)(carry[0].step + jnp.arange(ahead))
+            return jax.lax.fori_loop(
+                0,
+                jnp.minimum(ahead, count - done * ahead),
+                lambda i, carry: step(carry, jax.tree.map(lambda x: x[i], batches)),
+                carry,
+            )
+
+        totals = {"loss": jnp.zeros(()), "kl": jnp.zeros(())}
+        return jax.lax.fori_loop(0, -(-count // ahead), block, (state, totals))
+
+    def _batches_ahead(self, runs: int) -> int:
+        """How many steps' batches are drawn at once.
+
+        Drawing a batch takes hundreds of tiny kernels. An accelerator spends longer on launching
+        them than on the rest of the step, and takes hardly longer to draw many batches than one.
+        """
+        if devices.on_cpu():
+            return 1
+        plan, traced = self.plan, traced_settings(self.plan, self.plan.config)
+        batch = jax.eval_shape(functools.partial(sample_batch, plan), self.index, 0, 0, traced)
+        size = sum(x.size for x in jax.tree.leaves(batch))
+        if batch.edges is not None:
+            size += plan.num_triples  # Drawing a subgraph marks the triples that it must leave out.
+        most = max(1, devices.chunk_elements() // (runs * size))
+        # A dispatch ends with its epoch, so equal blocks waste the fewest batches.
+        return math.ceil(plan.steps_per_epoch / math.ceil(plan.steps_per_epoch / most))
 
 
 def _row_group(path: Any, x: Any) -> str | None:

@@ -1,5 +1,6 @@
 """kgjax through its commands."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -46,6 +47,21 @@ def to_goal(dataset: str, settings: dict[str, Any], goal: float) -> Job:
             figures = command(scratch, "train", *words, f"--workdir={workdir}")()
             mrr = _usual_validation_mrr(workdir)
         return figures | {"note": f"validation MRR {mrr:.4f}", "fell_short": mrr < goal}
+
+    return job
+
+
+def profiled(scratch: str, *words: str) -> Job:
+    """`train` in a new process: its test MRR, and the seconds of each of its stages."""
+
+    def job() -> Figures:
+        with tempfile.TemporaryDirectory() as folder:
+            workdir, stages = Path(folder, "run"), Path(folder, "stages.json")
+            line = "benchmarks.stages", str(stages), *words, f"--workdir={workdir}"
+            figures = command(scratch, *line)()
+            metrics = json.loads((workdir / "metrics.json").read_bytes())
+            mrr = metrics["test"]["filtered"]["mrr"]
+            return figures | {"mrr": mrr, "stages": json.loads(stages.read_bytes())}
 
     return job
 

@@ -71,7 +71,7 @@ def step(path: str, settings: Settings) -> Job:
             )
         return value + model.collect_regularization_term()
 
-    descend = pytorch.stepper(model.get_grad_params(), loss, graph, settings)
+    descend = pytorch.stepper(model.get_grad_params(), loss, graph, settings, replay=False)
     return pytorch.timed(lambda: (descend(), model.post_parameter_update()))
 
 

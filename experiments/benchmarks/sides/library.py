@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,25 @@ class Run:
 def step(dataset: str, settings: Settings) -> Job:
     """A training step, with its sampling, in dispatches as long as the loop's."""
     return Run.of(dataset, settings).step
+
+
+def epoch_of_steps(dataset: str, settings: Settings) -> Job:
+    """One pass over the training triples, with no validation."""
+    run = Run.of(dataset, settings)
+    return timing.repeated(lambda: run.advance(run.trainer.plan.steps_per_epoch))
+
+
+def short_run(dataset: str, settings: Settings, steps: int) -> Job:
+    """The mean loss of a run's first steps, and its validation MRR then, to compare devices by."""
+
+    def job() -> Figures:
+        began, run = time.perf_counter(), Run.of(dataset, settings)
+        run.state, totals = run.program.advance(run.state, steps)
+        mrr = run.trainer.validator(run.weights())["valid_mrr"]
+        loss = float(totals["loss"][0] / steps)
+        return {"seconds": time.perf_counter() - began, "loss": loss, "mrr": mrr}
+
+    return job
 
 
 def epoch(dataset: str, settings: Settings) -> Job:
