@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -42,3 +43,10 @@ def test_a_bag_of_words_is_spelled_out():
 def test_other_models_have_nothing_to_explain():
     with pytest.raises(KgjaxError, match="nkge_transe"):
         planted.points().explain(head="e009", relation="r0")
+
+
+def test_the_callers_precision_changes_nothing():
+    model = planted.nkge()
+    expected = list(model.explain(tail="e009", relation="r1"))
+    with jax.default_matmul_precision("bfloat16"):
+        assert list(model.explain(tail="e009", relation="r1")) == expected

@@ -130,3 +130,30 @@ def test_the_step_lowers_for_accelerators_with_no_host_callback(name):
     assert (exported.platforms, exported.nr_devices) == (("tpu", "cuda"), 4)
     assert "bf16" in exported.mlir_module()
     assert not re.search(r"@\w*callback|stablehlo\.(send|recv|outfeed)", exported.mlir_module())
+
+
+@each_model
+def test_batches_drawn_ahead_give_the_same_steps(name, monkeypatch):
+    """As on an accelerator. The dispatch ends inside its second block."""
+    expected, runs = alone(name), [run_of(name)]
+    monkeypatch.setattr(devices, "on_cpu", lambda: False)
+    program = program_for(runs, 1)
+    assert program.batches_ahead == program.plan.steps_per_epoch == 13
+    assert_close(trained(program, runs), expected)
+
+
+def test_fewer_batches_are_drawn_ahead_in_less_memory(monkeypatch):
+    monkeypatch.setattr(devices, "on_cpu", lambda: False)
+    ahead = []
+    for elements in (1, 1000, 2000):
+        monkeypatch.setattr(devices, "chunk_elements", lambda elements=elements: elements)
+        ahead.append(program_for([run_of("lookup")], 1).batches_ahead)
+    assert ahead[0] == 1 < ahead[1] < ahead[2]
+
+
+def test_a_dispatch_takes_only_its_count_from_the_host():
+    program = one_device("nkge_conve")
+    state, count = program.init([run_of("nkge_conve")]), devices.place(np.int32(3), program.mesh)
+    with jax.transfer_guard("disallow_explicit"):
+        state, _ = program.compiled_steps(state, program.index, count)
+    assert state.step.tolist() == [3]
