@@ -67,6 +67,8 @@ def fetch(tree: Any) -> Any:
             return np.array(x)
         return np.array(multihost_utils.process_allgather(x, tiled=True))
 
+    # All the copies start at once, so that an accelerator is waited for only once.
+    jax.copy_to_host_async([x for x in jax.tree.leaves(tree) if x.is_fully_addressable])
     return jax.tree.map(get, tree)
 
 

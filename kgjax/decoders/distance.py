@@ -10,6 +10,7 @@ from jax import Array
 from kgjax.config import Config
 from kgjax.decoders import complex_numbers
 from kgjax.decoders.base import Decoder, dot, root
+from kgjax.devices import chunk_elements, on_cpu
 from kgjax.step_context import StepContext
 
 _MOST_DIFFERENCES = 2**24
@@ -28,7 +29,8 @@ def l1_distances(queries: Array, candidates: Array, magnitudes: Callable[[Array]
     if candidates.ndim == 3:
         return magnitudes(queries[:, None] - candidates).sum(-1)
     to_all = jax.checkpoint(lambda query: magnitudes(query[None] - candidates).sum(-1))
-    return jax.lax.map(to_all, queries, batch_size=max(1, _MOST_DIFFERENCES // candidates.size))
+    most = _MOST_DIFFERENCES if on_cpu() else 4 * chunk_elements()
+    return jax.lax.map(to_all, queries, batch_size=max(1, most // candidates.size))
 
 
 class TransE(Decoder):

@@ -9,12 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from kgjax.devices import fetch, pad_rows, take_rows
+from kgjax.devices import fetch, on_cpu, round_up, take_rows
 from kgjax.errors import KgjaxError
 from kgjax.graph.answers import Grouped, KnownAnswers
 from kgjax.model.scoring import ScoreChunks
 
-_PAIRS_AT_ONCE = 2**13
+_PAIRS_FOR_EACH_QUERY = 32
 
 
 class NonFiniteScores(KgjaxError):
@@ -56,12 +56,24 @@ def _pick(scores: Array, pairs: Array) -> Array:
     return scores[pairs[:, 0], pairs[:, 1]]
 
 
-def _in_blocks(function: Callable[[Any], Any], size: int, *columns: np.ndarray) -> Any:
-    """A row-wise `function` of the stacked columns, in blocks of one shape, which compiles once."""
-    rows = np.stack(columns, 1).astype(np.int32)
-    blocks = np.split(rows, range(size, len(rows), size))
-    results = fetch([function(pad_rows(block, size)) for block in blocks])
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *results)
+def _in_blocks(
+    function: Callable[[Any], Any], size: int, *columns: np.ndarray
+) -> Callable[[], Any]:
+    """Starts a row-wise `function` of the stacked columns, and returns what waits for its result.
+
+    It works on blocks of one shape, which compiles once.
+    """
+    count = len(columns[0])
+    rows = np.zeros((round_up(max(count, 1), size), len(columns)), np.int32)
+    rows[:count] = np.stack(columns, 1)
+    results = [function(block) for block in rows.reshape(-1, size, len(columns))]
+    return lambda: jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *fetch(results))
+
+
+def _in_order(rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Integers that sort by row and then by score, many times faster than pairs do."""
+    bits = scores.astype(np.float32).view(np.int32).astype(np.int64)
+    return (rows << 32) + np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
 
 
 def rank(
@@ -75,26 +87,37 @@ def rank(
     grouped = Grouped(queries)
     raw, filtered = np.empty(len(queries)), np.empty(len(queries))
 
-    def rank_chunk(indices: np.ndarray, scores: Array) -> None:
+    def start(indices: np.ndarray, scores: Array) -> Callable[[], None]:
         rows, asked = grouped.members(indices)
         answers, hidden = queries[asked, 2], known.of(*grouped.distinct[indices].T)
         balances = functools.partial(_balance, scores, num_entities=num_entities)
-        own, balance = _in_blocks(balances, len(scores), rows, answers)
-        if np.isnan(own).any():
-            raise NonFiniteScores
-        raw[asked] = (num_entities + 1.0 + balance) / 2
+        of_answers = _in_blocks(balances, len(scores), rows, answers)
+        pairs_at_once = _PAIRS_FOR_EACH_QUERY * len(scores)
+        of_hidden = _in_blocks(functools.partial(_pick, scores), pairs_at_once, *hidden)
 
-        # Complex numbers sort by their real part first: here by row, and then by score.
-        rivals = _in_blocks(functools.partial(_pick, scores), _PAIRS_AT_ONCE, *hidden)
-        ordered = np.sort(hidden[0] + 1j * rivals)
-        below, not_above = (ordered.searchsorted(rows + 1j * own, x) for x in ("left", "right"))
-        above = hidden[0].searchsorted(rows, "right") - not_above
-        level = not_above - below - _occurrences(rows << 32 | answers, hidden[0] << 32 | hidden[1])
-        filtered[asked] = raw[asked] - above - level / 2
+        def finish() -> None:
+            own, balance = of_answers()
+            if np.isnan(own).any():
+                raise NonFiniteScores
+            raw[asked] = (num_entities + 1.0 + balance) / 2
+            ordered, own = np.sort(_in_order(hidden[0], of_hidden())), _in_order(rows, own)
+            below, not_above = (ordered.searchsorted(own, x) for x in ("left", "right"))
+            above = hidden[0].searchsorted(rows, "right") - not_above
+            itself = _occurrences(rows << 32 | answers, hidden[0] << 32 | hidden[1])
+            filtered[asked] = raw[asked] - above - (not_above - below - itself) / 2
 
+        return finish
+
+    # An accelerator scores the next chunk while the host finishes the last. A CPU does better to
+    # reuse the last one's memory, where fresh pages would cost a fault each.
+    unfinished: list[Callable[[], None]] = []
     for chunk in score_chunks(*grouped.distinct.T):
-        rank_chunk(*chunk)
-        del chunk  # The next one reuses its memory, where fresh pages would cost a fault each.
+        unfinished.append(start(*chunk))
+        del chunk
+        if on_cpu() or len(unfinished) > 1:
+            unfinished.pop(0)()
+    for finish in unfinished:
+        finish()
     return Ranks(raw, filtered)
 
 

@@ -22,7 +22,7 @@ from kgjax.model.network import Network, Sizes, Weights, flax_variables, memory_
 type ScoreChunks = Callable[[np.ndarray, np.ndarray], Iterator[tuple[np.ndarray, Array]]]
 
 _MOST_SCORES = 2**28
-_MOST_QUERIES = 256
+_MOST_QUERIES, _MOST_ON_AN_ACCELERATOR = 256, 1024
 _FEW_QUERIES = 4
 # When queries go by relation, most relations have few.
 _MOST_OF_A_RELATION = 32
@@ -39,7 +39,8 @@ class Scorer:
         self._memory = memory
         self._mesh = mesh or devices.make_mesh()
         self._by_relation = config.fusion == "both"
-        most = _MOST_OF_A_RELATION if self._by_relation else _MOST_QUERIES
+        most = _MOST_QUERIES if devices.on_cpu() else _MOST_ON_AN_ACCELERATOR
+        most = _MOST_OF_A_RELATION if self._by_relation else most
         self.chunk = int(np.clip(_MOST_SCORES // sizes.entities, _FEW_QUERIES, most))
 
         def compiled(function: Callable[..., Any], in_specs: Any, out_specs: Any) -> Any:

@@ -21,10 +21,11 @@ def chunks_of(table, size):
     return chunks
 
 
-@pytest.mark.parametrize("size, pairs_at_once", [(7, 4), (200, 2**15)])
-def test_ranks_with_many_ties_equal_a_loop(size, pairs_at_once, monkeypatch):
-    monkeypatch.setattr(ranks, "_PAIRS_AT_ONCE", pairs_at_once)
-    table = np.random.RandomState(0).randint(0, 5, (23, 6, 23))
+@pytest.mark.parametrize("size, pairs, on_cpu", [(7, 1, True), (7, 1, False), (200, 32, False)])
+def test_ranks_with_many_ties_equal_a_loop(size, pairs, on_cpu, monkeypatch):
+    monkeypatch.setattr(ranks, "_PAIRS_FOR_EACH_QUERY", pairs)
+    monkeypatch.setattr(ranks, "on_cpu", lambda: on_cpu)
+    table = np.random.RandomState(0).choice([-1e30, -2, -0.0, 0.0, 1e-30, 3], (23, 6, 23))
     found = ranks.rank(chunks_of(table, size), QUERIES, KnownAnswers(TRAIN, 3), 23)
     for i, (source, relation, answer) in enumerate(QUERIES):
         others = QUERIES[(QUERIES[:, :2] == (source, relation)).all(1), 2]
