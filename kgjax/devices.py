@@ -1,8 +1,10 @@
 """The device mesh, and the only functions that know that a table may be sharded by rows."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -12,21 +14,49 @@ from jax import Array
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from kgjax.errors import KgjaxError
+
 SEEDS = "seeds"
 BATCH = "batch"
 # Ids from here up are padding: beyond every table, and still so after subtracting an offset.
 NO_ROW = 2**30
+# A CPU back end can report a failed allocation under another status than an accelerator's.
+_EXHAUSTED = re.compile("RESOURCE_EXHAUSTED|Out of memory")
+
+
+class OutOfMemory(KgjaxError):
+    """A computation did not fit on the device."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The device ran out of memory. Stop other programs that use it, load one seed at a "
+            "time, or set JAX_PLATFORMS=cpu to work in the host's memory."
+        )
+
+
+@contextlib.contextmanager
+def memory_errors() -> Iterator[None]:
+    """Raises `OutOfMemory` in place of JAX's reports of a failed allocation."""
+    try:
+        yield
+    except KgjaxError:
+        raise
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if _EXHAUSTED.search(str(error)):
+            raise OutOfMemory from error
+        raise
 
 
 def in_32_bits[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """`function` with JAX's 64-bit mode off while it runs, whatever the user's program has set.
 
-    It marks the calls at which host arrays enter a model's computations.
+    It marks the calls at which host arrays enter a model's computations, and so also those that
+    can raise `OutOfMemory`.
     """
 
     @functools.wraps(function)
     def narrowed(*args: P.args, **kwargs: P.kwargs) -> R:
-        with jax.enable_x64(False):
+        with jax.enable_x64(False), memory_errors():
             return function(*args, **kwargs)
 
     return narrowed
@@ -59,6 +89,7 @@ def shardings(mesh: Mesh, specs: Any) -> Any:
     return jax.tree.map(lambda spec: NamedSharding(mesh, spec), specs)
 
 
+@memory_errors()
 def fetch(tree: Any) -> Any:
     """Host copies of arrays on the mesh. Every process must call this together."""
 

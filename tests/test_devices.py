@@ -1,3 +1,5 @@
+import types
+
 import jax
 import numpy as np
 import pytest
@@ -31,3 +33,11 @@ def test_own_parts_cover_an_uneven_batch_once():
     batch = np.tile(np.arange(1, 6), (4, 1))
     parts = jax.pmap(lambda x: devices.own_part(x, "x"), "x", devices=CPUS)(batch)
     assert parts.tolist() == [[1, 2], [3, 4], [5, 0], [0, 0]]
+
+
+@pytest.mark.parametrize("gigabytes, expected", [(6, 2**23), (60, 2**26), (60.1, 2**26)])
+def test_an_accelerators_chunks_follow_its_memory(gigabytes, expected, monkeypatch):
+    card = types.SimpleNamespace(memory_stats=lambda: {"bytes_limit": int(gigabytes * 1e9)})
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(jax, "local_devices", lambda: [card])
+    assert devices.chunk_elements() == expected

@@ -1,17 +1,14 @@
 """What to tell a user whose run does not fit in memory."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 
 import jax
 
+from kgjax import devices
 from kgjax.config import Config
 from kgjax.errors import KgjaxError
 from kgjax.model.network import parts
-
-# A CPU back end can report a failed allocation under another status than an accelerator's.
-_EXHAUSTED = re.compile("RESOURCE_EXHAUSTED|Out of memory")
 
 
 def remedies(config: Config) -> list[str]:
@@ -37,12 +34,9 @@ def remedies(config: Config) -> list[str]:
 def explained(config: Config) -> Iterator[None]:
     """Turns running out of memory into a KgjaxError that names the flags which would help."""
     try:
-        yield
-    except KgjaxError:
-        raise
-    except (jax.errors.JaxRuntimeError, ValueError, MemoryError) as error:
-        if not isinstance(error, MemoryError) and not _EXHAUSTED.search(str(error)):
-            raise
+        with devices.memory_errors():
+            yield
+    except (devices.OutOfMemory, MemoryError) as error:
         where = "host" if isinstance(error, MemoryError) else "device"
         raise KgjaxError(
             f"The {where} ran out of memory. Try one of: {', '.join(remedies(config))}."

@@ -56,7 +56,9 @@ def test_a_job_does_one_piece_first_and_then_fills_its_rounds(monkeypatch):
 def test_every_comparison_has_sound_settings():
     for comparison in COMPARISONS.values():
         for side in comparison.sides:
-            assert parts(Config(**comparison.settings | side.settings))
+            settings = comparison.settings | side.settings
+            settings.pop("compile", None)
+            assert parts(Config(**settings))
 
 
 def test_an_epoch_is_its_steps_and_what_lies_between_them(monkeypatch):
@@ -91,9 +93,14 @@ def test_the_command_prints_times_targets_and_features(capsys, monkeypatch):
     words = ["--only=conve_step,features", "--features=subgraph", "--graphs=world"]
     assert benchmark.main([*words, "--dataset=world", "--peers=sh", "--format=json"]) == 0
     found = json.loads(capsys.readouterr().out)
-    assert [task.python for task in asked[:3]] == [sys.executable, "sh", "sh"]
-    assert [row["side"] for row in found["times"]] == ["kgjax", "PyTorch", "PyKEEN"]
-    assert [(row["value"], row["met"]) for row in found["targets"]] == [(3, True), (5, False)]
+    assert [task.python for task in asked[:4]] == [sys.executable, "sh", "sh", "sh"]
+    assert [row["side"] for row in found["times"]] == [
+        "kgjax",
+        "PyTorch",
+        "PyTorch, compiled",
+        "PyKEEN",
+    ]
+    assert [(row["value"], row["met"]) for row in found["targets"]] == [(3, True), (7, False)]
     assert len(found["features"]) == 3
 
 

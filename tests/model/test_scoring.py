@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from kgjax import devices
+from kgjax.errors import KgjaxError
 from kgjax.evaluation.metrics import rank_split
 from kgjax.evaluation.ranks import NonFiniteScores
 from kgjax.graph.answers import as_queries
@@ -85,3 +86,13 @@ def test_encoding_and_fusing_in_chunks_change_nothing(monkeypatch):
     monkeypatch.setattr(encoding, "_CHUNK_ROWS", 5)
     monkeypatch.setattr(devices, "chunk_elements", lambda: 4 * 3 * 8)
     assert_close(all_scores(setup.scorer(weights)[0], queries, 23), whole)
+
+
+def test_scoring_explains_running_out_of_memory():
+    def exhausted(*_):
+        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 1 bytes.")
+
+    scorer, chunks = chunks_for(settings(), normals((5, 8), (2, 8)))
+    scorer._scores = exhausted
+    with pytest.raises(KgjaxError, match="JAX_PLATFORMS=cpu"):
+        all_scores(chunks, np.int32([[0, 0]]), 5)

@@ -57,7 +57,7 @@ def _multiply(a: Tensor, b: Tensor, rotate: bool = False) -> Tensor:
 def _n3(*vectors: Tensor) -> Tensor:
     """The mean over the queries of their cubed moduli, in the layout of `_multiply`."""
     if torch.compiler.is_compiling():
-        squares = [sum(part.square() for part in x.chunk(2, -1)) for x in vectors]
+        squares = [torch.add(*x.square().chunk(2, -1)) for x in vectors]
     else:
         squares = [torch.stack(vectors).unflatten(-1, (-1, 2)).square().sum(-1)]
     return sum(x.pow(1.5).sum() for x in squares) / len(vectors[0])
@@ -224,7 +224,7 @@ def _ranker(tables: Tables, graph: Graph, settings: Settings) -> Callable[[Tenso
     def count(scores: Tensor, own: Tensor) -> Tensor:
         return (scores >= own if torch.compiler.is_compiling() else scores.ge_(own)).sum(1)
 
-    scored, counted = (pytorch.compiled(x, settings) for x in (score, count))
+    scored, counted = pytorch.compiled(score, settings), pytorch.compiled(count, settings)
 
     @torch.no_grad()
     def mrr(queries: Tensor) -> float:
