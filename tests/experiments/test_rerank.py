@@ -34,10 +34,21 @@ def test_the_command_gives_what_the_api_does(folder):
     assert_close(model_scores(kgjax.load_model(folder / "new")), model_scores(cities.reranked()), 0)
 
 
-def test_it_overwrites_nothing(folder, capsys):
+@pytest.mark.parametrize(
+    ("name", "words", "message"),
+    [("base", ["--overwrite"], "is an input"), ("new", [], "set overwrite")],
+)
+def test_it_keeps_its_input_and_other_models(folder, name, words, message, capsys):
     before = contents(folder)
-    assert rerank.main([f"--workdir={folder / 'base'}", f"--output={folder / 'base'}"]) == 1
-    assert "choose another --output" in capsys.readouterr().err and contents(folder) == before
+    assert rerank.main([f"--workdir={folder / 'base'}", f"--output={folder / name}", *words]) == 1
+    assert message in capsys.readouterr().err and contents(folder) == before
+
+
+def test_overwrite_replaces_another_model(folder, tmp_path, monkeypatch):
+    cities.base().save(tmp_path)
+    monkeypatch.setattr(kgjax, "add_reranker", lambda *_, **__: cities.reranked())
+    assert rerank.main([f"--workdir={folder / 'base'}", f"--output={tmp_path}", "--overwrite"]) == 0
+    assert kgjax.load_model(tmp_path).reranker is not None
 
 
 def test_paths_are_shown_in_every_format(folder, capsys):
@@ -62,7 +73,8 @@ def test_raw_and_validation_metrics_are_marked(folder, capsys):
 def test_the_benchmark_has_a_row_for_each_group(folder, capsys):
     rows = json.loads(output(capsys, evidence, folder, "--tested=direct", "--format=json"))
     by_name = {row["features"]: row for row in rows}
-    assert by_name["all"]["test_mrr"] == kgjax.evaluate(cities.reranked())["filtered"]["mrr"]
+    ensemble = kgjax.evaluate(cities.reranked())["ensemble"]
+    assert by_name["all"]["test_mrr"] == ensemble["filtered"]["mrr"]
     assert by_name["without direct"]["test_mrr"] and not by_name["without paths"]["test_mrr"]
     (times,) = json.loads(output(capsys, evidence, folder, "--only=walking", "--format=json"))
     assert set(times) == {"numba_ms", "scipy_ms"}
