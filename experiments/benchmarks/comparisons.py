@@ -77,7 +77,8 @@ class Comparison(NamedTuple):
             module, function = side.job.split(".")
             graph, python = (str(ids), peers) if module in PEERS else (dataset, None)
             arguments = (graph, self.settings | side.settings, *self.more_arguments)
-            tasks.append(Task(module, function, arguments, python or sys.executable))
+            python, compiles = python or sys.executable, "compile" in side.settings
+            tasks.append(Task(module, function, arguments, python, compiles=compiles))
         return tasks
 
     def by_side(self, measured: Sequence[Figures]) -> dict[str, Figures]:

@@ -30,13 +30,17 @@ _ENVIRONMENT = {"CUDA_VISIBLE_DEVICES": "0", "XLA_PYTHON_CLIENT_PREALLOCATE": "f
 
 
 class Task(NamedTuple):
-    """A function in a module of `sides` that makes a `Job`, and its arguments as plain data."""
+    """A function in a module of `sides` that makes a `Job`, and its arguments as plain data.
+
+    If it `compiles`, a long first call says nothing about the later ones, so those are always made.
+    """
 
     module: str
     function: str
     arguments: Sequence[Any]
     python: str = sys.executable
     environment: Mapping[str, str] = {}
+    compiles: bool = False
 
 
 def cores() -> int:
@@ -64,8 +68,9 @@ def measure(tasks: Sequence[Task], rounds: int, warm_together: bool = False) -> 
         firsts += map(_answer, workers[len(firsts) :])
         later: list[list[Figures]] = [[] for _ in tasks]
         for _ in range(rounds):
-            for worker, first, figures in zip(workers, firsts, later, strict=True):
-                if "seconds" in first and (warm_together or first["wall_seconds"] < _LONG_SECONDS):
+            for task, worker, first, figures in zip(tasks, workers, firsts, later, strict=True):
+                is_repeated = warm_together or task.compiles
+                if "seconds" in first and (is_repeated or first["wall_seconds"] < _LONG_SECONDS):
                     _ask(worker)
                     figures.append(_answer(worker))
     return list(map(_summary, firsts, later, strict=True))

@@ -79,6 +79,15 @@ def test_a_side_that_cannot_run_gets_a_note_and_the_others_go_on():
     assert fine["seconds"] > 0 and fine["gb"] > 0
 
 
+def test_a_side_that_compiles_for_long_is_still_timed_without_that(monkeypatch):
+    tasks = COMPARISONS["sampled_step"].tasks("world", "ids.npz", None)
+    assert [task.compiles for task in tasks] == [False, False, True]
+    monkeypatch.setattr(workers, "_LONG_SECONDS", 0)
+    task = workers.Task("commands", "show_help", ())
+    once, again = workers.measure([task, task._replace(compiles=True)], 1)
+    assert "first_seconds" in again and "first_seconds" not in once
+
+
 def test_the_command_prints_times_targets_and_features(capsys, monkeypatch):
     asked = []
 
