@@ -4,7 +4,7 @@
     kgjax benchmark --only=features --graphs=umls --features=read,predict
 
 The sides of a comparison take turns, each in a process of its own, on all cores or on one GPU.
-The peers come with `pip install torch pykeen torch_geometric`, in this Python or another.
+The peers come with `pip install 'torch<2.16' pykeen torch_geometric`, in this Python or another.
 """
 
 import shutil

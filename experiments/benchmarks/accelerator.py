@@ -3,7 +3,8 @@
     python -m experiments.benchmarks.accelerator --only=agreement,steps
 
 It runs from a clone without being installed. Use a quiet machine. The peers come with
-`pip install torch torch_geometric`, in this Python or another; without them kgjax is timed alone.
+`pip install 'torch<2.16' torch_geometric`, in this Python or another. Without them, kgjax is timed
+alone.
 """
 
 import contextlib

@@ -119,7 +119,7 @@ def serve() -> None:
     try:
         side = importlib.import_module(f"experiments.benchmarks.sides.{module}")
     except ModuleNotFoundError as error:
-        note = f"{error.name} is not installed: pip install torch pykeen torch_geometric"
+        note = f"{error.name} is not installed: pip install 'torch<2.16' pykeen torch_geometric"
         print(json.dumps({"note": note}), file=answers, flush=True)
         return
     job = getattr(side, function)(*arguments)

@@ -73,7 +73,7 @@ def test_an_epoch_is_its_steps_and_what_lies_between_them(monkeypatch):
 def test_a_side_that_cannot_run_gets_a_note_and_the_others_go_on():
     tasks = [("absent", "job", ()), ("commands", "absent", ()), ("commands", "show_help", ())]
     missing, failed, fine = workers.measure([workers.Task(*task) for task in tasks], 1)
-    remedy = "pip install torch pykeen torch_geometric"
+    remedy = "pip install 'torch<2.16' pykeen torch_geometric"
     assert missing == {"note": f"experiments.benchmarks.sides.absent is not installed: {remedy}"}
     assert failed == {"note": "failed with status 1"}
     assert fine["seconds"] > 0 and fine["gb"] > 0
