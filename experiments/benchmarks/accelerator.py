@@ -27,7 +27,7 @@ from experiments.benchmarks.timing import Figures
 from experiments.benchmarks.workers import Task
 from experiments.cli import output
 from experiments.cli.command import Command
-from kgjax import storage, tables
+from kgjax import ownership, storage, tables
 from kgjax.data.names import dataset_name
 from kgjax.errors import KgjaxError
 from kgjax.settings import unknown
@@ -168,8 +168,10 @@ PARTS: dict[str, Callable[[flags.FlagValues, Path], Rows]] = {
 }
 
 
-def _machine() -> dict[str, Any]:
-    found: dict[str, Any] = {"cores": workers.cores(), "python": platform.python_version()}
+def _heading(parts: list[str]) -> dict[str, Any]:
+    """What was run, and with what. `ownership` knows a record by its recipe, hardware and jax."""
+    found = {"recipe": parts, "hardware": f"{workers.cores()} cores, and each row's device"}
+    found["python"] = platform.python_version()
     for package in ("jax", "torch", "torch_geometric"):
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             found[package] = importlib.metadata.version(package)
@@ -187,8 +189,9 @@ def run(options: flags.FlagValues) -> None:
     if not options.graphs:
         raise KgjaxError("--graphs is empty: name a data set.")
     path, began = Path(options.record), time.perf_counter()
+    ownership.require_own([path])
     path.parent.mkdir(parents=True, exist_ok=True)
-    record: dict[str, Any] = {"machine": _machine()}
+    record = _heading(options.only)
     for name in options.only:
         with tempfile.TemporaryDirectory() as scratch:
             rows = record[name] = PARTS[name](options, Path(scratch))

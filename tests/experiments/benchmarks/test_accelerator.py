@@ -57,6 +57,12 @@ def test_the_record_has_every_part_and_no_path(run, monkeypatch, tmp_path):
     assert str(tmp_path) not in json.dumps(record)
 
 
+def test_a_file_of_other_work_is_refused_before_anything_is_timed(run, monkeypatch, tmp_path):
+    monkeypatch.delattr(workers, "measure")
+    (tmp_path / "record.json").write_text('{"mine": 1}')
+    assert run() == (1, {"mine": 1})
+
+
 def test_a_profiled_run_accounts_for_its_time(tmp_path):
     graph = write_graph(tmp_path / "graph")
     figures = commands.profiled(str(tmp_path), f"--dataset={graph}", *FLAGS)()
