@@ -116,7 +116,7 @@ def on_cpu() -> bool:
 
 
 def chunk_elements() -> int:
-    """Floats in one chunk of work: within a CPU's cache, or about 1% of an accelerator's memory."""
+    """Floats in one chunk of work: within a CPU's cache, or 0.5% of an accelerator's memory."""
     if on_cpu():
         return 2**18
     memory: int = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 2**33)
