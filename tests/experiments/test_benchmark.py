@@ -56,7 +56,9 @@ def test_a_job_does_one_piece_first_and_then_fills_its_rounds(monkeypatch):
 def test_every_comparison_has_sound_settings():
     for comparison in COMPARISONS.values():
         for side in comparison.sides:
-            assert parts(Config(**comparison.settings | side.settings))
+            settings = comparison.settings | side.settings
+            settings.pop("compile", None)
+            assert parts(Config(**settings))
 
 
 def test_an_epoch_is_its_steps_and_what_lies_between_them(monkeypatch):
@@ -71,10 +73,19 @@ def test_an_epoch_is_its_steps_and_what_lies_between_them(monkeypatch):
 def test_a_side_that_cannot_run_gets_a_note_and_the_others_go_on():
     tasks = [("absent", "job", ()), ("commands", "absent", ()), ("commands", "show_help", ())]
     missing, failed, fine = workers.measure([workers.Task(*task) for task in tasks], 1)
-    remedy = "pip install torch pykeen torch_geometric"
+    remedy = "pip install 'torch<2.16' pykeen torch_geometric"
     assert missing == {"note": f"experiments.benchmarks.sides.absent is not installed: {remedy}"}
     assert failed == {"note": "failed with status 1"}
     assert fine["seconds"] > 0 and fine["gb"] > 0
+
+
+def test_a_side_that_compiles_for_long_is_still_timed_without_that(monkeypatch):
+    tasks = COMPARISONS["sampled_step"].tasks("world", "ids.npz", None)
+    assert [task.compiles for task in tasks] == [False, False, True]
+    monkeypatch.setattr(workers, "_LONG_SECONDS", 0)
+    task = workers.Task("commands", "show_help", ())
+    once, again = workers.measure([task, task._replace(compiles=True)], 1)
+    assert "first_seconds" in again and "first_seconds" not in once
 
 
 def test_the_command_prints_times_targets_and_features(capsys, monkeypatch):
@@ -91,9 +102,14 @@ def test_the_command_prints_times_targets_and_features(capsys, monkeypatch):
     words = ["--only=conve_step,features", "--features=subgraph", "--graphs=world"]
     assert benchmark.main([*words, "--dataset=world", "--peers=sh", "--format=json"]) == 0
     found = json.loads(capsys.readouterr().out)
-    assert [task.python for task in asked[:3]] == [sys.executable, "sh", "sh"]
-    assert [row["side"] for row in found["times"]] == ["kgjax", "PyTorch", "PyKEEN"]
-    assert [(row["value"], row["met"]) for row in found["targets"]] == [(3, True), (5, False)]
+    assert [task.python for task in asked[:4]] == [sys.executable, "sh", "sh", "sh"]
+    assert [row["side"] for row in found["times"]] == [
+        "kgjax",
+        "PyTorch",
+        "PyTorch, compiled",
+        "PyKEEN",
+    ]
+    assert [(row["value"], row["met"]) for row in found["targets"]] == [(3, True), (7, False)]
     assert len(found["features"]) == 3
 
 
