@@ -20,9 +20,8 @@ ASSUMED_MISSING = 0.1
 # Standard deviations of the priors: on a slope, an intercept, a feature and a relation.
 _SLOPE, _INTERCEPT, _FEATURE, _RELATION = 1.0, 10.0, 0.5, 0.5
 _FOLDS = 8
-# The curve from merit to truth bends after this many finds, so that the many poor ones do not set
-# the chances of the best, which are those that people read.
-_BENDS = (1500, 4000)
+# The best finds, which are those that people read, get a slope of their own.
+_BEST = 1500
 # A bound on the share missing allows for this many standard errors, and rests on at least this
 # many validation facts if there are so many.
 _STANDARD_ERRORS, _FEWEST_CHECKED = 2.0, 30
@@ -97,7 +96,7 @@ class Curve:
     def __init__(self, finds: Finds, shares: Shares) -> None:
         self._finds, self._shares = finds, shares
         order = np.argsort(-finds.merits)
-        self._bends = np.interp(_BENDS, finds.weights[order].cumsum(), finds.merits[order])
+        self._knot = np.interp(_BEST, finds.weights[order].cumsum(), finds.merits[order])
         self._fitted = functools.cache(self._fit)
 
     def chances(self, merits: np.ndarray, missing: float) -> np.ndarray:
@@ -125,22 +124,19 @@ class Curve:
         return float(np.clip(np.ceil(100 * lacking / (1 + lacking)), 1, 99) / 100)
 
     def _inputs(self, merits: np.ndarray) -> np.ndarray:
-        """How far each merit lies along each straight piece of the curve, and a column of ones."""
-        bounds = np.r_[np.inf, self._bends, -np.inf]
-        pieces = np.clip(merits[:, None], bounds[1:], bounds[:-1])
-        starts = np.r_[self._bends[0], self._bends]
-        return np.column_stack([pieces - starts, np.ones(len(merits))])
+        above = merits - self._knot
+        return np.stack([np.maximum(above, 0), np.minimum(above, 0), np.ones(len(merits))], 1)
 
     def _fit(self, missing: float) -> np.ndarray:
-        (merits, is_checked, weights), sizes = self._finds, [len(_BENDS) + 1, 1]
+        merits, is_checked, weights = self._finds
         return _fit(
             self._inputs(merits),
             is_checked,
             weights,
             self._shares.outside_training(missing)[0],
-            means=np.repeat([1.0, 0.0], sizes),
-            deviations=np.repeat([_SLOPE, _INTERCEPT], sizes),
-            lowest=np.repeat([0, -np.inf], sizes),
+            means=np.array([1.0, 1.0, 0.0]),
+            deviations=np.array([_SLOPE, _SLOPE, _INTERCEPT]),
+            lowest=np.array([0, 0, -np.inf]),
         )
 
 
