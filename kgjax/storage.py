@@ -90,7 +90,7 @@ def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], Any]:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             version = metadata.get("format", "")
-            if metadata.get("kgjax") != kind or not version.isdecimal():
+            if metadata.get("kgjax") != kind or not version.isdecimal() or int(version) < 1:
                 raise KgjaxError(f"{path} is not a kgjax {kind}.")
             if int(version) > FORMAT:
                 raise KgjaxError(

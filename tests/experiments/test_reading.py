@@ -47,7 +47,7 @@ def test_a_run_keeps_types_attributes_and_false_triples_and_repeats(tmp_path, mo
     words = ["--workdir=../first", "--triples=feeds.txt", "--format=json", *LAYOUT]
     assert predict.main(words) == 0
     rows = json.loads(capsys.readouterr().out)
-    assert [row["known"] for row in rows] == ["train", "train", "train", ""]
+    assert [row["known"] for row in rows] == ["train", "train", "train", "false"]
     assert all(row["score"] is not None for row in rows)
 
 
