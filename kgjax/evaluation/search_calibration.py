@@ -113,12 +113,15 @@ class Curve:
         """
         order = np.argsort(-self._finds.merits)
         _, is_checked, weights = (column[order] for column in self._finds)
-        checked, others = (np.cumsum(weights * x) + 1 for x in (is_checked, ~is_checked))
-        variance = sum(
-            (np.cumsum(weights**2 * x) + 1) / total**2
-            for x, total in ((is_checked, checked), (~is_checked, others))
-        )
-        rates = sigmoid(np.log(checked / others) - _STANDARD_ERRORS * np.sqrt(variance))
+
+        def leading(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """The log of each leading part's total, with one find more, and its variance."""
+            one = weights[chosen].min() if chosen.any() else 1
+            total = np.cumsum(weights * chosen) + one
+            return np.log(total), (np.cumsum(weights**2 * chosen) + one**2) / total**2
+
+        (checked, variance), (others, more) = leading(is_checked), leading(~is_checked)
+        rates = sigmoid(checked - others - _STANDARD_ERRORS * np.sqrt(variance + more))
         is_enough = np.cumsum(is_checked) >= min(_FEWEST_CHECKED, is_checked.sum())
         lacking = max(self._shares.checked / rates[is_enough].max() - self._shares.held_out, 0)
         return float(np.clip(np.ceil(100 * lacking / (1 + lacking)), 1, 99) / 100)

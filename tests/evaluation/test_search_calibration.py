@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pytest
 
-from kgjax.evaluation.search_calibration import Curve, Shares, learn
+from kgjax.evaluation.search_calibration import Curve, Finds, Shares, learn
 from kgjax.evaluation.triple_calibration import sigmoid
 
 SHARES = Shares(checked=0.05, held_out=0.1)
@@ -37,3 +37,10 @@ def test_the_best_finds_are_true_as_often_as_stated(missing, signal):
 @pytest.mark.parametrize("missing", [0.1, 0.5])
 def test_finds_that_are_all_true_bound_the_share_missing(missing):
     assert searched(missing, 3)[0].most_missing < missing + 0.1
+
+
+def test_a_sample_with_few_of_the_other_finds_does_not_rule_out_the_true_share():
+    # A fifth of the finds are validation facts, but only one in 200 of the others is sampled.
+    is_checked = np.arange(5100) % 51 < 50
+    finds = Finds(-np.arange(5100.0), is_checked, np.where(is_checked, 1.0, 200.0))
+    assert 0.13 <= Curve(finds, SHARES).most_missing < 0.25
