@@ -134,28 +134,31 @@ class Calibrator:
 
         some = slice(len(self._true) + len(self._false))
         given = triple_calibration.fit(evidence[some], triples[some, 1], truth[some], relations)
-        weights = np.r_[
-            self._true_weights(evidence[truth]),
-            np.zeros(len(self._false)),
-            self._guess_weights(is_new, evidence[some.stop :]),
-        ]
+        of_true, of_guesses = self._weights(evidence[truth], evidence[some.stop :], is_new)
+        weights = np.r_[of_true, np.zeros(len(self._false)), of_guesses]
         # Where every possible triple is a fact, a search finds nothing else.
         found = weights > 0 if weights.any() else truth
         sample = evidence[found], triples[found], truth[found], weights[found]
         finds, searches = search_calibration.learn(*sample, self._shares, relations)
         return Calibration(queries, given, searches, finds, self._verified, self._base_rate)
 
-    # The finds stand for the first few answers to every query.
+    def _weights(
+        self, of_true: np.ndarray, of_guesses: np.ndarray, is_new: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """How many finds each true triple and each new guess stands for, given their evidence.
 
-    def _true_weights(self, evidence: np.ndarray) -> np.ndarray:
-        times_found = (ranks_of(evidence) <= GUESSED_PLACES).sum(1)
-        return np.asarray(self._true_weight * times_found)
-
-    def _guess_weights(self, is_new: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-        entities, relations = self._sizes
-        is_answered, answered = self._train.counts(self._searched) > 0, len(self._train.queries())
-        queries = np.where(is_answered, answered, 2 * entities * relations - answered)
-        asked = np.where(is_answered, is_answered.sum(), (~is_answered).sum())
+        The finds are the first few answers to every query that training answers, and to a random
+        share of the others. Those are so many that no sample of guesses could stand for them all.
+        """
+        (entities, relations), answered = self._sizes, len(self._train.queries())
+        is_answered = self._train.counts(self._searched) > 0
+        queries_each = answered / is_answered.sum()
+        share = queries_each * (~is_answered).sum() / max(2 * entities * relations - answered, 1)
+        has_answers = self._train.counts(as_queries(self._true, relations)).reshape(2, -1).T > 0
+        times_found = (ranks_of(of_true) <= GUESSED_PLACES) * np.where(has_answers, 1, share)
         # Guessing skips validation facts, which can push a guess out of the first few places.
-        ranks = np.choose(self._searched[is_new, 1] // relations, ranks_of(evidence).T)
-        return np.asarray((ranks <= GUESSED_PLACES) * GUESSED_PLACES * (queries / asked)[is_new])
+        ranks = np.choose(self._searched[is_new, 1] // relations, ranks_of(of_guesses).T)
+        return (
+            self._true_weight * times_found.sum(1),
+            GUESSED_PLACES * queries_each * (ranks <= GUESSED_PLACES),
+        )

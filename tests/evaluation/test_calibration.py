@@ -115,6 +115,16 @@ def test_searches_doubt_the_models_own_guesses(data):
     assert searched.mean() < given.mean() - 1
 
 
+def test_no_sampled_guess_outweighs_the_others_where_few_queries_have_answers(data):
+    roles = Roles(data.train, ENTITIES, RELATIONS)
+    assert len(roles.queries()) < 0.05 * 2 * ENTITIES * RELATIONS
+    finds = calibrate(copy.replace(data, valid=data.valid[::20]), chunks_of(true_logits)).finds
+    guesses = finds.weights[~finds.is_checked]
+    assert guesses.min() == guesses.max()
+    # Three answers to each answered query, and half as many again to the others.
+    assert guesses.sum() == pytest.approx(4.5 * len(roles.queries()), rel=0.15)
+
+
 def test_evidence_of_links_leaves_out_the_triple_itself(data):
     chunks = chunks_of(true_logits)
     queries = calibrate(copy.replace(data, valid=data.valid[:100]), chunks).queries
