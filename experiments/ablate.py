@@ -19,7 +19,7 @@ from experiments.cli.command import Command
 from kgjax.errors import KgjaxError
 
 if TYPE_CHECKING:
-    from kgjax.ablation.comparison import Comparison
+    from kgjax.runs.comparison import Comparison
 
 
 def define(options: flags.FlagValues) -> None:
@@ -41,32 +41,33 @@ def run(options: flags.FlagValues) -> None:
     workdir = training.workdir(options, "-".join(["ablation", *sorted(vary)]))
 
     from experiments.cli import progress
-    from kgjax import hosts, ownership
-    from kgjax.ablation import folder, grid
-    from kgjax.training.workdir import FLAGFILE
+    from kgjax import hosts
+    from kgjax.core import ownership
+    from kgjax.runs import grid, study
+    from kgjax.runs.workdir import FLAGFILE
 
     arms = grid.make_arms(settings, vary)
     reports = host_flags.join(options)
     with hosts.together():
-        written = [workdir / folder.BEST, *(folder.arm_folder(workdir, x) / FLAGFILE for x in arms)]
+        written = [workdir / study.BEST, *(study.arm_folder(workdir, x) / FLAGFILE for x in arms)]
         ownership.require_own(written)
-        replaced = folder.ablation_files(workdir) if options.overwrite else written
+        replaced = study.ablation_files(workdir) if options.overwrite else written
         ownership.refuse_inputs(replaced, arguments.flagfiles_read(options))
         data = data_flags.load(options)
     settings |= {"workdir": workdir, "overwrite": options.overwrite, "split": options.split}
     if not reports:
         kgjax.ablate(data, vary, **settings)
         return
-    resumed = None if options.overwrite else workdir / folder.RECORD
+    resumed = None if options.overwrite else workdir / study.RECORD
     training.introduce(data, [arm.config for arm in arms], resumed)
     with progress.Display() as show:
         comparison = kgjax.ablate(data, vary, **settings, progress=show)
-    _write_flagfiles(options, comparison, workdir / folder.BEST)
+    _write_flagfiles(options, comparison, workdir / study.BEST)
     rows, table = comparison.rows(), comparison.table()
     output.results(options.format, rows, shown=table, footnotes=comparison.notes())
     if comparison.best is None:
         raise KgjaxError("Every arm diverged, so none is best.")
-    output.note(f"Wrote {', '.join(folder.RESULTS)} and {folder.BEST} in {workdir}.")
+    output.note(f"Wrote {', '.join(study.RESULTS)} and {study.BEST} in {workdir}.")
 
 
 def _varied(texts: Iterable[str]) -> dict[str, list[Any]]:
@@ -85,8 +86,8 @@ def _varied(texts: Iterable[str]) -> dict[str, list[Any]]:
 
 
 def _write_flagfiles(options: flags.FlagValues, comparison: Comparison, best: Path) -> None:
-    from kgjax import storage
-    from kgjax.training.workdir import FLAGFILE
+    from kgjax.core import storage
+    from kgjax.runs.workdir import FLAGFILE
 
     for result in comparison.finished:
         assert result.workdir is not None

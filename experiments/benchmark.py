@@ -22,8 +22,8 @@ from experiments.benchmarks.comparisons import COMPARISONS, save_ids
 from experiments.benchmarks.timing import Figures
 from experiments.cli import output
 from experiments.cli.command import Command
-from kgjax import tables
-from kgjax.settings import unknown
+from kgjax.core.settings import unknown
+from kgjax.display import tables
 
 type Row = dict[str, Any]
 

@@ -20,7 +20,7 @@ def define(options: flags.FlagValues) -> None:
 
 def run(options: flags.FlagValues) -> None:
     from kgjax.data.split import SplitError
-    from kgjax.graph.description import describe
+    from kgjax.display.description import describe
 
     try:
         data = data_flags.load(options)

@@ -20,7 +20,7 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(options: flags.FlagValues) -> None:
-    from kgjax.inference.latents import first_seed_note
+    from kgjax.answers.latents import first_seed_note
 
     model = answering.load(options)
     path = answering.output_path(options, "vectors.parquet")

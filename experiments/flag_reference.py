@@ -6,8 +6,8 @@ from pathlib import Path
 
 from experiments.cli.flagfiles import spelled
 from experiments.main import COMMANDS
-from kgjax import tables
 from kgjax.config import SETTINGS
+from kgjax.display import tables
 
 _INTRODUCTION = """\
 # Flags

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from experiments.cli import output
-from kgjax.settings import unknown
+from kgjax.core.settings import unknown
 
 COMMANDS = {
     "describe": "Show what a data set holds, and what would inflate results on it.",

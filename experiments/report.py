@@ -19,9 +19,9 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(options: flags.FlagValues) -> None:
-    from kgjax import ownership, storage
-    from kgjax.inference import report
-    from kgjax.training.workdir import read_history
+    from kgjax.core import ownership, storage
+    from kgjax.display import report
+    from kgjax.runs.workdir import read_history
 
     path = answering.output_path(options, "report.html")
     if path.suffix.lower() not in (".html", ".htm"):

@@ -22,13 +22,13 @@ import kgjax
 from experiments.benchmarks import timing, workers
 from experiments.cli import flagfiles, output
 from experiments.cli.command import Command
-from kgjax import ownership
+from kgjax.core import ownership
+from kgjax.core.locations import local_path
+from kgjax.core.settings import unknown
 from kgjax.errors import KgjaxError
-from kgjax.paths import local_path
-from kgjax.settings import unknown
 
 if TYPE_CHECKING:
-    from kgjax.inference.model import Model
+    from kgjax.answers.model import Model
 
 type Record = dict[str, Any]
 
@@ -56,7 +56,7 @@ def recipe(name: str) -> list[str]:
 
 def without_graph(model: Model) -> Model:
     """The trained weights of `model`, with no edges for its R-GCN and nothing in its memories."""
-    from kgjax.inference.model import Model
+    from kgjax.answers.model import Model
     from kgjax.model.encoding import GraphEncoder
 
     own = model.contents
@@ -72,7 +72,7 @@ def read_json(path: Path) -> Any:
 
 
 def _of_run(workdir: Path) -> Record:
-    from kgjax.training import workdir as runs
+    from kgjax.runs import workdir as runs
 
     model, metrics = kgjax.load_model(workdir), read_json(workdir / runs.METRICS)
     history = [row for row in runs.read_history(workdir) if row["seed"] == model.seeds[0]]
@@ -88,8 +88,8 @@ def _of_run(workdir: Path) -> Record:
 
 
 def _of_ablation(workdir: Path) -> Record:
-    from kgjax.ablation.folder import ARMS
-    from kgjax.training.workdir import METRICS
+    from kgjax.runs.study import ARMS
+    from kgjax.runs.workdir import METRICS
 
     return {
         "valid_mrr": {
@@ -132,7 +132,7 @@ def _measure(name: str, workdir: Path) -> Record:
 
 
 def _write(name: str, record: Record, workdir: Path, path: Path) -> None:
-    from kgjax import storage
+    from kgjax.core import storage
 
     record |= (_of_ablation if commands(name)[-1][0] == "ablate" else _of_run)(workdir)
     record |= {"hardware": _hardware(), "jax": importlib.metadata.version("jax")}

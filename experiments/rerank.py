@@ -23,8 +23,9 @@ def define(options: flags.FlagValues) -> None:
 
 def run(options: flags.FlagValues) -> None:
     from experiments.cli import progress, results
-    from kgjax import api, ownership
-    from kgjax.training import workdir
+    from kgjax import api
+    from kgjax.core import ownership
+    from kgjax.runs import workdir
 
     model, folder = answering.load(options), answering.path(options.output)
     source = workdir.model_file(answering.path(options.workdir))

@@ -8,8 +8,8 @@ import numpy as np
 
 from experiments.cli import flagfiles
 from experiments.reproduce import Record, read_json
-from kgjax.ablation.comparison import paired_difference
 from kgjax.presets import PRESETS
+from kgjax.runs.comparison import paired_difference
 
 ROOT = Path(__file__).parents[1]
 RECORDS = ROOT / "docs" / "results"

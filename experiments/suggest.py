@@ -42,8 +42,8 @@ def run(options: flags.FlagValues) -> None:
             if options[name].present:
                 raise KgjaxError(f"--{name} is for the links of one entity: give --entity.")
     if options.picture is not None:
-        from kgjax import ownership
-        from kgjax.inference import picture
+        from kgjax.core import ownership
+        from kgjax.display import picture
 
         path = answering.path(options.picture)
         picture.format_of(path)

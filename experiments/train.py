@@ -20,7 +20,7 @@ from kgjax import events
 from kgjax.config import Config
 
 if TYPE_CHECKING:
-    from kgjax.training.workdir import Run
+    from kgjax.runs.workdir import Run
 
 
 def define(options: flags.FlagValues) -> None:
@@ -35,9 +35,9 @@ def run(options: flags.FlagValues) -> None:
 
     from experiments.cli import progress, records, results
     from kgjax import hosts
+    from kgjax.core.ownership import RUN_RECORD
     from kgjax.model.network import parts
-    from kgjax.ownership import RUN_RECORD
-    from kgjax.training.workdir import METRICS, Run
+    from kgjax.runs.workdir import METRICS, Run
 
     parts(config)
     reports = host_flags.join(options)
@@ -66,8 +66,8 @@ def run(options: flags.FlagValues) -> None:
 
 def _flagfile(options: flags.FlagValues, job: Run) -> str:
     """The text of the run's flagfile. If the command reads that very file, it stays as it is."""
-    from kgjax import ownership
-    from kgjax.training.workdir import FLAGFILE
+    from kgjax.core import ownership
+    from kgjax.runs.workdir import FLAGFILE
 
     def text_of(options: flags.FlagValues) -> str:
         config = Config(**setting_flags.given(options))

@@ -7,20 +7,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kgjax.ablation.run import ablate
+    from kgjax.answers.model import Model
     from kgjax.api import add_reranker, evaluate, load_model, train
     from kgjax.config import Config
     from kgjax.data.dataset import Dataset
     from kgjax.data.load import load_dataset
     from kgjax.errors import KgjaxError
-    from kgjax.inference.model import Model
+    from kgjax.runs.ablate import ablate
 
 _HOMES = {
     "Config": "config",
     "Dataset": "data.dataset",
     "KgjaxError": "errors",
-    "Model": "inference.model",
-    "ablate": "ablation.run",
+    "Model": "answers.model",
+    "ablate": "runs.ablate",
     "add_reranker": "api",
     "evaluate": "api",
     "load_dataset": "data.load",

@@ -12,19 +12,20 @@ from typing import Any
 import jax
 import numpy as np
 
-from kgjax import compilation, events, hosts, ownership, storage
+from kgjax import events, hosts
+from kgjax.answers.model import Model
+from kgjax.calibration import calibrator, reliability
 from kgjax.config import RERANKING, Config
+from kgjax.core import compilation, ownership, storage
+from kgjax.core.locations import local_path
+from kgjax.core.settings import unknown
 from kgjax.data.dataset import NEGATIVES, SPLITS, Dataset, require_dataset
 from kgjax.errors import KgjaxError
-from kgjax.evaluation import calibration, reliability
 from kgjax.graph.answers import contains
-from kgjax.inference import stored
-from kgjax.inference.model import Model
 from kgjax.model.network import parts
-from kgjax.paths import local_path
-from kgjax.settings import unknown
+from kgjax.runs import stored
+from kgjax.runs import workdir as folders
 from kgjax.training import out_of_memory
-from kgjax.training import workdir as folders
 from kgjax.training.loop import Trainer
 from kgjax.training.outcome import Outcome
 from kgjax.training.warm_start import WarmStart, starting_tables
@@ -130,7 +131,7 @@ def fit(
 
     In an ablation, `arms` names each of `configs`, and one that diverges spares the others.
     """
-    if obstacle := calibration.obstacle(data):
+    if obstacle := calibrator.obstacle(data):
         progress(events.Note(obstacle))
     # A resumed run reads the init_from model only if some seed has yet to start.
     if checkpoint is None or not checkpoint.exists():
@@ -159,9 +160,9 @@ def model_of(
 
 def _completed(model: Model, folder: Path | None, progress: events.Progress) -> Model:
     if model.config.rerank:
-        from kgjax import reranking  # Numba is slow to import.
+        from kgjax.ranker import fitting  # Numba is slow to import.
 
-        model = reranking.reranked(model, folder, progress)
+        model = fitting.reranked(model, folder, progress)
     model.calibrate()
     return model
 

@@ -3,9 +3,9 @@
 import dataclasses
 from typing import Any
 
+from kgjax.core.settings import Setting, by_name_only, conflict, setting, unknown
 from kgjax.errors import KgjaxError
 from kgjax.presets import PRESETS
-from kgjax.settings import Setting, by_name_only, conflict, setting, unknown
 
 _OPTIMIZERS = ("adagrad", "adam", "sgd")
 LONGEST_PATH = 6

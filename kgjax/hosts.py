@@ -15,9 +15,10 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from kgjax import devices
+from kgjax.core import devices
+from kgjax.core.arrays import pad_rows, round_up
+from kgjax.core.settings import unknown
 from kgjax.errors import KgjaxError
-from kgjax.settings import unknown
 
 # JAX's names for: Slurm, a pod of TPU VMs, and a TPU pod on Kubernetes Engine.
 CLUSTERS = {"slurm": "slurm", "tpu": "gcetpu", "tpu_gke": "gketpu"}
@@ -86,8 +87,8 @@ def is_first() -> bool:
 def _exchange(text: str) -> list[str]:
     """Every process's `text`."""
     raw = np.frombuffer(text.encode(errors="replace"), np.uint8)
-    size = devices.round_up(devices.largest(len(raw))[0] + 1, _MESSAGE_BYTES)
-    rows = multihost_utils.process_allgather(devices.pad_rows(raw, size))
+    size = round_up(devices.all_reduce_max(len(raw))[0] + 1, _MESSAGE_BYTES)
+    rows = multihost_utils.process_allgather(pad_rows(raw, size))
     return [row.tobytes().rstrip(b"\0").decode() for row in rows]
 
 

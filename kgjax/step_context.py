@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax import randomness
 from kgjax.config import SETTINGS
+from kgjax.core import randomness
 from kgjax.errors import KgjaxError
 
 _RATES = tuple(name for name in SETTINGS if name.endswith("dropout"))

@@ -6,9 +6,9 @@ import functools
 import jax
 import numpy as np
 
-from kgjax.inference import stored
-from kgjax.inference.model import Model
+from kgjax.answers.model import Model
 from kgjax.model.encoding import GraphEncoder
+from kgjax.runs import stored
 from kgjax.training.step import init_state
 from tests import support
 

@@ -11,7 +11,7 @@ import pytest
 import kgjax
 from kgjax import hosts
 from kgjax.errors import KgjaxError
-from kgjax.training import workdir
+from kgjax.runs import workdir
 from tests import worker
 from tests.support import NKGE_CONVE, assert_close, graph, model_scores, random_triples, settings
 

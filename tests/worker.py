@@ -14,8 +14,10 @@ from pathlib import Path
 import safetensors.numpy
 
 import kgjax
-from kgjax import events, hosts, storage
-from kgjax.training import interrupts, loop, workdir
+from kgjax import events, hosts
+from kgjax.core import storage
+from kgjax.runs import workdir
+from kgjax.training import interrupts, loop
 from tests.support import graph, settings
 
 ROOT = Path(__file__).parents[1]

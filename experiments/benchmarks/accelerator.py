@@ -27,10 +27,11 @@ from experiments.benchmarks.timing import Figures
 from experiments.benchmarks.workers import Task
 from experiments.cli import output
 from experiments.cli.command import Command
-from kgjax import ownership, storage, tables
+from kgjax.core import ownership, storage
+from kgjax.core.settings import unknown
 from kgjax.data.names import dataset_name
+from kgjax.display import tables
 from kgjax.errors import KgjaxError
-from kgjax.settings import unknown
 
 type Rows = list[dict[str, Any]]
 

@@ -16,13 +16,15 @@ import kgjax
 from experiments.benchmarks import timing
 from experiments.cli import output
 from experiments.cli.command import Command
-from kgjax.evaluation import metrics, reliability
+from kgjax.answers import latents
+from kgjax.answers.model import Model
+from kgjax.calibration import reliability
+from kgjax.core.settings import unknown
+from kgjax.evaluation import metrics
 from kgjax.evaluation.candidates import Block, in_query_order, sweep
 from kgjax.evaluation.ranks import rank
-from kgjax.graph.answers import KnownAnswers, as_queries
-from kgjax.inference import latents
-from kgjax.inference.model import Model
-from kgjax.settings import unknown
+from kgjax.graph.answers import KnownAnswers
+from kgjax.graph.queries import as_queries
 
 _PARTS = ("calibration", "uncertainty", "speed")
 _POSTERIOR_SAMPLES = 8

@@ -15,14 +15,14 @@ from absl import flags
 import kgjax
 from experiments.cli import answering, output, progress
 from experiments.cli.command import Command
-from kgjax import reranking
+from kgjax.answers.model import Model
 from kgjax.config import EVIDENCE
+from kgjax.core.settings import unknown
 from kgjax.evaluation import metrics
-from kgjax.inference.model import Model
-from kgjax.rerank import rules as path_rules
-from kgjax.rerank.evidence import Evidence
-from kgjax.rerank.walks import new_walk
-from kgjax.settings import unknown
+from kgjax.paths import rules as path_rules
+from kgjax.paths.walks import new_walk
+from kgjax.ranker import fitting
+from kgjax.ranker.evidence import Evidence
 
 _WALKED_RELATIONS, _WALKED_SOURCES = 8, 256
 
@@ -31,7 +31,7 @@ def groups(model: Model, tested: list[str]) -> Iterator[dict[str, Any]]:
     """Fits the network again on the same shortlists, blind to one group at a time."""
     plain = model.without_reranker()
     with progress.Display() as show:
-        material = reranking.gather(plain, None, show)
+        material = fitting.gather(plain, None, show)
 
     def row(name: str, own: Model, splits: list[str]) -> dict[str, Any]:
         found: dict[str, Any] = {"features": name, "valid_mrr": None, "test_mrr": None}
@@ -46,7 +46,7 @@ def groups(model: Model, tested: list[str]) -> Iterator[dict[str, Any]]:
     yield row("no re-ranker", plain, both)
     yield row("all", model, both)
     for group in EVIDENCE:
-        blind = reranking.fit(plain, material, [group])
+        blind = fitting.fit(plain, material, [group])
         yield row(f"without {group}", blind, both if group in tested else ["valid"])
 
 

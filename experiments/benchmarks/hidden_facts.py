@@ -16,11 +16,11 @@ from absl import flags
 import kgjax
 from experiments.cli import output
 from experiments.cli.command import Command
+from kgjax.answers.best import Choice, best_answers
 from kgjax.data.mirrors import find_mirrors
 from kgjax.data.names import dataset_name
 from kgjax.evaluation.ranks import rank
-from kgjax.graph.answers import as_queries
-from kgjax.inference.answers import Choice, best_answers
+from kgjax.graph.queries import as_queries
 
 type Triple = tuple[str, str, str]
 

@@ -19,7 +19,7 @@ from experiments.benchmarks import graphs, timing
 from experiments.benchmarks.sides.library import Run
 from experiments.cli.command import Command
 from kgjax import api
-from kgjax.settings import unknown
+from kgjax.core.settings import unknown
 from kgjax.training.outcome import Outcome
 
 type Figures = Iterator[tuple[str, float]]

@@ -23,10 +23,10 @@ STAGES = {
     "reading": ("kgjax/data/load.py",),
     "validating": ("kgjax/training/validation.py",),
     "steps": ("kgjax/training/program.py",),
-    "counting paths": ("kgjax/rerank/counts.py", "kgjax/rerank/text.py"),
-    "fitting the ranker": ("kgjax/rerank/network.py",),
-    "describing shortlists": ("kgjax/rerank/",),
-    "ranking and calibrating": ("kgjax/evaluation/",),
+    "counting paths": ("kgjax/ranker/counts.py", "kgjax/paths/text.py"),
+    "fitting the ranker": ("kgjax/ranker/network.py",),
+    "describing shortlists": ("kgjax/ranker/reranker.py", "kgjax/ranker/evidence.py"),
+    "ranking and calibrating": ("kgjax/evaluation/", "kgjax/calibration/"),
 }
 
 

@@ -7,13 +7,13 @@ from absl import flags
 
 import kgjax
 from experiments.cli import output
-from kgjax import tables
+from kgjax.core.locations import local_path
+from kgjax.display import tables
 from kgjax.errors import KgjaxError
-from kgjax.paths import local_path
 
 if TYPE_CHECKING:
-    from kgjax.inference.model import Model
-    from kgjax.inference.rows import Rows
+    from kgjax.answers.model import Model
+    from kgjax.answers.rows import Rows
 
 _REASONS = ("paths", "text_paths")
 _REASON_COLUMNS = ("path", "confidence", "support", "reached", "fixed")

@@ -10,9 +10,9 @@ from absl import flags
 
 from experiments.cli import flagfiles
 from experiments.cli.flagfiles import Argument
+from kgjax.core.locations import local_path
 from kgjax.data import names
 from kgjax.errors import KgjaxError
-from kgjax.paths import local_path
 
 _FLAG = re.compile(r"--?(?P<name>[^\W\d][\w-]*)(?:=(?P<value>.*))?", re.DOTALL)
 _FILE_FLAGS = ("dataset", "entities", "attributes", "triples")

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kgjax.core.locations import local_path
 from kgjax.errors import KgjaxError
-from kgjax.paths import local_path
 
 SHIPPED = Path(__file__).parents[1] / "configs"
 

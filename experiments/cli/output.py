@@ -9,7 +9,8 @@ from typing import Any
 
 from absl import flags
 
-from kgjax import tables
+from kgjax.core.text import printable
+from kgjax.display import tables
 
 
 def define_format(options: flags.FlagValues) -> None:
@@ -59,11 +60,11 @@ def results(
 
 def line(text: str = "") -> None:
     """Prints one line of results."""
-    print(tables.printable(text))
+    print(printable(text))
 
 
 def note(text: str) -> None:
     """Tells the user of progress or of a problem."""
     # Ctrl-C also ends the `tee` that reads this, and training must live to save its checkpoint.
     with contextlib.suppress(OSError):
-        print(tables.printable(text, keep="\n"), file=sys.stderr, flush=True)
+        print(printable(text, keep="\n"), file=sys.stderr, flush=True)

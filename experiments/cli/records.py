@@ -13,8 +13,9 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.record_writer import masked_crc32c
 
 from experiments.cli import output
-from kgjax import events, ownership, storage
-from kgjax.training.workdir import EVENTS, FLAGFILE, HISTORY, TENSORBOARD
+from kgjax import events
+from kgjax.core import ownership, storage
+from kgjax.runs.workdir import EVENTS, FLAGFILE, HISTORY, TENSORBOARD
 
 
 class Recorder:

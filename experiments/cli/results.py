@@ -6,7 +6,7 @@ from typing import Any
 
 from experiments.cli import output
 from kgjax.data.dataset import SPLITS
-from kgjax.evaluation.headings import HEADINGS, reranking_notes, shown
+from kgjax.display.headings import HEADINGS, reranking_notes, shown
 
 
 def show(format: str, metrics: dict[str, Any], document: Any, by: Sequence[str] = ()) -> None:

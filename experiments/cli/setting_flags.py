@@ -8,8 +8,8 @@ from absl import flags
 
 from experiments.cli import flagfiles
 from kgjax.config import SETTINGS
-from kgjax.paths import local_path
-from kgjax.settings import unknown
+from kgjax.core.locations import local_path
+from kgjax.core.settings import unknown
 
 _PARSERS: dict[type, flags.ArgumentParser] = {
     bool: flags.BooleanParser(),

@@ -9,10 +9,10 @@ from absl import flags
 from experiments.cli import data_flags, flagfiles, host_flags, output, setting_flags
 from kgjax import events
 from kgjax.config import Config
+from kgjax.core.locations import local_path
+from kgjax.core.ownership import FLAGFILE_USAGE
 from kgjax.data.names import dataset_name
 from kgjax.errors import KgjaxError
-from kgjax.ownership import FLAGFILE_USAGE
-from kgjax.paths import local_path
 
 if TYPE_CHECKING:
     from kgjax.data.dataset import Dataset
@@ -46,9 +46,10 @@ def introduce(data: Dataset, configs: Iterable[Config], resumed: Path | None = N
 
     `resumed` is the record of any work that may go on, and so keep its own split.
     """
-    from kgjax.graph import description, neighbours
+    from kgjax.display import description
+    from kgjax.graph import neighbours
     from kgjax.model.network import parts
-    from kgjax.training.workdir import data_to_resume
+    from kgjax.runs.workdir import data_to_resume
 
     if resumed is not None:
         data = data_to_resume(resumed, data, events.ignore)
@@ -56,7 +57,7 @@ def introduce(data: Dataset, configs: Iterable[Config], resumed: Path | None = N
         output.note(line)
     matchings: set[Any] = {config.matching for config in configs if parts(config)[0].uses_memory}
     for matching in sorted(matchings):
-        output.note(str(neighbours.coverage(data, matching=matching)))
+        output.note(str(neighbours.coverage(data.graph, matching=matching)))
 
 
 def flagfile(options: flags.FlagValues, config: Config, comment: str) -> str:

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from kgjax.core.pairs import distinct
 from kgjax.data.dataset import SPLITS, no_triples
-from kgjax.data.index import Vocabulary, distinct, without
+from kgjax.data.index import Vocabulary, without
 from kgjax.data.labelled import counted
 from kgjax.data.mirrors import find_mirrors
 from kgjax.data.split import SplitError, fact_keys, hold_out

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgjax.core.pairs import distinct
 from kgjax.data import values
 from kgjax.data.entity_types import entity_ids
 from kgjax.data.headers import header_word, header_words
-from kgjax.data.index import Vocabulary, distinct
+from kgjax.data.index import Vocabulary
 from kgjax.data.labelled import attribute_rows, counted
 from kgjax.data.naming import DESCRIBING_WORDS, find_column, key_column, key_types
 from kgjax.data.read import read_table

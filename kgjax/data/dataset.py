@@ -1,6 +1,7 @@
 """A knowledge graph: labelled entities and relations, and split triples of their ids."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 from typing import Any, override
@@ -8,6 +9,8 @@ from typing import Any, override
 import numpy as np
 
 from kgjax.errors import KgjaxError
+from kgjax.graph.graph import Graph
+from kgjax.graph.vocabulary import Vocabulary
 
 SPLITS = ("train", "valid", "test")
 NEGATIVES = ("valid_negatives", "test_negatives")
@@ -77,6 +80,13 @@ class Dataset:
             f"{len(self.relations):,} relations, {len(self.train):,} / {len(self.valid):,} / "
             f"{len(self.test):,} train / valid / test triples)"
         )
+
+    @functools.cached_property
+    def graph(self) -> Graph:
+        """What a model may look at: the training triples, with the labels and the text."""
+        entities = Vocabulary("entity", self.entities, self.entity_names)
+        relations = Vocabulary("relation", self.relations, self.relation_names)
+        return Graph(entities, relations, self.train, self.entity_descriptions)
 
     def split(self, name: str) -> np.ndarray:
         """The triples of `train`, `valid` or `test`."""

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from kgjax import paths
+from kgjax.core import locations
 from kgjax.errors import KgjaxError
 
 # Called with a description, the bytes done and the total, which is 0 if unknown.
@@ -35,7 +35,7 @@ class Remote:
 
     @property
     def cached(self) -> Path:
-        return paths.cache_folder() / self.repository.partition("/")[2] / self.path
+        return locations.cache_folder() / self.repository.partition("/")[2] / self.path
 
     def is_at(self, path: Path) -> bool:
         """Whether `path` holds exactly this file."""

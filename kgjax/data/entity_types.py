@@ -116,3 +116,13 @@ def _split(cell: str) -> list[str]:
     else:
         names = re.split(":" if cell.startswith(":") else "[;|]", cell)
     return [name.strip() for name in names if name.strip()]
+
+
+def with_typed_ids(triples: LabelledTriples, labels: list[str]) -> LabelledTriples:
+    """`triples`, whose heads and tails become `TYPE:ID` where that is one of `labels`."""
+    for name, key in (("heads", "head_type"), ("tails", "tail_type")):
+        if key in triples.beside:
+            ids, types = getattr(triples, name), triples.beside[key]
+            is_known = pc.is_in(qualified(ids, types), pa.array(labels))
+            setattr(triples, name, qualified(ids, types, is_known))
+    return triples

@@ -61,12 +61,6 @@ def index(parts: Mapping[str, LabelledTriples]) -> tuple[Vocabulary, dict[str, n
     return vocabulary, dict(zip(parts, keys, strict=True))
 
 
-def distinct(keys: np.ndarray) -> np.ndarray:
-    """Sorted, without repeats. Many times faster than `np.unique`, which hashes."""
-    keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=-1) != 0]
-
-
 def without(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The keys that are not among the sorted `others`."""
     if not len(others):

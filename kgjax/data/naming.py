@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgjax.core.text import canonical
 from kgjax.data.ends import TYPE_WORDS, id_space, type_in_name
 from kgjax.data.entity_types import entity_ids, listed_types
 from kgjax.data.headers import header_words, is_neo4j_nodes
@@ -15,7 +16,6 @@ from kgjax.data.labelled import counted, repeated
 from kgjax.data.read import read_table
 from kgjax.data.readers.layout import Expected
 from kgjax.data.reading import Reading
-from kgjax.data.spelling import canonical
 from kgjax.data.table import Table, shown
 
 # Best first.

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from kgjax.core.pairs import distinct
 from kgjax.data.dataset import NEGATIVES, SPLITS
-from kgjax.data.index import Vocabulary, distinct, without
+from kgjax.data.index import Vocabulary, without
 from kgjax.data.labelled import LabelledTriples, counted, joined
 
 _FIELDS = dict(zip(SPLITS, ("false_triples", *NEGATIVES), strict=True))

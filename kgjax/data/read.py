@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
+from kgjax.core.locations import local_path
 from kgjax.data.columns import NoRelationError
 from kgjax.data.labelled import LabelledTriples, joined
 from kgjax.data.names import several_files, stem_and_extension
@@ -23,7 +24,6 @@ from kgjax.data.table import Table
 from kgjax.data.tabular import expected_triples, table_triples
 from kgjax.data.wide import expected_wide, wide_triples
 from kgjax.errors import KgjaxError
-from kgjax.paths import local_path
 
 _SHEETS_OF_TRIPLES = ("triples", "facts", "edges", "relationships", "links", "train")
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgjax.core.text import canonical
 from kgjax.data.labelled import counted
 
 # Letters of other alphabets, quotes and dashes that print as these ASCII characters do.
@@ -16,11 +17,6 @@ _LOOK_ALIKES = str.maketrans(
     "ABEKMHOPCTXaeopcyxiABEZHIKMNOPTYXo''\"\"-----",
 )
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
-
-
-def canonical(text: str) -> str:
-    """The one spelling (NFC) of all that Unicode counts as this text: `ô`, or `o` and an accent."""
-    return unicodedata.normalize("NFC", text)
 
 
 def merged_spellings(labels: pa.Array) -> tuple[pa.Array, np.ndarray]:

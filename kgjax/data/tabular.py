@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax import tables
+from kgjax.core.text import FORMULA
 from kgjax.data import doubts, ends, limits, truth
 from kgjax.data.columns import choose_columns, other_content
 from kgjax.data.headers import KGTK, candidates, header_words, is_header, is_neo4j_nodes
@@ -20,7 +20,7 @@ from kgjax.errors import KgjaxError
 
 _OWN_OUTPUT = {"head", "head_name", "relation", "relation_name", "tail", "tail_name"}
 # A label with the apostrophe that keeps a spreadsheet from running it.
-_ESCAPED = f"^'({tables.FORMULA})"
+_ESCAPED = f"^'({FORMULA})"
 
 
 def expected_triples(reading: Reading) -> Expected:

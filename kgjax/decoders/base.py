@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from kgjax.config import Config
-from kgjax.products import product
+from kgjax.core.products import product
 from kgjax.step_context import StepContext
 
 

@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from kgjax.config import Config
+from kgjax.core.settings import conflict
 from kgjax.decoders.base import root
-from kgjax.settings import conflict
 
 
 def multiply(a: Array, b: Array, conjugate_a: bool = False) -> Array:

@@ -12,10 +12,10 @@ import numpy as np
 from jax import Array
 
 from kgjax.config import Config
+from kgjax.core.products import product
+from kgjax.core.settings import conflict
 from kgjax.decoders.base import Decoder
 from kgjax.decoders.batch_norm import BatchNorm, Centre
-from kgjax.products import product
-from kgjax.settings import conflict
 from kgjax.step_context import StepContext, dropout
 
 _KERNEL = 3

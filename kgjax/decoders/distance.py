@@ -8,9 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from kgjax.config import Config
+from kgjax.core.devices import chunk_elements, on_cpu
 from kgjax.decoders import complex_numbers
 from kgjax.decoders.base import Decoder, dot, root
-from kgjax.devices import chunk_elements, on_cpu
 from kgjax.step_context import StepContext
 
 _MOST_DIFFERENCES = 2**24

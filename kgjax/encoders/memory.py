@@ -9,8 +9,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
+from kgjax.core.products import matmul
 from kgjax.encoders.base import Cells, Encoder
-from kgjax.products import matmul
 from kgjax.step_context import StepContext, dropout
 
 

@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax.devices import add_rows, chunk_elements, pad_rows, round_up, take_rows
+from kgjax.core.arrays import add_rows, pad_rows, round_up, take_rows
+from kgjax.core.devices import chunk_elements
 from kgjax.graph.edges import Edges
 
 # (weights (t, ...), vectors (t, m, ...)) -> (t, m, ...): t tiles of m vectors, one weight each.

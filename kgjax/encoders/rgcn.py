@@ -11,11 +11,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from kgjax.config import Config
+from kgjax.core.products import product
+from kgjax.core.settings import conflict
 from kgjax.encoders.base import Encoder
 from kgjax.encoders.messages import pass_messages
 from kgjax.graph.edges import Edges
-from kgjax.products import product
-from kgjax.settings import conflict
 from kgjax.step_context import StepContext, dropout
 
 _SMALL_BLOCK = 16

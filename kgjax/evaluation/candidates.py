@@ -14,7 +14,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from kgjax import devices
+from kgjax.core import devices
 from kgjax.evaluation.ranks import NonFiniteScores
 from kgjax.graph.answers import KnownAnswers
 from kgjax.model.scoring import ScoreChunks

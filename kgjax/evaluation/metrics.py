@@ -8,7 +8,8 @@ from kgjax.data.dataset import SPLITS, Dataset
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.division import calibrates
 from kgjax.evaluation.ranks import Ranks, rank
-from kgjax.graph.answers import KnownAnswers, answers_per_query, as_queries
+from kgjax.graph.answers import KnownAnswers, answers_per_query
+from kgjax.graph.queries import as_queries
 from kgjax.model.scoring import ScoreChunks
 
 CATEGORIES = ("1-1", "1-N", "N-1", "N-N")

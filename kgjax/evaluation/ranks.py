@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from kgjax.devices import fetch, on_cpu, round_up, take_rows
+from kgjax.core.arrays import round_up, take_rows
+from kgjax.core.devices import fetch, on_cpu
 from kgjax.errors import KgjaxError
 from kgjax.graph.answers import Grouped, KnownAnswers
 from kgjax.model.scoring import ScoreChunks

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from kgjax.calibration.query_calibration import QueryCalibration
 from kgjax.evaluation.candidates import Block, in_query_order, on_host, sweep
-from kgjax.evaluation.query_calibration import QueryCalibration
 from kgjax.evaluation.ranks import NonFiniteScores
-from kgjax.graph.answers import Grouped, KnownAnswers, as_queries, contains
+from kgjax.graph.answers import Grouped, KnownAnswers, contains
+from kgjax.graph.queries import as_queries
 from kgjax.graph.roles import Roles
 from kgjax.model.scoring import ScoreChunks
 

@@ -1,25 +1,9 @@
-"""Triples as queries, and the known answers to each query.
-
-The query for the tail of (head, relation, tail) is (head, relation). The query for its head is
-(tail, relation + R), where R is the number of relations. A query's entity is its source.
-"""
+"""The answers that some triples give to each query."""
 
 import numpy as np
 
-from kgjax.data.index import distinct
-
-
-def as_queries(triples: np.ndarray, num_relations: int) -> np.ndarray:
-    """(2n, 3) source, relation and answer: every tail query, then every head query."""
-    inverse = triples[:, ::-1] + np.array([0, num_relations, 0], triples.dtype)
-    return np.concatenate([triples, inverse])
-
-
-def from_queries(queries: np.ndarray, num_relations: int) -> np.ndarray:
-    """The triples that (n, 3) sources, relations and answers state."""
-    sources, directed, answers = queries.T
-    triples = np.stack([sources, directed % num_relations, answers], 1)
-    return np.where((directed >= num_relations)[:, None], triples[:, ::-1], triples)
+from kgjax.core.pairs import distinct, expand_ranges
+from kgjax.graph.queries import as_queries
 
 
 def contains(facts: np.ndarray, triples: np.ndarray) -> np.ndarray:
@@ -28,13 +12,6 @@ def contains(facts: np.ndarray, triples: np.ndarray) -> np.ndarray:
     shape = np.maximum(facts.max(0, initial=0), triples.max(0, initial=0)) + 1
     asked, held = (np.ravel_multi_index(tuple(x.T), tuple(shape)) for x in (triples, facts))
     return np.isin(asked, held)
-
-
-def expand_ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For every position in each range [start, end): the range's index, and the position."""
-    lengths = ends - starts
-    owners = np.repeat(np.arange(len(starts)), lengths)
-    return owners, np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners]
 
 
 class Grouped:

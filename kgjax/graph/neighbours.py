@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple, get_args, override
 
 import numpy as np
 
-from kgjax.data.dataset import Dataset
-from kgjax.data.text import entity_names, tokenize
+from kgjax.core.pairs import Pairs, blocks, linked_pairs, places
 from kgjax.errors import KgjaxError
-from kgjax.graph.mentions import Matching, Mentions, find_mentions, no_mentions
-from kgjax.graph.pairs import Pairs, blocks, linked_pairs, places
+from kgjax.features.mentions import Matching, Mentions, find_mentions, no_mentions
+from kgjax.features.tokens import entity_names, tokenize
+from kgjax.graph.graph import Graph
 
 TOPOLOGICAL = 1
 SEMANTIC = 2
@@ -70,7 +70,7 @@ class Coverage:
         )
 
 
-def build_memory(data: Dataset, *, source: Source, size: int, matching: Matching) -> Memory:
+def build_memory(graph: Graph, *, source: Source, size: int, matching: Matching) -> Memory:
     """Fills `size` slots per entity, from the training triples and the text alone.
 
     NKGE's top-K filter takes the neighbours of both kinds first. Within each group it prefers
@@ -82,11 +82,11 @@ def build_memory(data: Dataset, *, source: Source, size: int, matching: Matching
     if size < 1:
         raise KgjaxError(f"A memory of {size} slots holds nothing: give it at least 1.")
     if source == "words":
-        return word_memory(data, size)[0]
+        return word_memory(graph, size)[0]
 
-    entities = len(data.entities)
-    links = _links(data.train[:0] if source == "semantic" else data.train, entities)
-    mentions = no_mentions(entities) if source == "topological" else find_mentions(data, matching)
+    entities = len(graph.entities)
+    links = _links(graph.triples[:0] if source == "semantic" else graph.triples, entities)
+    mentions = no_mentions(entities) if source == "topological" else find_mentions(graph, matching)
     # By symmetry, an entity occurs in as many sets as it has neighbours.
     by_rank = np.argsort(links.lengths + _semantic_counts(mentions), kind="stable")
     ranks = np.argsort(by_rank)
@@ -113,10 +113,10 @@ def build_memory(data: Dataset, *, source: Source, size: int, matching: Matching
     return memory
 
 
-def coverage(data: Dataset, *, matching: Matching) -> Coverage:
+def coverage(graph: Graph, *, matching: Matching) -> Coverage:
     """Counts every entity's neighbours of each kind."""
-    links = _links(data.train, len(data.entities))
-    mentions = find_mentions(data, matching)
+    links = _links(graph.triples, len(graph.entities))
+    mentions = find_mentions(graph, matching)
     semantic = _semantic_counts(mentions)
     only_linked = links.rows[~_are_semantic(mentions, links.rows, links.columns)]
     total = semantic + np.bincount(only_linked, minlength=len(semantic))
@@ -175,15 +175,15 @@ def _semantic_shortlists(
         yield block, *merged.expand(np.arange(len(block)), few)
 
 
-def word_memory(data: Dataset, size: int) -> tuple[Memory, list[str]]:
+def word_memory(graph: Graph, size: int) -> tuple[Memory, list[str]]:
     """The first distinct words of each description, or else of the name; and each id's word."""
-    pairs = zip(data.entity_descriptions, entity_names(data), strict=True)
+    pairs = zip(graph.descriptions, entity_names(graph), strict=True)
     owners, words, vocabulary = tokenize([description or name for description, name in pairs])
     _, firsts = np.unique(owners.astype(np.int64) * len(vocabulary) + words, return_index=True)
     firsts.sort()
     kept = firsts[places(owners[firsts]) < size]
     used = np.bincount(words[kept], minlength=len(vocabulary)) > 0
-    memory = _blank_memory(len(data.entities), size, int(used.sum()))
+    memory = _blank_memory(len(graph.entities), size, int(used.sum()))
     slots = owners[kept], places(owners[kept])
     memory.ids[slots] = (np.cumsum(used) - 1)[words[kept]]
     memory.kinds[slots] = WORD

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from kgjax.graph.answers import as_queries, expand_ranges
-from kgjax.graph.pairs import Pairs, linked_pairs
+from kgjax.core.pairs import Pairs, expand_ranges, linked_pairs
+from kgjax.graph.queries import as_queries
 
 
 class Roles:

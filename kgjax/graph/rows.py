@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax.devices import NO_ROW
+from kgjax.core.arrays import NO_ROW
 
 
 class RowSet(NamedTuple):
@@ -22,7 +22,7 @@ class RowSet(NamedTuple):
         return jnp.arange(size) if self.ids is None else self.ids
 
 
-def name_rows(size: int, *ids: Array) -> RowSet:
+def unique_rows(size: int, *ids: Array) -> RowSet:
     """The set of `ids` in a table of `size` rows; the whole table, if it is no larger."""
     flat = jnp.concatenate([part.ravel() for part in ids])
     if len(flat) >= size:

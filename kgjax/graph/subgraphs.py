@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax import randomness
+from kgjax.core import randomness
 
 
 def uniform(key: Array, num_triples: int, size: int) -> Array:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from kgjax.products import matmul
+from kgjax.core.products import matmul
 
 
 class FlowWeights(NamedTuple):

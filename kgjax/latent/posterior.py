@@ -9,10 +9,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax import randomness
+from kgjax.core import randomness
+from kgjax.core.products import matmul
 from kgjax.latent.flow import FlowWeights, InverseAutoregressive, ordering
 from kgjax.latent.prior import GaussianMixture
-from kgjax.products import matmul
 
 _INITIAL_POSTERIOR_SCALE = 0.05
 _INITIAL_PRIOR_SCALE = 0.3

@@ -10,7 +10,8 @@ import numpy as np
 from jax import Array
 
 from kgjax.config import Config
-from kgjax.devices import in_32_bits, pad_rows
+from kgjax.core.arrays import pad_rows
+from kgjax.core.devices import in_32_bits
 from kgjax.graph.answers import answer_ranges
 from kgjax.graph.edges import by_relation, to_edges
 from kgjax.model.network import Network, Sizes, Weights, flax_variables, parts

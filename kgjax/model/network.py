@@ -6,15 +6,15 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax import randomness
 from kgjax.config import Config
+from kgjax.core import randomness
+from kgjax.core.settings import conflict, unknown
 from kgjax.decoders import DECODERS
 from kgjax.decoders.base import Decoder, root
 from kgjax.encoders import ENCODERS
 from kgjax.encoders.base import Cells, Encoder
 from kgjax.errors import KgjaxError
 from kgjax.graph.edges import Edges
-from kgjax.settings import conflict, unknown
 from kgjax.step_context import StepContext, dropout
 
 # Nested arrays, by group: the tables of `table_shapes`, and "network" for the Flax parameters.

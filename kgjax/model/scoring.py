@@ -9,9 +9,10 @@ from jax import Array
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
-from kgjax import devices
 from kgjax.config import Config
-from kgjax.devices import BATCH, gather_rows, in_32_bits, pad_rows, round_up
+from kgjax.core import devices
+from kgjax.core.arrays import gather_rows, pad_rows, round_up
+from kgjax.core.devices import BATCH, in_32_bits
 from kgjax.encoders.base import Cells
 from kgjax.graph.neighbours import Memory
 from kgjax.model.encoding import Vectors

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax import randomness
-from kgjax.devices import NO_ROW, gather_rows
+from kgjax.core import randomness
+from kgjax.core.arrays import NO_ROW, gather_rows
+from kgjax.core.randomness import fold
 from kgjax.graph import subgraphs
 from kgjax.graph.edges import Edges, to_edges
-from kgjax.graph.rows import RowSet, name_rows
+from kgjax.graph.rows import RowSet, unique_rows
 from kgjax.model.network import parts
-from kgjax.randomness import fold
 from kgjax.training import negatives
 from kgjax.training.graph_index import GraphIndex
 from kgjax.training.plan import Plan
@@ -97,7 +97,7 @@ def sample_batch(
         examples = _with_memories(plan, index, examples)
     if examples.cells is not None and config.tie_memory:
         scored.append(examples.cells.ravel())
-    entities = RowSet(None) if plan.scores_all else name_rows(sizes.entities, *scored)
+    entities = RowSet(None) if plan.scores_all else unique_rows(sizes.entities, *scored)
     listed = entities.listed(sizes.entities)
 
     rows, slots, edges = {"entity": entities.ids}, None, None
@@ -111,7 +111,7 @@ def sample_batch(
     if examples.cells is not None:
         cells = entities
         if not config.tie_memory:
-            cells = name_rows(sizes.memory, examples.cells)
+            cells = unique_rows(sizes.memory, examples.cells)
             rows["memory"] = cells.ids
         examples = examples._replace(cells=cells.find(examples.cells))
 
@@ -243,11 +243,11 @@ def _subgraph(
     plan: Plan, index: GraphIndex, ids: Array, present: Array, scored: Array
 ) -> tuple[RowSet, Edges]:
     heads, relations, tails = index.triples[ids].T
-    nodes = name_rows(plan.sizes.entities, scored, heads, tails)
+    nodes = unique_rows(plan.sizes.entities, scored, heads, tails)
     pairs = None
     if plan.config.normalisation == "symmetric":
         pairs = index.ranges[1][ids]
-        pairs = name_rows(2 * plan.num_triples, pairs).find(pairs)
+        pairs = unique_rows(2 * plan.num_triples, pairs).find(pairs)
     triples = jnp.stack([nodes.find(heads), relations, nodes.find(tails)], 1)
     count = len(nodes.listed(plan.sizes.entities))
     return nodes, to_edges(triples, present, count, plan.sizes.relations, pairs)

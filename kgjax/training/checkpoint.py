@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from flax import traverse_util
 
-from kgjax import storage
+from kgjax.core import storage
 from kgjax.training.outcome import Outcome
 from kgjax.training.step import State
 

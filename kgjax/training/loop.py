@@ -10,12 +10,13 @@ from typing import cast
 import jax
 import numpy as np
 
-from kgjax import devices, events, hosts
+from kgjax import events, hosts
 from kgjax.config import Config
+from kgjax.core import devices
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.ranks import NonFiniteScores
-from kgjax.graph.mentions import Matching
+from kgjax.features.mentions import Matching
 from kgjax.graph.neighbours import Memory, Source, build_memory
 from kgjax.model.network import Sizes, Weights, parts
 from kgjax.training import interrupts, out_of_memory
@@ -36,7 +37,7 @@ def memory_for(data: Dataset, config: Config) -> Memory | None:
     if not parts(config)[0].uses_memory:
         return None
     source, matching = cast(Source, config.memory), cast(Matching, config.matching)
-    return build_memory(data, source=source, size=config.memory_size, matching=matching)
+    return build_memory(data.graph, source=source, size=config.memory_size, matching=matching)
 
 
 class Trainer:
@@ -100,7 +101,7 @@ class Trainer:
                 step = self._now.step
                 self._now = Checkpoint(self._now.outcomes, self._now.first + len(runs))
                 self._save(self._now)
-                (signal_number,) = devices.largest(max(self._signals, default=0))
+                (signal_number,) = devices.all_reduce_max(max(self._signals, default=0))
                 if path is not None and signal_number:
                     raise interrupts.Interrupted(signal_number, step, path)
         return self._now.outcomes
@@ -135,7 +136,7 @@ class Trainer:
                 self._end_epoch(program, state, outcomes, seeds, began)
             now.seconds += time.monotonic() - began
 
-            steps, signal_number, due = devices.largest(
+            steps, signal_number, due = devices.all_reduce_max(
                 math.ceil(DISPATCH_SECONDS / max(step_seconds, 1e-6)),
                 max(self._signals, default=0),
                 time.monotonic() - saved > CHECKPOINT_SECONDS,

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from kgjax.devices import NO_ROW, chunk_elements, gather_rows, own_part, take_each, take_rows
+from kgjax.core.arrays import NO_ROW, gather_rows, local_shard, take_each, take_rows
+from kgjax.core.devices import chunk_elements
 from kgjax.encoders.base import Cells
 from kgjax.model.network import Network, Weights, memory_table
 from kgjax.step_context import StepContext
@@ -35,7 +36,7 @@ def batch_loss(
 
     groups = 1 if batch.negatives is None else len(batch.negatives)
     examples, places = jax.tree.map(
-        lambda x: own_part(x, context.axis_name, groups),
+        lambda x: local_shard(x, context.axis_name, groups),
         (batch.examples, jnp.arange(len(batch.examples.weights))),
     )
     of_examples = context.about("examples", places, (examples.weights > 0).astype(jnp.float32))
@@ -74,7 +75,7 @@ def _entities(
         # Padding repeats the last relation, since edges must stay sorted.
         last = edges.relations[-1]
         edges = edges._replace(relations=edges.relations - last)
-        edges = jax.tree.map(lambda x: own_part(x, context.axis_name), edges)
+        edges = jax.tree.map(lambda x: local_shard(x, context.axis_name), edges)
         edges = edges._replace(relations=edges.relations + last)
     tables = {**tables, "vector": network.encode(tables["vector"], edges, of_rows)}
     tables = {name: gather_rows(table, batch.slots) for name, table in tables.items()}

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from kgjax import randomness
-from kgjax.devices import take_rows
+from kgjax.core import randomness
+from kgjax.core.arrays import take_rows
 
 _TRIES = 3
 

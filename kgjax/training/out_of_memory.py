@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import jax
 
-from kgjax import devices
 from kgjax.config import Config
+from kgjax.core import devices
 from kgjax.errors import KgjaxError
 from kgjax.model.network import parts
 

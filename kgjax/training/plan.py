@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from kgjax.config import TRACED, Config
+from kgjax.core.settings import conflict
 from kgjax.errors import KgjaxError
 from kgjax.model.network import Network, Sizes, parts
-from kgjax.settings import conflict
 
 # With more entities than this, and fewer triples for each than this, Adagrad needs a gentle start.
 _LARGE_GRAPH, _SPARSE_GRAPH = 20_000, 10

@@ -12,9 +12,10 @@ from jax import Array
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
-from kgjax import devices
 from kgjax.config import Config
-from kgjax.devices import BATCH, SEEDS, in_32_bits, pad_rows
+from kgjax.core import devices
+from kgjax.core.arrays import pad_rows
+from kgjax.core.devices import BATCH, SEEDS, in_32_bits
 from kgjax.model.network import Weights
 from kgjax.training.batches import Batch, sample_batch
 from kgjax.training.graph_index import GraphIndex

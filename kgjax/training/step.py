@@ -9,9 +9,9 @@ import numpy as np
 import optax
 from jax import Array
 
-from kgjax import products, randomness
 from kgjax.config import TRACED, Config
-from kgjax.devices import gather_rows, round_up, update_rows
+from kgjax.core import products, randomness
+from kgjax.core.arrays import gather_rows, round_up, update_rows
 from kgjax.model.network import Weights, table_shapes
 from kgjax.step_context import StepContext
 from kgjax.training.batches import Batch

@@ -7,8 +7,9 @@ import numpy as np
 from kgjax.evaluation.division import divide, fixed_sample
 from kgjax.evaluation.metrics import metrics
 from kgjax.evaluation.ranks import rank
-from kgjax.graph.answers import KnownAnswers, as_queries
+from kgjax.graph.answers import KnownAnswers
 from kgjax.graph.neighbours import Memory
+from kgjax.graph.queries import as_queries
 from kgjax.model.encoding import GraphEncoder, Vectors
 from kgjax.model.network import Weights
 from kgjax.model.scoring import Scorer

@@ -11,7 +11,7 @@ import pytest
 
 from kgjax.data.load import load_dataset
 from kgjax.errors import KgjaxError
-from kgjax.training.workdir import input_files
+from kgjax.runs.workdir import input_files
 from tests.data.support import attributes, counts, facts, load, said, types, write
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from kgjax import tables
 from kgjax.data.load import load_dataset
+from kgjax.display import tables
 from kgjax.errors import KgjaxError
 from tests.data.support import counts, load
 from tests.data.test_formats import SAME_GRAPH

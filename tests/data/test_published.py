@@ -3,8 +3,8 @@
 import pytest
 
 from kgjax.data.load import load_dataset
+from kgjax.display.description import describe
 from kgjax.errors import KgjaxError
-from kgjax.graph.description import describe
 from tests.data.support import SHARED, counts, needs_shared
 
 pytestmark = needs_shared

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kgjax.calibration.calibrator import obstacle
 from kgjax.data.dataset import SPLITS
 from kgjax.data.load import load_dataset
 from kgjax.data.split import SplitError, hold_out, mix
 from kgjax.errors import KgjaxError
-from kgjax.evaluation.calibration import obstacle
 
 GRID = [(f"e{i % 23}", f"r{i % 3}", f"e{i % 17}") for i in range(400)]
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from kgjax.evaluation import ranks
-from kgjax.graph.answers import KnownAnswers, as_queries
+from kgjax.graph.answers import KnownAnswers
+from kgjax.graph.queries import as_queries
 from tests.support import graph, naive_rank
 
 TRAIN = graph().train

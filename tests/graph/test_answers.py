@@ -1,7 +1,8 @@
 import numpy as np
 
-from kgjax.graph.answers import KnownAnswers, answer_ranges, answers_per_query, as_queries, contains
+from kgjax.graph.answers import KnownAnswers, answer_ranges, answers_per_query, contains
 from kgjax.graph.edges import by_relation
+from kgjax.graph.queries import as_queries
 from tests.support import graph
 
 TRAIN = graph().train

@@ -4,9 +4,11 @@ import functools
 import numpy as np
 import pytest
 
+from kgjax.core import pairs
 from kgjax.data.dataset import Dataset, no_triples
 from kgjax.errors import KgjaxError
-from kgjax.graph import mentions, neighbours, pairs
+from kgjax.features import mentions
+from kgjax.graph import neighbours
 from kgjax.graph.neighbours import SEMANTIC, TOPOLOGICAL, WORD, build_memory, coverage
 
 BOTH = TOPOLOGICAL | SEMANTIC
@@ -58,7 +60,7 @@ EXAMPLE = dataset(
 
 
 def test_worked_example():
-    memory = build_memory(EXAMPLE, source="both", size=2, matching="phrase")
+    memory = build_memory(EXAMPLE.graph, source="both", size=2, matching="phrase")
     assert rows(memory) == [
         [(MAC, BOTH, False), (JOBS, BOTH, False)],  # JOBS beats the rarer USA by being both
         [(APPLE, BOTH, False), (PIXAR, SEMANTIC, False)],
@@ -73,7 +75,7 @@ def test_worked_example():
 
 
 def test_worked_example_coverage():
-    found = coverage(EXAMPLE, matching="phrase")
+    found = coverage(EXAMPLE.graph, matching="phrase")
     assert found.topological_counts.tolist() == [3, 2, 1, 3, 1, 0]
     assert found.semantic_counts.tolist() == [2, 2, 1, 0, 1, 0]
     assert found.total_counts.tolist() == [3, 3, 1, 3, 2, 0]
@@ -81,13 +83,13 @@ def test_worked_example_coverage():
 
 
 def test_words_match_in_any_order():
-    memory = build_memory(EXAMPLE, source="semantic", size=2, matching="words")
+    memory = build_memory(EXAMPLE.graph, source="semantic", size=2, matching="words")
     assert rows(memory)[USA] == [(PIXAR, SEMANTIC, False)]
 
 
 def test_a_phrase_does_not_run_into_the_next_description():
     data = dataset([], ["new york", "x", "y"], ["", "new", "york"])
-    assert coverage(data, matching="phrase").semantic == 0
+    assert coverage(data.graph, matching="phrase").semantic == 0
 
 
 def naive(data, source, size, matching):
@@ -136,8 +138,8 @@ def test_equals_the_definition(seed, matching, monkeypatch):
     size = 1 + seed % 5
     for source in ["topological", "semantic", "both"]:
         lists, linked, named = naive(data, source, size, matching)
-        assert rows(build_memory(data, source=source, size=size, matching=matching)) == lists
-    found = coverage(data, matching=matching)
+        assert rows(build_memory(data.graph, source=source, size=size, matching=matching)) == lists
+    found = coverage(data.graph, matching=matching)
     assert found.topological_counts.tolist() == [len(tn) for tn in linked]
     assert found.semantic_counts.tolist() == [len(sn) for sn in named]
     assert found.total_counts.tolist() == [len(a | b) for a, b in zip(linked, named, strict=True)]
@@ -156,9 +158,9 @@ def test_namesakes_and_hubs_are_never_all_listed(matching):
     count = 50_000  # 2.5 billion semantic pairs
     star = [(0, 0, tail) for tail in range(1, count)]
     data = dataset(star, ["city"] * count, ["a city"] * count)
-    memory = build_memory(data, source="both", size=3, matching=matching)
+    memory = build_memory(data.graph, source="both", size=3, matching=matching)
     assert memory.ids[[0, 1, -1]].tolist() == [[1, 2, 3], [0, 2, 3], [0, 1, 2]]
-    assert (coverage(data, matching=matching).semantic_counts == count - 1).all()
+    assert (coverage(data.graph, matching=matching).semantic_counts == count - 1).all()
 
 
 @pytest.mark.parametrize("matching", ["phrase", "words"])
@@ -166,13 +168,13 @@ def test_namesakes_and_hubs_are_never_all_listed(matching):
 @pytest.mark.parametrize("description", ["", "?", "y"])
 def test_missing_text_leaves_the_topological_neighbours(name, description, matching):
     data = dataset([(0, 0, 1)], [name, "", ""], ["", description, ""])
-    memory = build_memory(data, source="both", size=2, matching=matching)
+    memory = build_memory(data.graph, source="both", size=2, matching=matching)
     assert rows(memory) == [[(1, TOPOLOGICAL, True)], [(0, TOPOLOGICAL, True)], []]
 
 
 def test_word_memory_holds_the_first_distinct_words():
     data = dataset([], ["n", "Red sea", ""], ["The red, red rose of Texas", "", ""])
-    memory = build_memory(data, source="words", size=3, matching="phrase")
+    memory = build_memory(data.graph, source="words", size=3, matching="phrase")
     assert memory.ids.tolist() == [[0, 1, 2], [1, 3, 0], [0, 0, 0]]
     assert memory.kinds.tolist() == [[WORD] * 3, [WORD, WORD, 0], [0] * 3]
     assert memory.size == 4
@@ -181,11 +183,11 @@ def test_word_memory_holds_the_first_distinct_words():
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_nothing_to_remember(source):
-    memory = build_memory(dataset([], [""], [""]), source=source, size=2, matching="phrase")
+    memory = build_memory(dataset([], [""], [""]).graph, source=source, size=2, matching="phrase")
     assert (rows(memory), memory.size) == ([[]], 1)
 
 
 @pytest.mark.parametrize("bad", [{"source": "all"}, {"size": -3}, {"matching": "fuzzy"}])
 def test_bad_settings_are_named(bad):
     with pytest.raises(KgjaxError, match=str(*bad.values())):
-        build_memory(EXAMPLE, **{"source": "both", "size": 2, "matching": "phrase"} | bad)
+        build_memory(EXAMPLE.graph, **{"source": "both", "size": 2, "matching": "phrase"} | bad)

@@ -4,11 +4,11 @@ import jax
 import numpy as np
 import pytest
 
-from kgjax import devices
+from kgjax.core import devices
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.metrics import rank_split
 from kgjax.evaluation.ranks import NonFiniteScores
-from kgjax.graph.answers import as_queries
+from kgjax.graph.queries import as_queries
 from kgjax.model import encoding, scoring
 from kgjax.model.network import Sizes
 from tests.support import (

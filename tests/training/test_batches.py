@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from kgjax.graph.answers import as_queries
+from kgjax.graph.queries import as_queries
 from kgjax.training.batches import sample_batch
 from kgjax.training.step import traced_settings
 from tests.support import dataset, graph, random_triples, set_up, settings

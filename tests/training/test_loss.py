@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 from scipy.special import log_expit, log_softmax, logsumexp
 
-from kgjax import randomness
-from kgjax.graph.answers import as_queries
+from kgjax.core import randomness
+from kgjax.graph.queries import as_queries
 from kgjax.model.network import flax_variables
 from kgjax.training import loss
 from tests.support import (

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from kgjax import randomness
-from kgjax.graph.answers import answer_ranges, as_queries
+from kgjax.core import randomness
+from kgjax.graph.answers import answer_ranges
+from kgjax.graph.queries import as_queries
 from kgjax.training import negatives
 from tests.support import assert_close, random_triples
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pytest
 
-from kgjax import devices
+from kgjax.core import devices
 from kgjax.evaluation.metrics import rank_split
 from kgjax.training.program import Program
 from tests.support import LATENT_RGCN, NKGE_CONVE, assert_close, graph, set_up, settings

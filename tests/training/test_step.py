@@ -2,12 +2,12 @@ import jax
 import numpy as np
 import pytest
 
-from kgjax import devices
 from kgjax.config import Config
+from kgjax.core import devices
 from kgjax.decoders import DECODERS
 from kgjax.encoders import ENCODERS
 from kgjax.encoders.base import Cells
-from kgjax.graph.answers import as_queries
+from kgjax.graph.queries import as_queries
 from kgjax.model.network import Sizes, flax_variables
 from kgjax.training.plan import make_plan
 from tests.support import all_scores, assert_close, graph, set_up, settings, weights_of

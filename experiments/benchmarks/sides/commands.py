@@ -69,7 +69,7 @@ def profiled(scratch: str, *words: str) -> Job:
 def _usual_validation_mrr(workdir: Path) -> float:
     """With the filter of all three splits, as the field reports it and training never does."""
     from kgjax.evaluation import metrics, ranks
-    from kgjax.graph.answers import as_queries
+    from kgjax.graph.queries import as_queries
 
     model = kgjax.load_model(workdir)
     queries = as_queries(model.data.valid, len(model.relations))

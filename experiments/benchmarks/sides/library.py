@@ -14,10 +14,10 @@ import numpy as np
 import kgjax
 from experiments.benchmarks import timing
 from experiments.benchmarks.timing import Figures, Job
+from kgjax.display import report
 from kgjax.encoders.rgcn import convolve
 from kgjax.evaluation.metrics import rank_split
 from kgjax.graph.edges import by_relation, to_edges
-from kgjax.inference import report
 from kgjax.training import loop
 from kgjax.training.batches import sample_batch
 from kgjax.training.checkpoint import Checkpoint, flat_state

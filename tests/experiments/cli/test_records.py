@@ -9,7 +9,7 @@ from tensorboardX.record_writer import RecordWriter
 from experiments.cli.records import Recorder
 from kgjax import events
 from kgjax.config import Config
-from kgjax.training.workdir import Run
+from kgjax.runs.workdir import Run
 from tests.support import graph
 
 

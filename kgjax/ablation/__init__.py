@@ -1,1 +1,0 @@
-"""A grid of settings, trained with the same seeds and compared."""

@@ -1,0 +1,1 @@
+"""A trained model answering by label: predict, suggest, explain and export."""

@@ -1,0 +1,1 @@
+"""Probabilities and answer sets, fitted to validation triples."""

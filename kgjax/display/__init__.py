@@ -1,0 +1,1 @@
+"""Tables, charts, pictures and the report."""

@@ -1,0 +1,42 @@
+"""Queries, and the numbering of inverse relations.
+
+The query for the tail of (head, relation, tail) is (head, relation). The query for its head is
+(tail, relation + R), where R is the number of relations. A query's entity is its source.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Queries(NamedTuple):
+    """n queries, as NumPy or JAX arrays of ids.
+
+    Attributes:
+      sources: (n,) entities.
+      relations: (n,) relations, or their inverses.
+      allowed: (n, entities) or (entities,), whether each candidate may be an answer. By default
+        all may.
+    """
+
+    sources: Any
+    relations: Any
+    allowed: Any = None
+
+
+def inverse(relations: Any, num_relations: int) -> Any:
+    """The inverse of each of `relations`, which may be inverses themselves."""
+    return (relations + num_relations) % (2 * num_relations)
+
+
+def as_queries(triples: np.ndarray, num_relations: int) -> np.ndarray:
+    """(2n, 3) source, relation and answer: every tail query, then every head query."""
+    backwards = triples[:, ::-1] + np.array([0, num_relations, 0], triples.dtype)
+    return np.concatenate([triples, backwards])
+
+
+def from_queries(queries: np.ndarray, num_relations: int) -> np.ndarray:
+    """The triples that (n, 3) sources, relations and answers state."""
+    sources, directed, answers = queries.T
+    triples = np.stack([sources, directed % num_relations, answers], 1)
+    return np.where((directed >= num_relations)[:, None], triples[:, ::-1], triples)

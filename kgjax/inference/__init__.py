@@ -1,1 +1,0 @@
-"""A trained model, answering by label."""

@@ -1,0 +1,1 @@
+"""Walks through the graph, the rules that they follow, and the reasons that they give."""

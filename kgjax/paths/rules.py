@@ -1,0 +1,167 @@
+"""Path rules: sequences of steps that predict a relation, with their counted confidences."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from kgjax.core.pairs import places
+from kgjax.graph.queries import as_queries
+from kgjax.paths.adjacency import Graph
+from kgjax.paths.discovery import discover
+from kgjax.paths.kernels import in_threads, kernel, whole
+from kgjax.paths.walks import Walk, begin, extend, gather_ends, mark_answers, new_walk
+
+# A rule is taken to have reached this many more pairs, all wrong, so that 2 of 2 is not certainty.
+DOUBT = 5
+_LEAST_SUPPORT = 2
+_LEAST_CONFIDENCE = 1e-3
+# All relations share these numbers of triples to discover from, and of sources to count from.
+_DISCOVERED_FROM, _SCREENED_ON, _COUNTED_FROM = 10_000, 6_000, 40_000
+_WALKS = 128
+
+
+class Rules(NamedTuple):
+    """Each relation's and inverse's rules, as a tree of steps in depth-first order.
+
+    Counts run over the sources that have a training answer, or an even sample of them. A rule
+    with no support is there only to lead to longer ones.
+    """
+
+    starts: np.ndarray  # (2 x relations + 1,)
+    paths: np.ndarray  # (rules, longest) steps, padded with -1
+    lengths: np.ndarray  # (rules,)
+    has_text: np.ndarray  # (rules,) some step is a text link
+    reached: np.ndarray  # (rules,) the pairs of a source and an entity that the path joins
+    support: np.ndarray  # (rules,) those that the relation joins too
+    accuracy: np.ndarray  # (rules,) the chance that a random walk along the path ends at an answer
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """The share of the pairs reached that the relation joins, with `DOUBT`."""
+        return np.asarray(self.support / (self.reached + DOUBT))
+
+
+def as_tree(graph: Graph, rows: np.ndarray) -> Rules:
+    """Uncounted rules for rows of a relation and its padded steps, and for all their beginnings."""
+    width = rows.shape[1]
+    beginnings = [np.where(np.arange(width) <= n, rows, -1) for n in range(1, width)]
+    rows = np.concatenate(beginnings).astype(np.int32)
+    rows = rows[np.lexsort(rows.T[::-1])]
+    rows = rows[np.diff(rows, axis=0, prepend=-2).any(1)]
+    paths = np.ascontiguousarray(rows[:, 1:])
+    return Rules(
+        np.searchsorted(rows[:, 0], np.arange(graph.first_text_step + 1)),
+        paths,
+        (paths >= 0).sum(1, dtype=np.int32),
+        paths.max(1) >= graph.first_text_step,
+        np.zeros(len(rows), np.int64),
+        np.zeros(len(rows), np.int64),
+        np.zeros(len(rows), np.float32),
+    )
+
+
+@kernel
+def advance(graph: Graph, rules: Rules, walk: Walk, rule: int, last: int) -> int:
+    """Follows the first rule from `rule` on that has any path, and returns it; or else `last`."""
+    while rule < last:
+        level = rules.lengths[rule]
+        if extend(graph, walk, level, rules.paths[rule, level - 1]):
+            break
+        rule += 1
+        while rule < last and rules.lengths[rule] > level:
+            rule += 1
+    return rule
+
+
+@kernel
+def count_from(
+    graph: Graph, rules: Rules, walk: Walk, relation: int, sources: np.ndarray, totals: np.ndarray
+) -> None:
+    """Adds to each rule's `totals`: ends, answers, and the chances of walking to either."""
+    last = rules.starts[relation + 1]
+    for source in sources:
+        begin(walk, source)
+        mark_answers(graph, walk, source, relation, whole(1))
+        rule = advance(graph, rules, walk, rules.starts[relation], last)
+        while rule < last:
+            ends, answers = gather_ends(walk, whole(rules.lengths[rule]))
+            totals[rule, 0] += ends
+            totals[rule, 1] += answers
+            for i in range(ends):
+                totals[rule, 2] += walk.totals[i, 1]
+                totals[rule, 3] += walk.totals[i, 1] * walk.is_answer[walk.ends[i]]
+            rule = advance(graph, rules, walk, rule + 1, last)
+        mark_answers(graph, walk, source, relation, whole(0))
+
+
+def _samples(triples: np.ndarray, total: int) -> Iterator[np.ndarray]:
+    """Some triples of each relation: about `total` in all, shared by the roots of their sizes."""
+    triples = triples[np.random.default_rng(0).permutation(len(triples))]
+    triples = triples[np.argsort(triples[:, 1], kind="stable")]
+    _, starts, sizes = np.unique(triples[:, 1], return_index=True, return_counts=True)
+    shares = np.maximum(total * np.sqrt(sizes) / np.sqrt(sizes).sum(), total // 500).astype(int)
+    for start, size in zip(starts, np.minimum(sizes, shares), strict=True):
+        yield triples[start : start + size]
+
+
+def count(graph: Graph, rules: Rules, train: np.ndarray, sources: int) -> Rules:
+    """`rules` with their counts on `graph`, whose triples are `train`, from about this many
+    `sources` in all."""
+    totals = np.zeros((len(rules.paths), 4))
+
+    def of_relation(queries: np.ndarray) -> None:
+        sources = np.unique(queries[:, 0]).astype(np.int64)
+        count_from(graph, rules, new_walk(graph), int(queries[0, 1]), sources, totals)
+
+    queries = as_queries(train, graph.first_text_step // 2)
+    in_threads(of_relation, _samples(queries, sources))
+    reached, support, walked, arrived = totals.T
+    # A relation predicts itself perfectly, and says nothing of what is missing.
+    support[(rules.lengths == 1) & (rules.paths[:, 0] == _relations(rules))] = 0
+    return rules._replace(
+        reached=reached.astype(np.int64),
+        support=np.where(support < _LEAST_SUPPORT, 0, support).astype(np.int64),
+        accuracy=(arrived / (walked + 1)).astype(np.float32),
+    )
+
+
+def _relations(rules: Rules) -> np.ndarray:
+    return np.repeat(np.arange(len(rules.starts) - 1), np.diff(rules.starts))
+
+
+def _strongest(rules: Rules, most: int) -> Rules:
+    """Each relation's `most` rules of highest support x confidence."""
+    relations = _relations(rules)
+    order = np.lexsort((-rules.support * rules.confidence, relations))
+    kept = order[places(relations) < most]
+    kept = np.sort(kept[rules.confidence[kept] >= _LEAST_CONFIDENCE])
+    is_needed, is_kept = np.zeros((2, len(relations)), bool)
+    is_needed[kept] = is_kept[kept] = True
+    for length in range(1, rules.paths.shape[1]):
+        level = np.flatnonzero(rules.lengths == length)
+        is_needed[level[np.searchsorted(level, kept[rules.lengths[kept] > length]) - 1]] = True
+    columns = rules._replace(support=rules.support * is_kept)[1:]
+    starts = np.searchsorted(relations[is_needed], np.arange(len(rules.starts)))
+    return Rules(starts, *(x[is_needed] for x in columns))
+
+
+def mine(
+    graph: Graph, train: np.ndarray, longest: int, most: int, only: int | None = None
+) -> Rules:
+    """Finds and counts up to `most` rules of up to `longest` steps, for each relation and its
+    inverse, or `only` one of each."""
+
+    def rows_of(triples: np.ndarray) -> np.ndarray:
+        relation = triples[0, 1]
+        found = discover(graph, triples, longest, _WALKS, 2 * most)
+        relations = np.repeat([relation, graph.inverses[relation]], len(found[0]))
+        return np.column_stack([relations, np.concatenate(found)])
+
+    samples = [x for x in _samples(train, _DISCOVERED_FROM) if only in (None, x[0, 1])]
+    rules = as_tree(
+        graph, np.vstack([np.zeros((0, 1 + longest), int), *in_threads(rows_of, samples)])
+    )
+    for sources in (_SCREENED_ON, _COUNTED_FROM):
+        rules = _strongest(count(graph, rules, train, sources), most)
+    return rules

@@ -1,1 +1,0 @@
-"""Path evidence on top of a trained model."""

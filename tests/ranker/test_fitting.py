@@ -1,0 +1,173 @@
+"""A re-ranked model, from training to storage."""
+
+import copy
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+import kgjax
+from kgjax import events
+from kgjax.answers.model import Model
+from kgjax.evaluation.division import divide
+from kgjax.graph.queries import as_queries
+from kgjax.ranker import fitting, reranker
+from kgjax.training.loop import Trainer
+from tests import cities, support
+from tests.support import assert_close, model_scores
+
+
+def mrr(model, split="test"):
+    return kgjax.evaluate(model, split=split)["filtered"]["mrr"]
+
+
+def with_data(model, **changes):
+    data = copy.replace(model.data, **changes)
+    return Model(copy.replace(model.contents, data=data), model.scorer)
+
+
+def test_paths_find_what_the_model_cannot():
+    assert mrr(cities.base()) < 0.1 and mrr(cities.reranked()) > 0.5
+    assert mrr(cities.reranked().member(1)) > 0.5
+
+
+def test_training_answers_come_first_and_the_rest_keep_their_order_below_the_shortlist():
+    model, base, known = cities.reranked(), cities.base(), as_queries(cities.data().train, 3)
+    for source, relation, _ in known[::40]:
+        new, old = (x.score_ids(np.array([source]), np.array([relation]))[0] for x in (model, base))
+        answers = known[(known[:, :2] == (source, relation)).all(1), 2]
+        order = np.argsort(-new, kind="stable")
+        first, _, rest = np.split(order, [len(answers), len(answers) + 12])
+        assert set(first) == set(answers)
+        for part in (first, rest):
+            assert (np.diff(old[part]) <= 1e-5).all()
+
+
+def test_metrics_are_those_of_the_scores_and_mark_raw():
+    model, data = cities.reranked(), cities.data()
+    known = as_queries(np.concatenate([data.train, data.valid, data.test]), 3)
+    queries = as_queries(data.test, 3)
+    ranks = [
+        support.naive_rank(row, answer, known[(known[:, :2] == query).all(1), 2])
+        for row, (*query, answer) in zip(model.score_ids(*queries.T[:2]), queries, strict=True)
+    ]
+    found = kgjax.evaluate(model)["ensemble"]
+    assert found["filtered"]["mrr"] == pytest.approx(np.mean(1 / np.array(ranks)))
+    assert found["raw_comparable"] is False and "raw_comparable" not in kgjax.evaluate(
+        cities.base()
+    )
+
+
+def test_a_score_does_not_depend_on_the_other_queries():
+    model = cities.reranked()
+    together = model.score_tails(model.entities, "r1")
+    assert_close(model.score_tails("e017", "r1")[0], together[17])
+
+
+def test_validation_figures_leave_out_what_was_fitted():
+    model, (stopping, calibrating) = cities.reranked(), divide(cities.data().valid)
+    assert np.array_equal(model.reranker.fitted, stopping)
+    found, plain = (kgjax.evaluate(x, split="valid") for x in (model, cities.base()))
+    assert (found["queries"], found["fitted_triples"]) == (2 * len(calibrating), len(stopping))
+    assert plain["calibrating_half"]["queries"] == found["queries"]
+
+
+def test_neither_test_nor_the_judging_half_reaches_the_fit():
+    data, base = cities.data(), cities.base()
+    is_judging = (data.valid[:, None] == divide(data.valid).calibrating[None]).all(2).any(1)
+    valid = np.where(is_judging[:, None], data.valid[:, ::-1], data.valid)
+    other = with_data(base, valid=valid, test=support.with_other_test_triples(data).test)
+    assert_close(model_scores(kgjax.add_reranker(other)), model_scores(cities.reranked()), 0)
+
+
+def test_a_group_left_out_has_no_weight():
+    model = kgjax.add_reranker(cities.base(), rerank_without="direct,text", rerank_folds=0)
+    groups = np.array(fitting.feature_groups(1))
+    scale = model.reranker.weights["scale"]
+    assert not scale[np.isin(groups, ["direct", "text"])].any() and scale[groups == "paths"].any()
+    assert not len(model.reranker.evidence.counts.text.triples)
+
+
+def test_auto_drops_a_reranker_that_does_not_help(monkeypatch):
+    monkeypatch.setattr(fitting, "_mrr", lambda model, _: 0.5 - 0.1 * bool(model.reranker))
+    seen = []
+    model = kgjax.add_reranker(
+        cities.base(), rerank_if_better=True, rerank_folds=0, progress=seen.append
+    )
+    assert model.reranker is None and model.calibration is not None
+    assert "No re-ranker: it takes MRR from 0.500 to 0.400 on 55" in seen[-1].text
+
+
+@pytest.mark.parametrize("train, valid", [(1, 0), (3, 1), (30, 0), (30, 3)])
+def test_a_tiny_graph_works(train, valid):
+    triples = support.random_triples(6, 2, 40)
+    data = support.dataset(6, 2, triples[:train], triples[train:][:valid])
+    config = support.settings(epochs=1, rerank=True, rerank_folds=1, rerank_width=16)
+    model = kgjax.train(data, config)
+    assert (model.reranker is not None) == (train == 30)
+    assert np.isfinite(model_scores(model)).all()
+    assert len(model.predict(head="e000", relation="r0", include_known=True, explain=True)) == 6
+
+
+def test_an_interrupted_run_resumes_and_is_stored_whole(tmp_path, monkeypatch):
+    adviser = support.settings(**cities.SETTINGS, decoder="transe")
+    monkeypatch.setattr(fitting, "Config", lambda **_: adviser)
+    config = support.settings(**cities.SETTINGS | {"rerank": True}, rerank_with="transe")
+
+    def stop(event):
+        if event == events.Note("Re-ranker: counting paths."):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        kgjax.train(cities.data(), config, workdir=tmp_path, progress=stop)
+    trained, train_together = [], Trainer._train_together
+    monkeypatch.setattr(Trainer, "_train_together", lambda *x: trained.append(train_together(*x)))
+    model = kgjax.train(cities.data(), config, workdir=tmp_path)
+    assert len(trained) == 1 and not list(tmp_path.glob("checkpoint*"))
+
+    loaded = kgjax.load_model(tmp_path)
+    assert len(loaded.contents.advisers) == 1
+    assert_close(model_scores(loaded), model_scores(model), 0)
+    query = {"tail": "e205", "relation": "r1", "explain": True}
+    assert loaded.predict(**query) == model.predict(**query)
+    assert json.loads((tmp_path / "metrics.json").read_text())["test"] == kgjax.evaluate(loaded)
+
+
+def test_a_reranking_setting_implies_reranking():
+    assert kgjax.Config(model="rotate", shortlist=100).rerank
+    assert not kgjax.Config(model="rotate", shortlist=50, rerank=False).rerank
+    assert not kgjax.Config(model="rotate", path_length=3).rerank and kgjax.Config().rerank
+
+
+def test_unlikely_candidates_stay_apart(monkeypatch):
+    logs = -np.arange(12, dtype="f4") * 5
+    monkeypatch.setattr(reranker, "log_chances", lambda *x: np.tile(logs, (len(x[2]), 1)))
+    scores = np.sort(cities.reranked().score_tails("e003", "r2")[0])[::-1]
+    assert (np.diff(scores[scores <= 0][:13]) < -0.05).all()
+
+
+def test_an_ablation_compares_on_the_unfitted_half(tmp_path):
+    settings = {x: y for x, y in (support.PLAIN | cities.SETTINGS).items() if x != "rerank"}
+    found = kgjax.ablate(cities.data(), {"rerank": [False, True]}, workdir=tmp_path, **settings)
+    plain, reranked = found.results
+    assert plain.per_seed("valid") == plain.metrics["valid"]["calibrating_half"]["filtered"]["mrr"]
+    assert found.best is reranked
+    assert [row["note"] for row in found.table()] == ["", "best, re-ranked"]
+
+
+def test_bad_settings_are_refused():
+    with pytest.raises(kgjax.KgjaxError, match="Did you mean 'transe'"):
+        kgjax.Config(rerank_with="rotate,transee")
+    with pytest.raises(kgjax.KgjaxError, match="Did you mean 'direct'"):
+        kgjax.Config(rerank_without="direkt")
+    with pytest.raises(kgjax.KgjaxError, match="Unknown re-ranking setting 'dim'"):
+        kgjax.add_reranker(cities.base(), dim=4)
+
+
+def test_a_fact_may_have_more_mirror_images_than_a_fold_has_triples():
+    facts = [(h, relation, t) for h, t in itertools.permutations("abcd", 2) for relation in "pq"]
+    config = kgjax.Config(
+        model="complex", dim=4, steps=2, rerank_folds=1, rerank_epochs=1, rerank_if_better=False
+    )
+    assert kgjax.train(kgjax.load_dataset(facts), config).reranker is not None

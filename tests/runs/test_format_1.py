@@ -1,0 +1,69 @@
+"""Files of format 1, as they were first written, still give their scores."""
+
+import copy
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import kgjax
+from experiments.cli import training
+from kgjax import events
+from kgjax.answers.model import Model
+from kgjax.model.encoding import GraphEncoder
+from tests import planted
+from tests.fixtures.make_format_1 import FOLDER, MODELS, UNFINISHED
+from tests.support import assert_close, model_scores
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_stored_model_gives_its_scores(name):
+    model = kgjax.load_model(FOLDER / name)
+    assert_close(model_scores(model), np.load(FOLDER / f"{name}_scores.npy"))
+
+
+def test_a_run_resumes_on_the_split_that_it_began_with(tmp_path, capsys):
+    facts = [(f"e{i % 23}", f"r{i % 3}", f"e{i % 17}") for i in range(400)]
+    data, config = kgjax.load_dataset(facts), kgjax.Config(model="complex", dim=4, steps=2)
+    # What release 0.1.0 recorded for these facts.
+    recorded = data.fingerprint() | {
+        "train": "e6852de4ed94fb16e2bbd807f6831ca60acea642d32eb3fb7c6bb3616e9a65a2",
+        "valid": "6c145c45e95bc13e1e96c43c5e51918ff3beff27aba15eab5b278b39e5afa44c",
+        "test": "1b85b5f479956c9ebf19903e62de72314377e5fe06ccc3666585a28ed696071b",
+    }
+    run = {"config": config.to_dict(), "data": recorded}
+    (tmp_path / "run.json").write_text(json.dumps(run), encoding="utf-8")
+    training.introduce(data, [], tmp_path / "run.json")
+    said = capsys.readouterr().err
+    assert "360 train, 20 valid, 20 test" in said and "Held out" not in said
+    for _ in range(2):
+        assert kgjax.train(data, config, workdir=tmp_path).data.fingerprint() == recorded
+    again = kgjax.train(data, config, workdir=tmp_path, overwrite=True)
+    assert again.data.fingerprint() == data.fingerprint() != recorded
+
+
+def test_a_stored_calibration_is_kept_and_serves_searches(tmp_path):
+    model = planted.points()
+    stored = {seeds: x._replace(finds=None) for seeds, x in model.contents.calibrations.items()}
+    Model(copy.replace(model.contents, calibrations=stored)).save(tmp_path)
+    opened = kgjax.load_model(tmp_path)
+    assert opened.predict(head="e010") == model.predict(head="e010")
+    assert_close(opened.calibration, stored[0, 1], 0)
+
+
+def test_stored_weights_still_encode_to_the_stored_vectors():
+    contents = kgjax.load_model(FOLDER / "latent_rgcn").contents
+    (member,) = contents.members
+    encoder = GraphEncoder(contents.config, contents.sizes, contents.data.train)
+    assert_close(encoder(member.weights), member.vectors)
+
+
+def test_a_stored_checkpoint_resumes_to_the_stored_model(tmp_path):
+    finished, seen = kgjax.load_model(FOLDER / "nkge_conve"), []
+    folder = shutil.copytree(FOLDER / UNFINISHED, tmp_path / "run")
+    model = kgjax.train(finished.data, finished.config, workdir=folder, progress=seen.append)
+    assert [event.step for event in seen if isinstance(event, events.Started)] == [6]
+    # Loosely, since the remaining steps are training's to change.
+    scores = model_scores(model).ravel(), np.load(FOLDER / "nkge_conve_scores.npy").ravel()
+    assert np.corrcoef(*scores)[0, 1] > 0.95
