@@ -6,7 +6,7 @@ from pathlib import Path
 
 from experiments.cli.flagfiles import spelled
 from experiments.main import COMMANDS
-from kgjax.config import SETTINGS
+from kgjax.core.parts import SETTINGS
 from kgjax.display import tables
 
 _INTRODUCTION = """\

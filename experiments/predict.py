@@ -70,7 +70,7 @@ def run(options: flags.FlagValues) -> None:
         **parts, **choices, **numbers, candidates=candidates, missing=options.missing
     )
     attention = None
-    if options.explain and model.contents.memory is not None and "rank" in rows.columns:
+    if options.explain and model.embedding.memory is not None and "rank" in rows.columns:
         attention = model.explain(**parts)
     if attention is not None and options.format == "json":
         for row in rows:

@@ -56,14 +56,12 @@ def recipe(name: str) -> list[str]:
 
 def without_graph(model: Model) -> Model:
     """The trained weights of `model`, with no edges for its R-GCN and nothing in its memories."""
-    from kgjax.answers.model import Model
-    from kgjax.model.encoding import GraphEncoder
-
-    own = model.contents
-    encode = GraphEncoder(model.config, own.sizes, model.data.train[:0])
-    members = [x._replace(vectors=encode(x.weights)) for x in own.members]
+    own = model.embedding
+    graph = copy.replace(model.graph, triples=model.data.train[:0])
+    edgeless = own.of(model.config, graph, {x.seed: x.weights for x in own.members})
     memory = own.memory and own.memory._replace(kinds=0 * own.memory.kinds)
-    return Model(copy.replace(own, members=members, memory=memory, calibrations={}))
+    scorer = copy.replace(own, members=edgeless.members, memory=memory)
+    return copy.replace(model, scorer=scorer, calibrations={})
 
 
 def read_json(path: Path) -> Any:
@@ -80,7 +78,7 @@ def _of_run(workdir: Path) -> Record:
     record |= {"epochs": history[-1]["epoch"], "steps": history[-1]["step"]}
     for split in ("valid", "test"):
         record[split] = {name: metrics[split][name] for name in ("filtered", "raw")}
-    if model.reranker is not None:
+    if model.ranker is not None:
         del record["valid"]["raw"], record["test"]["raw"]
     elif model.config.encoder != "lookup":
         record["test_without_graph"] = kgjax.evaluate(without_graph(model))["filtered"]

@@ -10,7 +10,7 @@ from absl import flags
 import kgjax
 from experiments.cli import answering, arguments, output, setting_flags
 from experiments.cli.command import Command
-from kgjax.config import RERANKING
+from kgjax.ranker.settings import RERANKING
 
 
 def define(options: flags.FlagValues) -> None:

@@ -17,7 +17,7 @@ import kgjax
 from experiments.cli import arguments, data_flags, host_flags, output, setting_flags, training
 from experiments.cli.command import Command
 from kgjax import events
-from kgjax.config import Config
+from kgjax.config import Config, refuse_unread
 
 if TYPE_CHECKING:
     from kgjax.runs.workdir import Run
@@ -36,10 +36,9 @@ def run(options: flags.FlagValues) -> None:
     from experiments.cli import progress, records, results
     from kgjax import hosts
     from kgjax.core.ownership import RUN_RECORD
-    from kgjax.model.network import parts
     from kgjax.runs.workdir import METRICS, Run
 
-    parts(config)
+    refuse_unread([config])
     reports = host_flags.join(options)
     with hosts.together():
         data = data_flags.load(options)

@@ -7,38 +7,38 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kgjax.answers.model import Model
-    from kgjax.api import add_reranker, evaluate, load_model, train
-    from kgjax.config import Config
-    from kgjax.data.dataset import Dataset
-    from kgjax.data.load import load_dataset
-    from kgjax.errors import KgjaxError
-    from kgjax.runs.ablate import ablate
+    from kgjax.answers.model import Model as Model
+    from kgjax.api import add_reranker as add_reranker
+    from kgjax.api import evaluate as evaluate
+    from kgjax.api import load_model as load_model
+    from kgjax.api import train as train
+    from kgjax.config import Config as Config
+    from kgjax.data.dataset import Dataset as Dataset
+    from kgjax.data.load import load_dataset as load_dataset
+    from kgjax.errors import KgjaxError as KgjaxError
+    from kgjax.runs.ablate import ablate as ablate
 
-_HOMES = {
-    "Config": "config",
-    "Dataset": "data.dataset",
-    "KgjaxError": "errors",
-    "Model": "answers.model",
-    "ablate": "runs.ablate",
-    "add_reranker": "api",
-    "evaluate": "api",
-    "load_dataset": "data.load",
-    "load_model": "api",
-    "train": "api",
+_NAMES = {
+    "answers.model": ["Model"],
+    "api": ["add_reranker", "evaluate", "load_model", "train"],
+    "config": ["Config"],
+    "core.settings": ["setting"],
+    "data.dataset": ["Dataset"],
+    "data.load": ["load_dataset"],
+    "decoders": ["DECODERS", "Decoder"],
+    "encoders": ["ENCODERS", "Encoder", "pass_messages"],
+    "errors": ["KgjaxError"],
+    "graph.graph": ["Graph"],
+    "graph.queries": ["Queries"],
+    "model.functional": ["functional"],
+    "model.scorer": ["FunctionScorer", "Scorer"],
+    "runs.ablate": ["ablate"],
+    "training.objectives": ["OBJECTIVES", "Objective"],
+    "training.optimizers": ["OPTIMIZERS", "Optimizer"],
+    "training.samplers": ["SAMPLERS", "Negatives", "Sampler"],
 }
-__all__ = [
-    "Config",
-    "Dataset",
-    "KgjaxError",
-    "Model",
-    "ablate",
-    "add_reranker",
-    "evaluate",
-    "load_dataset",
-    "load_model",
-    "train",
-]
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

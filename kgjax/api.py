@@ -15,20 +15,22 @@ import numpy as np
 from kgjax import events, hosts
 from kgjax.answers.model import Model
 from kgjax.calibration import calibrator, reliability
-from kgjax.config import RERANKING, Config
+from kgjax.config import Config, refuse_unread
 from kgjax.core import compilation, ownership, storage
 from kgjax.core.locations import local_path
 from kgjax.core.settings import unknown
 from kgjax.data.dataset import NEGATIVES, SPLITS, Dataset, require_dataset
 from kgjax.errors import KgjaxError
+from kgjax.evaluation.metrics import measure, unfitted
 from kgjax.graph.answers import contains
-from kgjax.model.network import parts
-from kgjax.runs import stored
+from kgjax.model.network import Architecture
+from kgjax.ranker.settings import RERANKING
+from kgjax.runs import model_file
 from kgjax.runs import workdir as folders
 from kgjax.training import out_of_memory
-from kgjax.training.loop import Trainer
+from kgjax.training.loop import Trainer, best_of
 from kgjax.training.outcome import Outcome
-from kgjax.training.warm_start import WarmStart, starting_tables
+from kgjax.training.warm_start import WarmStart
 
 
 def train(
@@ -56,7 +58,7 @@ def train(
     config = Config() if config is None else config
     if not isinstance(config, Config):
         raise KgjaxError(f"train needs its settings as a kgjax.Config(...), not {config!r}.")
-    parts(config)
+    refuse_unread([config])
     compilation.use_cache()
     if workdir is not None and not overwrite:
         data = folders.data_to_resume(local_path(workdir) / ownership.RUN_RECORD, data, progress)
@@ -66,8 +68,8 @@ def train(
     warm_start = functools.cache(functools.partial(warm_start_for, data, config, progress))
     with out_of_memory.explained(config), contextlib.ExitStack() as claimed:
         if workdir is None:
-            trainer, (outcomes,) = fit(data, [config], None, warm_start, progress)
-            return model_of(trainer, data, config, outcomes, None, progress)
+            (outcomes,) = fit(data, [config], None, warm_start, progress)
+            return model_of(data, config, outcomes, None, progress)
         run = folders.Run(local_path(workdir), config, data, overwrite)
         hosts.on_first(claimed.enter_context, run.claim())
         with hosts.together():
@@ -87,8 +89,8 @@ def train(
                 )
             progress(events.Note(f"The run in {run.folder} has already finished."))
         else:
-            trainer, (outcomes,) = fit(data, [config], checkpoint, warm_start, progress)
-            model = model_of(trainer, data, config, outcomes, place, progress)
+            (outcomes,) = fit(data, [config], checkpoint, warm_start, progress)
+            model = model_of(data, config, outcomes, place, progress)
             finish(model, (row for x in outcomes for row in x.history), place)
         hosts.on_first(run.commit)
     return model
@@ -96,7 +98,9 @@ def train(
 
 def finish(model: Model, history: Iterable[Mapping[str, Any]], folder: Path) -> dict[str, Any]:
     """Stores a model, its history and its metrics in a claimed workdir, and returns the last."""
-    hosts.on_first(stored.write, model.contents, folder)
+    hosts.on_first(
+        model_file.write, folder, model.config, model.data, model.scorer, model.calibrations
+    )
     lines = "".join(json.dumps(row) + "\n" for row in history)
     hosts.on_first(storage.write_text, folder / folders.HISTORY, lines)
     results = run_metrics(model)
@@ -111,10 +115,8 @@ def warm_start_for(data: Dataset, config: Config, progress: events.Progress) -> 
     if not config.init_from:
         return None
     with hosts.together():
-        source = stored.read(local_path(config.init_from))
-        _, weights, vectors = source.members[0]
-        tables = starting_tables(source.config, weights, vectors, config)
-        warm_start = WarmStart(tables, source.data, data, config.dim)
+        source = Model(*model_file.read(local_path(config.init_from))[:-1])
+        warm_start = WarmStart(source.embedding, data, config)
     progress(events.Note(warm_start.note))
     return warm_start
 
@@ -126,7 +128,7 @@ def fit(
     warm_start: Callable[[], Any],
     progress: events.Progress,
     arms: Sequence[str] = (),
-) -> tuple[Trainer, list[list[Outcome]]]:
+) -> list[list[Outcome]]:
     """Trains all the seeds of `configs`, which share a program, and gives each one's outcomes.
 
     In an ablation, `arms` names each of `configs`, and one that diverges spares the others.
@@ -136,17 +138,16 @@ def fit(
     # A resumed run reads the init_from model only if some seed has yet to start.
     if checkpoint is None or not checkpoint.exists():
         warm_start()
-    runs = [config.replace(seeds=(seed,)) for config in configs for seed in config.seeds]
+    runs = [config.unchecked(seeds=(seed,)) for config in configs for seed in config.seeds]
     names = [arm for arm, config in zip(arms, configs, strict=False) for _ in config.seeds]
     trainer = Trainer(data, runs, progress, names)
-    start = (lambda state: warm_start()(state)) if configs[0].init_from else None
+    start = (lambda weights: warm_start()(weights)) if configs[0].init_from else None
     outcomes = iter(trainer.fit(checkpoint, start, survive_failures=bool(arms)))
     progress(events.Trained())
-    return trainer, [[next(outcomes) for _ in config.seeds] for config in configs]
+    return [[next(outcomes) for _ in config.seeds] for config in configs]
 
 
 def model_of(
-    trainer: Trainer,
     data: Dataset,
     config: Config,
     outcomes: list[Outcome],
@@ -154,17 +155,17 @@ def model_of(
     progress: events.Progress = events.ignore,
 ) -> Model:
     """The model of each seed's best weights, re-ranked if `config` says so, and calibrated."""
-    model = Model(stored.of_training(trainer, data, config, outcomes), trainer.validator.scorer)
-    return _completed(model, folder, progress)
+    return _completed(Model(config, data, best_of(config, data, outcomes)), folder, progress)
 
 
 def _completed(model: Model, folder: Path | None, progress: events.Progress) -> Model:
     if model.config.rerank:
         from kgjax.ranker import fitting  # Numba is slow to import.
 
-        model = fitting.reranked(model, folder, progress)
-    model.calibrate()
-    return model
+        checkpoints = functools.partial(folders.further_checkpoint, folder) if folder else None
+        scorer = fitting.reranked(model.embedding, model.data, model.config, checkpoints, progress)
+        model = copy.replace(model, scorer=scorer)
+    return model.calibrated()
 
 
 def add_reranker(
@@ -181,9 +182,8 @@ def add_reranker(
         if name not in RERANKING:
             raise unknown("re-ranking setting", name, RERANKING)
     config = model.config.replace(**{"rerank": True, "rerank_if_better": False} | settings)
-    plain = copy.replace(model.without_reranker().contents, config=config)
     with out_of_memory.explained(config):
-        return _completed(Model(plain, model.scorer), None, progress)
+        return _completed(Model(config, model.data, model.embedding), None, progress)
 
 
 def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> dict[str, Any]:
@@ -238,11 +238,11 @@ def of_split(metrics: dict[str, Any], split: str) -> dict[str, Any]:
 
 
 def _measure(model: Model, data: Dataset, split: str) -> dict[str, Any]:
-    chunks, triples = model.score_chunks, model.unfitted(data, split)
-    found = model.measure(data, split)
+    chunks, triples = model.scorer, unfitted(model.scorer, data, split)
+    found = measure(model.scorer, data, split)
     if model.calibration is not None:
         judged = reliability.classify_split(
-            chunks, model.calibration, model.roles, data, split, triples
+            chunks, model.calibration, model.graph.roles, data, split, triples
         )
         if judged is not None:
             found["classification"] = {name: x for name, x in judged.items() if name != "bins"}
@@ -271,8 +271,8 @@ def in_ids_of(model: Model, data: Dataset) -> Dataset:
     """`data`, matched to the model by label."""
     if data.entities == model.entities and data.relations == model.relations:
         return data
-    entities = model.entity_vocabulary.ids(data.entities)
-    relations = model.relation_vocabulary.ids(data.relations)
+    entities = model.graph.entities.ids(data.entities)
+    relations = model.graph.relations.ids(data.relations)
     splits: dict[str, Any] = {}
     for name in SPLITS + NEGATIVES:
         heads, kinds, tails = getattr(data, name).T
@@ -283,5 +283,12 @@ def in_ids_of(model: Model, data: Dataset) -> Dataset:
 def load_model(path: str | os.PathLike[str], seed: int | None = None) -> Model:
     """Opens a saved model or a finished workdir: all its seeds as an ensemble, or just one."""
     compilation.use_cache()
-    model = Model(stored.read(local_path(path)))
+    stored = model_file.read(local_path(path))
+    if changed := stored.config.changed_parts(stored.code, [Architecture]):
+        raise KgjaxError(
+            f"The code of {' and '.join(changed)} has changed since the model in {path} was "
+            "trained, so its scores would be wrong. Restore that code, or train again: "
+            "--init_from can start from these weights."
+        )
+    model = Model(*stored[:-1])
     return model if seed is None else model.member(seed)

@@ -1,382 +1,247 @@
-"""Every setting of a model and its training, declared once."""
+"""`Config`: the settings of all the parts of a run, in one flat namespace."""
 
-import dataclasses
-from typing import Any
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, override
 
-from kgjax.core.settings import Setting, by_name_only, conflict, setting, unknown
+import jax
+
+from kgjax.core import code
+from kgjax.core.parts import OWNERS, SETTINGS, Part, unmet_needs
+from kgjax.core.settings import setting, spelled, unknown
 from kgjax.errors import KgjaxError
+from kgjax.model import transfer
+from kgjax.model.network import Architecture, Network, Sizes
 from kgjax.presets import PRESETS
-
-_OPTIMIZERS = ("adagrad", "adam", "sgd")
-LONGEST_PATH = 6
-EVIDENCE = (
-    "scores",
-    "similarity",
-    "paths",
-    "rules",
-    "linear",
-    "neighbours",
-    "degrees",
-    "direct",
-    "text",
-)
-_RATE = {"below": 1, "traced": True}
-# A candidate that is fused with its memory costs as much as a query, so each query gets few.
-_FEW_NEGATIVES = 4
+from kgjax.ranker.settings import Reranking
+from kgjax.training.batches import Batching
+from kgjax.training.loss import Loss
+from kgjax.training.optimizers import Optimization
+from kgjax.training.settings import Execution, Schedule
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Config:
-    """A setting that is not given comes from the `model` preset, or else from its default."""
+class Preset(Part):
+    """The named model whose settings stand in for those that are not given."""
 
     model: str = setting("auto", "The preset to start from.", choices=tuple(PRESETS))
-    dim: int = setting(256, "Real numbers in each entity and relation vector.", minimum=1)
-    init_scale: float = setting(0.1, "Standard deviation of new embeddings.", positive=True)
-    init_from: str = setting("", "A stored model whose embeddings to start from, matched by label.")
-    unit_norm: bool = setting(False, "Scale each entity's embedding to length 1.")
-    dropout: float = setting(0.0, "Dropout on a query's entity and relation vectors.", **_RATE)
 
-    encoder: str = setting("lookup", "How entities become vectors: lookup, rgcn, memory or cbow.")
-    encoder_dropout: float = setting(
-        0.0, "Dropout on each R-GCN layer's output, or on the memory's read.", **_RATE
-    )
-    hide_targets: bool = setting(
-        True, "Keep the triples being scored out of the R-GCN's graph and the neighbour lists."
-    )
 
-    rgcn_layers: int = setting(2, "R-GCN layers.", minimum=1)
-    rgcn_weights: str = setting(
-        "diagonal",
-        "The form of each relation's R-GCN weight.",
-        choices=("diagonal", "block", "basis", "full"),
-    )
-    rgcn_blocks: int = setting(16, "Blocks in a block-diagonal weight; divides dim.", minimum=1)
-    rgcn_bases: int = setting(8, "Matrices that basis weights combine.", minimum=1)
-    normalisation: str = setting(
-        "in_degree",
-        "Divide messages by the receiver's degree, or symmetrically within each relation.",
-        choices=("in_degree", "symmetric"),
-    )
-    residual: bool = setting(True, "Add each R-GCN layer's input to its output.")
-    subgraph: str = setting(
-        "auto",
-        "How a step samples the R-GCN's graph: uniformly, breadth first, or from the edges around "
-        "the batch. auto is uniform, and local on graphs of over 8 x subgraph_edges triples.",
-        choices=("auto", "uniform", "bfs", "local"),
-    )
-    subgraph_edges: int = setting(65_536, "Most triples in a step's graph.", minimum=1)
-    subgraph_entities: int = setting(5000, "Entities that breadth-first search takes.", minimum=2)
-    edge_dropout: float = setting(
-        0.0, "Share of the sampled triples hidden from the R-GCN.", **_RATE
-    )
+# Every run has these parts, and they bring in the others.
+ROOTS = (Preset, Architecture, Batching, Loss, Optimization, Schedule, Execution, Reranking)
 
-    memory: str = setting(
-        "both",
-        "What the memory holds: neighbours of one kind or both, or description words.",
-        choices=("both", "topological", "semantic", "words"),
-    )
-    memory_size: int = setting(10, "Most neighbours or words per entity (K).", minimum=1)
-    tie_memory: bool = setting(
-        False, "Neighbours are read as their own entity vectors, not from a table of their own."
-    )
-    matching: str = setting(
-        "phrase",
-        "A name occurs in a description as a whole phrase, or as words in any order.",
-        choices=("phrase", "words"),
-    )
-    hops: int = setting(1, "Attention hops over the memory (L).", minimum=1)
-    attention: str = setting(
-        "dot",
-        "Scaled dot-product attention, or NKGE's additive form, which barely sees the query.",
-        choices=("dot", "additive"),
-    )
-    fusion: str = setting(
-        "query",
-        "Fuse the memory into the query entity only, or into the candidates too. both implies a "
-        f"memory encoder, and {_FEW_NEGATIVES} negatives that are not shared.",
-        choices=("query", "both"),
-    )
-    gate: str = setting(
-        "context",
-        "The gate is the entity's own, or also sees the relation and the memory's read.",
-        choices=("context", "entity"),
-    )
 
-    latent: str = setting(
-        "none",
-        "Entities are points, or have a Gaussian posterior. A mixture, a flow or latent "
-        "relations imply gaussian.",
-        choices=("none", "gaussian"),
-    )
-    mixture_components: int = setting(1, "Learned Gaussians in the prior.", minimum=1)
-    flow_layers: int = setting(0, "Inverse autoregressive flow layers after the posterior.")
-    flow_hidden: int = setting(16, "Hidden units in each flow layer.", minimum=1)
-    latent_relations: bool = setting(False, "Relations are latent variables too.")
-    kl_weight: float = setting(
-        0.1, "Beta: the mean KL is weighted by beta x entities / training queries.", traced=True
-    )
-    kl_warmup: float = setting(
-        0.8, "The share of the steps over which the KL's weight rises, quadratically.", below=1
-    )
+class Config:
+    """Immutable settings. One that is not given comes from the `model` preset, or its default.
 
-    decoder: str = setting("complex", "The score: distmult, complex, transe, rotate or conve.")
-    norm: int = setting(2, "TransE's and RotatE's distance: L1 or L2.", choices=(1, 2))
-    distance_scale: float = setting(8.0, "What distances are multiplied by.", positive=True)
-    filters: int = setting(4, "ConvE's 3 x 3 filters.", minimum=1)
-    feature_dropout: float = setting(0.0, "Dropout on ConvE's channels.", **_RATE)
-    hidden_dropout: float = setting(0.3, "Dropout on ConvE's projection.", **_RATE)
-    passthrough: bool = setting(
-        False,
-        "ConvE starts by passing its inputs through to the query, which it centres. "
-        "It then learns in far fewer steps.",
-    )
+    Attributes:
+      given: the settings that were given, by name.
+    """
 
-    objective: str = setting(
-        "softmax", "The loss.", choices=("softmax", "bce", "margin", "self_adversarial")
-    )
-    negatives: int = setting(
-        256, "Sampled negatives per query. 0 scores all entities (full softmax, or 1-N)."
-    )
-    shared_negatives: bool = setting(
-        True, "Queries share their negatives. Otherwise each draws its own non-facts."
-    )
-    negative_group: int = setting(
-        512,
-        "Most queries that share one set of negatives; a larger batch draws several.",
-        minimum=1,
-    )
-    negative_power: float = setting(
-        0.5, "Negatives are drawn in proportion to degree to this power; 0 is uniform.", below=4
-    )
-    source_negative: bool = setting(False, "Add each query's own entity to its shared negatives.")
-    neighbour_negative: float = setting(
-        0.0,
-        "Add a random neighbour of each query's entity to its shared negatives. In a softmax it "
-        "stands for all the neighbours, times this weight.",
-    )
-    bernoulli: bool = setting(
-        False, "Ask each triple in one direction, chosen by Bernoulli sampling, not in both."
-    )
-    margin: float = setting(
-        6.0, "The margin loss's margin, and a distance's offset under a sigmoid.", traced=True
-    )
-    softmax_margin: float = setting(
-        0.0, "Taken off the answer's score in a softmax over sampled negatives.", traced=True
-    )
-    temperature: float = setting(1.0, "Sharpness of the self-adversarial weights.", traced=True)
-    label_smoothing: float = setting(0.0, "Label smoothing of the bce objective.", **_RATE)
-    n3: float = setting(0.0, "N3 penalty on each query's three vectors.", traced=True)
-    dura: float = setting(
-        0.0, "Penalty on the squared lengths of each query vector and its answer.", traced=True
-    )
-    penalty_cap: float = setting(
-        -1.0,
-        "n3 and dura take at most this share of the loss's gain over chance; 0 is no limit. "
-        "-1 is 0.25 with Adagrad on a large, sparse graph, and otherwise 0.",
-        minimum=-1,
-        below=1,
-    )
-    l2: float = setting(0.0, "Penalty on the squares of the parameters a step reads.", traced=True)
-    relation_weight: float = setting(
-        0.0, "Weight of the loss for predicting the relation from head and tail.", traced=True
-    )
+    given: Mapping[str, Any]
+    _values: dict[str, Any]
+    _excused: frozenset[str]
 
-    optimizer: str = setting("adagrad", "Optimiser of the embeddings.", choices=_OPTIMIZERS)
-    learning_rate: float = setting(
-        0.2, "The embeddings' learning rate.", positive=True, traced=True
-    )
-    network_optimizer: str = setting("adam", "Optimiser of all other weights.", choices=_OPTIMIZERS)
-    network_learning_rate: float = setting(
-        0.003, "Learning rate of all other weights.", positive=True, traced=True
-    )
-    schedule: str = setting(
-        "cosine",
-        "The learning rates fall to zero over the epochs, or stay constant.",
-        choices=("cosine", "constant"),
-    )
-    warmup: float = setting(
-        -1.0,
-        "The share of the steps over which the learning rates rise, quadratically. "
-        "-1 is 0.5 with Adagrad on a large, sparse graph, and otherwise 0.",
-        minimum=-1,
-        below=1,
-    )
-    clip_norm: float = setting(0.0, "Clip gradients to this global norm; 0 does not clip.")
-    batch_size: int = setting(0, "Triples per step, over all devices; 0 chooses by graph size.")
-    epochs: int = setting(0, "Most passes over the training triples; 0 derives them from steps.")
-    steps: int = setting(
-        3000, "With epochs=0, train for about this many steps, within 3 to 200 epochs.", minimum=1
-    )
-    validate_every: int = setting(0, "Epochs between validations; 0 makes about ten in a run.")
-    patience: int = setting(5, "Stop after this many validations with no gain; 0 never stops.")
-    valid_triples: int = setting(
-        2000, "Early stopping ranks a fixed sample of at most this many triples.", minimum=1
-    )
-    seeds: tuple[int, ...] = setting((0,), "One model is trained per seed, in one program.")
+    def __init__(self, *unnamed: Any, **given: Any) -> None:
+        given = _checked(unnamed, given)
+        vars(self).update(given=given, _values=_defaults(given.get("model")), _excused=frozenset())
+        self._apply(given)
 
-    rerank: bool = setting(
-        False,
-        "Re-order each query's best candidates by path evidence. "
-        "Giving shortlist or a rerank_ setting implies it.",
-    )
-    rerank_if_better: bool = setting(
-        False, "Keep the re-ranker only if it helps on validation triples it was not fitted on."
-    )
-    rerank_with: str = setting(
-        "", "Presets to train beside the model, whose scores the re-ranker sees too: A,B."
-    )
-    rerank_without: str = setting(
-        "", f"Groups of features that the re-ranker does not see, from: {', '.join(EVIDENCE)}."
-    )
-    rerank_folds: int = setting(
-        -1,
-        "Folds of the training triples that also fit the re-ranker; each trains the models again. "
-        "-1 chooses up to 4 by the size of validation.",
-        minimum=-1,
-        below=33,
-    )
-    rerank_width: int = setting(64, "Hidden units in the re-ranker's first layer.", minimum=1)
-    rerank_epochs: int = setting(5, "Passes over the re-ranker's shortlists.", minimum=1)
-    shortlist: int = setting(
-        100, "Candidates that are re-ranked, per query.", minimum=2, below=1025
-    )
-    path_length: int = setting(4, "Most steps in a path.", minimum=1, below=LONGEST_PATH + 1)
-    path_rules: int = setting(
-        150, "Most path rules per relation and direction.", minimum=1, below=10_001
-    )
+    def _apply(self, changes: dict[str, Any]) -> None:
+        implied: dict[str, Any] = {}
+        for part in dict.fromkeys(OWNERS.values()):
+            implied |= part.implied(changes, self._values)
+        self._values.update(implied | changes)
+        for part in self.parts():
+            part.check(self)
 
-    parallel_seeds: int = setting(0, "Most seeds trained at once, to save memory; 0 is all.")
-    shard_table: bool = setting(False, "Split the entity tables by rows across the devices.")
-    precision: str = setting(
-        "float32",
-        "Precision of training's matrix products. Parameters, sums and ranking stay float32.",
-        choices=("float32", "bfloat16"),
-    )
+    def __getattr__(self, name: str) -> Any:
+        if name in vars(self).get("_values", ()):
+            return self._values[name]
+        if name in SETTINGS:  # Its part was defined after this was made.
+            return SETTINGS[name].default
+        raise AttributeError(f"There is no setting {name!r}.")
 
-    def __post_init__(self) -> None:
-        given = {
-            name: declared.checked(name, getattr(self, name))
-            for name, declared in SETTINGS.items()
-            if not isinstance(getattr(self, name), Setting)
-        }
-        values = {name: declared.default for name, declared in SETTINGS.items()}
-        values |= PRESETS[given.get("model", values["model"])]
-        values |= _implied(given, values) | given
-        for name, value in values.items():
-            object.__setattr__(self, name, value)
-        self._refuse_conflicts()
+    @override
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"A Config cannot be changed: use config.replace({name}=...).")
 
-    def _refuse_conflicts(self) -> None:
-        advisers = [name for name, preset in PRESETS.items() if not preset.get("rerank")]
-        for setting_name, choices in (("rerank_with", advisers), ("rerank_without", EVIDENCE)):
-            for name in listed(getattr(self, setting_name)):
-                if name not in choices:
-                    raise unknown(setting_name, name, choices)
-        if self.latent == "none" and _needs_latent(self.to_dict()):
-            raise conflict(
-                "latent=none leaves nothing for mixture_components, flow_layers or "
-                "latent_relations to act on",
-                {"latent": "gaussian"},
-                self._changes_to(_NO_LATENT),
-            )
-        if self.tie_memory and self.memory == "words":
-            raise conflict(
-                "memory=words holds words, which have no entity vectors to tie",
-                {"tie_memory": False},
-                {"memory": "both"},
-            )
-        if self.shard_table and self.negatives == 0:
-            raise conflict(
-                "negatives=0 reads the whole entity table on every device, which defeats "
-                "shard_table",
-                {"negatives": SETTINGS["negatives"].default},
-                {"shard_table": False},
-            )
-        self._refuse_both_kinds_of_negatives()
+    @override
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Config) and self.to_dict() == other.to_dict()
 
-    def _refuse_both_kinds_of_negatives(self) -> None:
-        """Queries share their negatives or draw their own, and some settings need one kind."""
-        to_shared = self._changes_to({"fusion": "query", "shared_negatives": True})
-        to_own = self._changes_to(
-            {"shared_negatives": False, "source_negative": False, "neighbour_negative": 0}
-        )
-        if self.negatives == 0:
-            to_own["negatives"] = _FEW_NEGATIVES
-        if not to_shared or not to_own:
-            return
-        cause = "With shared_negatives=false each query draws its own negatives"
-        if self.fusion == "both":
-            cause = (
-                "fusion=both makes candidates depend on the relation, so queries cannot share them"
-            )
-        if self.negatives == 0:
-            cause += ", but negatives=0 scores all entities, which every query shares"
-        elif self.source_negative or self.neighbour_negative:
-            name = "source_negative" if self.source_negative else "neighbour_negative"
-            cause += f", but {name} adds to the shared negatives"
-        if self.fusion == "both" and self.negatives > _FEW_NEGATIVES:
-            to_own["negatives"] = _FEW_NEGATIVES
-        raise conflict(cause, to_own, to_shared)
+    @override
+    def __hash__(self) -> int:
+        return hash(tuple(self.to_dict().items()))
 
-    def _changes_to(self, values: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in values.items() if getattr(self, name) != value}
+    @override
+    def __repr__(self) -> str:
+        usual = _defaults(self.model)
+        changed = {name: x for name, x in self.to_dict().items() if x != usual.get(name)}
+        settings = {"model": self.model} | changed
+        return f"Config({', '.join(f'{name}={value!r}' for name, value in settings.items())})"
 
-    @classmethod
-    def from_stored(cls, values: dict[str, Any]) -> Config:
-        """The inverse of `to_dict`. A setting that was added since takes its default, whatever
-        the preset now says, so that what was stored keeps its meaning."""
-        return cls(**{name: declared.default for name, declared in SETTINGS.items()} | values)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Every setting's value."""
-        return dataclasses.asdict(self)
-
-    @by_name_only
-    def replace(self, **changes: Any) -> Config:
+    def replace(self, *unnamed: Any, **changes: Any) -> Config:
         """These settings with `changes`. To start from another preset, make a new `Config`."""
+        changes = _checked(unnamed, changes)
         if changes.get("model", self.model) != self.model:
             raise KgjaxError("replace() cannot change the preset: use Config(model=...).")
-        values = self.to_dict()
-        return Config(**values | _implied(changes, values) | changes)
+        # Switching a part off need not undo the settings that were given for it.
+        config = self.unchecked()
+        excused = (self._excused | (self.given.keys() & self.reads())) - changes.keys()
+        vars(config).update(given={**self.given, **changes}, _excused=excused)
+        config._apply(changes)
+        return config
+
+    __replace__ = replace
+
+    def unchecked(self, **values: Any) -> Config:
+        """A copy with values that kgjax has chosen, which may be traced. They imply nothing."""
+        config = copy.copy(self)
+        vars(config)["_values"] = self._values | values
+        return config
+
+    def excusing(self, names: Iterable[str]) -> Config:
+        """A copy in which `refuse_unread` overlooks these settings."""
+        config = self.unchecked()
+        vars(config)["_excused"] = self._excused | set(names)
+        return config
+
+    def to_dict(self) -> dict[str, Any]:
+        """The values of the built-in settings, and of those of the user's parts in this run."""
+        names = {name for part in self.parts() for name in part.settings()}
+        names |= {name for name, part in OWNERS.items() if part.is_builtin()}
+        names |= self._values.keys() - SETTINGS.keys()
+        return {name: getattr(self, name) for name in ("model", *sorted(names))}
+
+    @classmethod
+    def from_stored(cls, values: Mapping[str, Any]) -> Config:
+        """The inverse of `to_dict`, with nothing `given`.
+
+        A setting that was added since takes its default, whatever the preset now says, so that what
+        was stored keeps its meaning. The settings of a part that is not registered are kept too.
+        """
+        known = {name: x for name, x in values.items() if name in SETTINGS}
+        config = cls(**{name: declared.default for name, declared in SETTINGS.items()} | known)
+        vars(config)["given"] = {}
+        others = {name: x for name, x in values.items() if name not in SETTINGS}
+        if others and not config.unregistered():
+            raise unknown("setting", next(iter(others)), SETTINGS)
+        return config.unchecked(**others)
+
+    def changes_to(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of `values` that differ from these settings."""
+        return {name: value for name, value in values.items() if getattr(self, name) != value}
+
+    def traced(self) -> dict[str, Any]:
+        """The values of the traced settings."""
+        values = self.to_dict().items()
+        return {name: x for name, x in values if name in SETTINGS and SETTINGS[name].traced}
+
+    def parts(self, roots: Sequence[type[Part]] = ROOTS) -> list[type[Part]]:
+        """The parts of a run with these settings: `roots`, and those that they bring in."""
+        found = (part for root in roots for part in (root, *self.parts(root.parts(self))))
+        return list(dict.fromkeys(found))
+
+    def reads(self) -> set[str]:
+        """The settings that have an effect."""
+        return {name for part in self.parts() for name in part.reads(self)}
+
+    def unregistered(self, roots: Sequence[type[Part]] = ROOTS) -> list[str]:
+        """The settings that name a part which is not registered."""
+        named = (
+            (name, SETTINGS[name].registry) for x in self.parts(roots) for name in x.settings()
+        )
+        return [
+            name for name, registry in named if registry and getattr(self, name) not in registry
+        ]
+
+    def require_parts(self, roots: Sequence[type[Part]] = ROOTS) -> None:
+        """Refuses a part that is not registered, or that cannot work with these settings."""
+        for name in self.unregistered(roots):
+            raise KgjaxError(
+                f"{unknown(name, getattr(self, name), SETTINGS[name].registry or ())} For a part "
+                "of your own, give its file as --import=FILE or, in Python, register it first."
+            )
+        for part in self.parts(roots):
+            part.check(self)
+
+    def code_digests(self, roots: Sequence[type[Part]] = ROOTS) -> dict[str, str]:
+        """A digest of the code of each of the user's parts, by a name such as `encoder=mine`."""
+        digests = {}
+        for name in (name for root in roots for name in root.settings()):
+            part = (SETTINGS[name].registry or {}).get(getattr(self, name))
+            if part is not None and not part.is_builtin():
+                digests[f"{name}={getattr(self, name)}"] = code.digest(part)
+        return digests
+
+    def changed_parts(
+        self, earlier: Mapping[str, str], roots: Sequence[type[Part]] = ROOTS
+    ) -> list[str]:
+        """The user's parts whose code has changed since `code_digests` gave `earlier`."""
+        now = self.code_digests(roots)
+        return [name for name in now if code.has_changed(earlier.get(name, now[name]), now[name])]
 
 
-# The dataclass writes __init__, so it can be wrapped only now.
-Config.__init__ = by_name_only(Config.__init__)  # type: ignore[method-assign]
-
-SETTINGS: dict[str, Setting] = {
-    field.name: field.default
-    for field in dataclasses.fields(Config)
-    if isinstance(field.default, Setting)
-}
-TRACED = tuple(name for name, declared in SETTINGS.items() if declared.traced)
-RERANKING = tuple(name for name in SETTINGS if name.startswith(("rerank_", "shortlist", "path_")))
-
-_NO_LATENT = {"mixture_components": 1, "flow_layers": 0, "latent_relations": False}
+def _checked(unnamed: tuple[Any, ...], given: dict[str, Any]) -> dict[str, Any]:
+    if unnamed:
+        raise KgjaxError(
+            f"Settings are given by name, and {unnamed[0]!r} has none: write, for example, "
+            'model="transe" or epochs=3, or put ** before a dict.'
+        )
+    for name in given:
+        if name not in SETTINGS:
+            raise unknown("setting", name, SETTINGS)
+    return {name: SETTINGS[name].checked(name, value) for name, value in given.items()}
 
 
-def listed(text: str) -> list[str]:
-    """The distinct names in a setting that lists them with commas."""
-    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+def _defaults(model: str | None) -> dict[str, Any]:
+    values = {name: declared.default for name, declared in SETTINGS.items()}
+    values["model"] = model or values["model"]
+    return values | PRESETS[values["model"]]
 
 
-def _needs_latent(values: dict[str, Any]) -> bool:
-    return any(values.get(name, off) != off for name, off in _NO_LATENT.items())
+def refuse_unread(configs: Sequence[Config]) -> None:
+    """Refuses a setting that the user changed, and that none of these runs would read."""
+    for config in configs:
+        config.require_parts()
+    for config in configs:
+        usual = _defaults(config.model)
+        for name, value in config.given.items():
+            is_changed = value != usual[name] and name not in config._excused
+            if is_changed and not any(_is_read(name, run) for run in configs):
+                raise KgjaxError(
+                    f"{spelled({name: value})} would have no effect, since "
+                    f"{_readers(name, config)}. Leave it out, or change that too."
+                )
 
 
-def _implied(given: dict[str, Any], base: dict[str, Any]) -> dict[str, Any]:
-    """What the given settings mean for the others, above the `base` that they change."""
-    implied: dict[str, Any] = {}
-    if given.get("latent") == "none":
-        implied |= _NO_LATENT
-    elif _needs_latent(given):
-        implied["latent"] = "gaussian"
-    if any(name.startswith(("rerank_", "shortlist")) for name in given):
-        implied["rerank"] = True
-    if given.get("memory") == "words":
-        implied["tie_memory"] = False
-    if given.get("fusion") == "both":
-        if base["encoder"] == "lookup":
-            implied["encoder"] = "memory"
-        if base["shared_negatives"] and "shared_negatives" not in given:
-            implied |= {"shared_negatives": False, "negatives": _FEW_NEGATIVES}
-    return implied
+def _is_read(name: str, config: Config) -> bool:
+    if name not in Optimization.of_network:
+        return name in config.reads()
+    weights = transfer.shapes(Network.of(config, Sizes(1, 1, 1)))
+    return bool(jax.tree.leaves(weights.network))
+
+
+def _readers(name: str, config: Config) -> str:
+    """Under which other settings `name` would be read."""
+    if name in Optimization.of_network:
+        return "this encoder and decoder have no weights besides the embeddings"
+    needs = unmet_needs(name, config)
+    met = config.unchecked(**needs)
+    wanted = [
+        f"{other} above 0"
+        if x is True and type(getattr(config, other)) is int
+        else spelled({other: x})
+        for other, x in needs.items()
+    ]
+    if name not in met.reads():
+        choices = [
+            {other: choice}
+            for other, declared in SETTINGS.items()
+            for choice in declared.registry or ()
+        ]
+        readers = [spelled(x) for x in choices if name in met.unchecked(**x).reads()]
+        if not readers:
+            return f"{OWNERS[name].__name__}, which declares it, is not a part of this run"
+        wanted.insert(0, " or ".join(readers))
+    return f"it is read only with {', and '.join(wanted)}"

@@ -2,9 +2,10 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from kgjax.config import Config
+if TYPE_CHECKING:
+    from kgjax.config import Config
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,8 +43,9 @@ class Stepped:
 class EpochEnded:
     """One row of a run's history.
 
-    It has `seed`, `epoch`, `step`, `seconds` and `loss`; `kl` with a latent; and on epochs that
-    validate, `valid_mrr` and a latent's `posterior_scale`, `components_used` and `flow_shift`.
+    It has `seed`, `epoch`, `step`, `seconds`, `loss` and whatever the parts log, such as a latent's
+    `kl`. An epoch that validates adds `valid_mrr`, and a latent's `posterior_scale`,
+    `components_used` and `flow_shift`.
     """
 
     row: dict[str, Any]

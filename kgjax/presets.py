@@ -41,6 +41,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "rotate": {**_DISTANCE, "decoder": "rotate"},
     "conve": _CONVE,
     "rgcn": _RGCN,
+    "compgcn": {**_RGCN, "encoder": "compgcn"},
     "gcn_vae": _VAE,
     "gcn_gmvae": {**_VAE, "mixture_components": 10},
     "gcn_gmvae_iaf": {**_VAE, "mixture_components": 10, "flow_layers": 3},

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from kgjax.graph.queries import Queries
 from kgjax.config import Config
 from kgjax.data.dataset import Dataset
 from kgjax.graph.neighbours import Memory
-from kgjax.model.encoding import GraphEncoder
-from kgjax.model.network import Sizes
-from kgjax.model.scoring import Scorer
+from kgjax.graph.queries import Queries
+from kgjax.model.embedding import EmbeddingScorer
+from kgjax.model.network import Sizes, memory_for
 from kgjax.training.batches import sample_batch
 from kgjax.training.graph_index import GraphIndex, index_graph
-from kgjax.training.loop import memory_for
 from kgjax.training.plan import Plan, make_plan
 from kgjax.training.step import init_state, train_step
 
@@ -106,7 +106,7 @@ NKGE_CONVE = {
 
 
 def settings(**changes):
-    return Config(**PLAIN | changes)
+    return Config(**PLAIN | changes).excusing(PLAIN)
 
 
 def dataset(entities, relations, train, valid=(), test=()):
@@ -174,29 +174,23 @@ class Setup(NamedTuple):
         return train_step(self.plan, state, self.batch(state), axis_name)
 
     def scorer(self, weights, mesh=None):
-        """The model's `ScoreChunks`, and its vectors."""
-        config, sizes = self.plan.config, self.plan.sizes
-        vectors = GraphEncoder(config, sizes, self.data.train)(weights)
-        scorer = Scorer(config, sizes, self.memory, mesh)
-        return functools.partial(scorer.chunks, [scorer.load(weights, vectors)]), vectors
+        scorer = EmbeddingScorer.of(self.plan.config, self.data.graph, {0: weights})
+        return copy.replace(scorer, mesh=mesh) if mesh else scorer
 
 
 def set_up(data, *runs):
-    memory = memory_for(data, runs[0])
+    memory = memory_for(runs[0], data.graph)
     sizes = Sizes(len(data.entities), len(data.relations), memory.size if memory else 0)
     plan = make_plan(runs, sizes, len(data.train))
-    return Setup(data, plan, index_graph(plan, data.train, memory), memory)
+    return Setup(data, plan, index_graph(plan, data.graph, memory), memory)
 
 
 def weights_of(state):
-    return jax.tree.map(np.array, {**state.params, "batch_stats": state.batch_stats})
+    return jax.tree.map(np.array, state.weights)
 
 
-def all_scores(score_chunks, queries, entities):
-    scores = np.full((len(queries), entities), np.nan, np.float32)
-    for indices, chunk in score_chunks(queries[:, 0], queries[:, 1]):
-        scores[indices] = np.asarray(chunk)[: len(indices), :entities]
-    return scores
+def all_scores(scorer, queries):
+    return scorer.scores(Queries(queries[:, 0], queries[:, 1]))
 
 
 def model_scores(model):

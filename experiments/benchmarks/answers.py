@@ -36,14 +36,14 @@ type Figures = Iterator[tuple[str, Any]]
 def calibration(model: Model) -> Figures:
     """Coverage and calibration error of queries, and the classification of verified triples."""
     assert model.calibration is not None
-    chunks, data = model.score_chunks, model.data
+    chunks, data = model.scorer, model.data
     queries = reliability.check_queries(chunks, model.calibration, data)
     yield "test queries", queries["queries"]
     yield "coverage of 90% sets", queries["covered"]
     yield "median set size", queries["median_size"]
     yield "top-1 calibration error", queries["ece"]
     triples = reliability.classify_split(
-        chunks, model.calibration, model.roles, data, "test", data.test
+        chunks, model.calibration, model.graph.roles, data, "test", data.test
     )
     for name in ("accuracy", "f1", "brier", "ece") if triples else ():
         yield f"verified triples: {name}", triples and triples[name]
@@ -51,7 +51,7 @@ def calibration(model: Model) -> Figures:
 
 def uncertainty(model: Model) -> Figures:
     """Filtered MRR by fifths of the queries, from most to least certain, by each kind of doubt."""
-    ranks = metrics.rank_split(model.score_chunks, model.data, "test").filtered
+    ranks = metrics.rank_split(model.scorer, model.data, "test").filtered
     yield "MRR", float(np.mean(1 / ranks))
     shuffled = np.random.RandomState(0).permutation(len(ranks))  # Breaks ties.
     for name, doubts in _doubts(model):
@@ -74,14 +74,12 @@ def _doubts(model: Model) -> Figures:
         )
         return block.indices, best, chances.log(block.rows, block.scores[block.rows, best])
 
-    _, best, chances = in_query_order(sweep(model.score_chunks, queries, known, count, read))
+    _, best, chances = in_query_order(sweep(model.scorer, queries, known, count, read))
 
     def disagreement(others: Iterable[Model]) -> Any:
         """The mean log rank that other models give this one's best candidate."""
         asked = np.column_stack([queries, best])
-        return np.mean(
-            [np.log(rank(x.score_chunks, asked, known, count).filtered) for x in others], 0
-        )
+        return np.mean([np.log(rank(x.scorer, asked, known).filtered) for x in others], 0)
 
     if model.config.latent != "none":
         yield (
@@ -90,7 +88,7 @@ def _doubts(model: Model) -> Figures:
         )
         samples = latents.sampled_models(model, _POSTERIOR_SAMPLES, 0)
         yield "disagreement of posterior samples", disagreement(samples)
-    yield "the entity's degree, highest first", -model.roles.degrees[queries[:, 0]]
+    yield "the entity's degree, highest first", -model.graph.roles.degrees[queries[:, 0]]
     if len(model.seeds) > 1:
         yield "disagreement of seeds", disagreement(map(model.member, model.seeds))
     yield "top-1 probability, highest first", -chances
@@ -108,13 +106,13 @@ def speed(model: Model, workdir: str) -> Figures:
         model.predict(head=head, relation=relation, explain=explain)
 
     yield "one query, ms", 1000 * _seconds(one, 200)
-    if model.reranker is not None:
+    if model.ranker is not None:
         yield "one explained query, ms", 1000 * _seconds(lambda: one(explain=True), 200)
     yield (
         f"{_BATCH:,} queries, s",
         _seconds(lambda: model.predict(head=heads, relation=relations), 3),
     )
-    ranking = lambda: metrics.rank_split(model.score_chunks, model.data, "test")  # noqa: E731
+    ranking = lambda: metrics.rank_split(model.scorer, model.data, "test")  # noqa: E731
     yield "ranking the test split, s", _seconds(ranking, 3)
     words = [f"--workdir={workdir}", f"--head={heads[0]}", f"--relation={relations[0]}"]
     command = [sys.executable, "-m", "experiments.predict", *words]
@@ -140,7 +138,7 @@ def run(options: flags.FlagValues) -> None:
     for workdir in options.workdirs:
         model = kgjax.load_model(workdir)
         if model.calibration is None:
-            model.calibrate()
+            model = model.calibrated()
         if model.uncalibrated or not len(model.data.test):
             raise kgjax.KgjaxError(model.uncalibrated or f"{workdir} has no test triples.")
         parts = calibration(model), uncertainty(model), speed(model, workdir)

@@ -16,37 +16,37 @@ import kgjax
 from experiments.cli import answering, output, progress
 from experiments.cli.command import Command
 from kgjax.answers.model import Model
-from kgjax.config import EVIDENCE
 from kgjax.core.settings import unknown
 from kgjax.evaluation import metrics
+from kgjax.model.scorer import Scorer
 from kgjax.paths import rules as path_rules
 from kgjax.paths.walks import new_walk
 from kgjax.ranker import fitting
 from kgjax.ranker.evidence import Evidence
+from kgjax.ranker.settings import FEATURE_GROUPS
 
 _WALKED_RELATIONS, _WALKED_SOURCES = 8, 256
 
 
 def groups(model: Model, tested: list[str]) -> Iterator[dict[str, Any]]:
     """Fits the network again on the same shortlists, blind to one group at a time."""
-    plain = model.without_reranker()
     with progress.Display() as show:
-        material = fitting.gather(plain, None, show)
+        material = fitting.gather(model.embedding, model.data, model.config, None, show)
 
-    def row(name: str, own: Model, splits: list[str]) -> dict[str, Any]:
+    def row(name: str, scorer: Scorer, splits: list[str]) -> dict[str, Any]:
         found: dict[str, Any] = {"features": name, "valid_mrr": None, "test_mrr": None}
         for split in splits:
-            triples = model.unfitted(model.data, split)
-            ranks = metrics.rank_split(own.score_chunks, model.data, split, triples)
+            triples = metrics.unfitted(model.scorer, model.data, split)
+            ranks = metrics.rank_split(scorer, model.data, split, triples)
             found[f"{split}_mrr"] = metrics.metrics(ranks.filtered)["mrr"]
         output.note(str(found))
         return found
 
     both = ["valid"] + ["test"] * bool(tested)
-    yield row("no re-ranker", plain, both)
-    yield row("all", model, both)
-    for group in EVIDENCE:
-        blind = fitting.fit(plain, material, [group])
+    yield row("no re-ranker", model.embedding, both)
+    yield row("all", model.scorer, both)
+    for group in FEATURE_GROUPS:
+        blind = fitting.fit(model.embedding, model.config, material, [group])
         yield row(f"without {group}", blind, both if group in tested else ["valid"])
 
 
@@ -92,13 +92,13 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(options: flags.FlagValues) -> None:
-    for group in set(options.tested) - set(EVIDENCE):
-        raise unknown("group", group, EVIDENCE)
+    for group in set(options.tested) - set(FEATURE_GROUPS):
+        raise unknown("group", group, FEATURE_GROUPS)
     model = answering.load(options)
-    if model.reranker is None:
+    if model.ranker is None:
         raise kgjax.KgjaxError(f"The model in {options.workdir} has no re-ranker.")
     if options.only == "walking":
-        output.results(options.format, [walking(model.reranker.evidence)])
+        output.results(options.format, [walking(model.ranker.evidence)])
     else:
         output.results(options.format, list(groups(model, options.tested)))
 

@@ -61,10 +61,10 @@ def ranking(model: kgjax.Model, hidden: list[Triple]) -> dict[str, Any]:
     entities, relations = set(model.entities), set(model.relations)
     hidden = [x for x in hidden if {x[0], x[2]} <= entities and x[1] in relations]
     heads, kinds, tails = zip(*hidden, strict=True)
-    entity_ids, relation_ids = model.entity_vocabulary.ids, model.relation_vocabulary.ids
+    entity_ids, relation_ids = model.graph.entities.ids, model.graph.relations.ids
     triples = np.stack([entity_ids(heads), relation_ids(kinds), entity_ids(tails)], 1)
     queries = as_queries(triples, len(relations))
-    ranks = rank(model.score_chunks, queries, model.known, len(entities)).filtered
+    ranks = rank(model.scorer, queries, model.known).filtered
 
     covered = 0
     for some in np.array_split(queries, -(-len(queries) // _ASKED_AT_ONCE)):

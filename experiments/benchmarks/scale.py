@@ -137,7 +137,7 @@ def _short_run(path: Path, model: str) -> tuple[float, float]:
     outcomes = [Outcome(run.weights())]
     run.validate()
     run.checkpoint()
-    api.finish(api.model_of(run.trainer, data, config, outcomes), outcomes[0].history, path.parent)
+    api.finish(api.model_of(data, config, outcomes), outcomes[0].history, path.parent)
     return milliseconds, timing.peak_gb()
 
 

@@ -7,8 +7,9 @@ from typing import Any, override
 from absl import flags
 
 from experiments.cli import flagfiles
-from kgjax.config import SETTINGS
+from kgjax import config  # noqa: F401 (It declares the built-in settings.)
 from kgjax.core.locations import local_path
+from kgjax.core.parts import SETTINGS
 from kgjax.core.settings import unknown
 
 _PARSERS: dict[type, flags.ArgumentParser] = {
@@ -55,7 +56,8 @@ def define(options: flags.FlagValues, names: Iterable[str] = SETTINGS) -> None:
     """Adds the flags. They have no defaults, so that a preset can fill in those not given."""
     for name in names:
         setting = SETTINGS[name]
-        choices = f" One of: {', '.join(map(str, setting.choices))}." if setting.choices else ""
+        allowed = setting.choices or setting.registry
+        choices = f" One of: {', '.join(map(str, allowed))}." if allowed else ""
         default = f" Default: {text}." if (text := flagfiles.spelled(setting.default)) else ""
         flags.DEFINE(
             _Parser(name),

@@ -47,15 +47,17 @@ def introduce(data: Dataset, configs: Iterable[Config], resumed: Path | None = N
     `resumed` is the record of any work that may go on, and so keep its own split.
     """
     from kgjax.display import description
+    from kgjax.encoders import ENCODERS
     from kgjax.graph import neighbours
-    from kgjax.model.network import parts
     from kgjax.runs.workdir import data_to_resume
 
     if resumed is not None:
         data = data_to_resume(resumed, data, events.ignore)
     for line in description.summary(data):
         output.note(line)
-    matchings: set[Any] = {config.matching for config in configs if parts(config)[0].uses_memory}
+    matchings: set[Any] = {
+        config.matching for config in configs if ENCODERS[config.encoder].uses_memory
+    }
     for matching in sorted(matchings):
         output.note(str(neighbours.coverage(data.graph, matching=matching)))
 

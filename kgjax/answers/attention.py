@@ -1,14 +1,17 @@
 """What NKGE's memory reads for a query: the attention at each hop, and the gate."""
 
+from typing import TYPE_CHECKING
+
 import jax
 import numpy as np
 
-from kgjax.answers.ensemble import Ensemble
 from kgjax.answers.rows import Rows
-from kgjax.encoders.base import Cells
 from kgjax.errors import KgjaxError
 from kgjax.graph import neighbours
-from kgjax.model.network import Network, flax_variables, memory_table
+from kgjax.model import forward
+
+if TYPE_CHECKING:
+    from kgjax.answers.model import Model
 
 _KINDS = {
     neighbours.TOPOLOGICAL: "topological",
@@ -18,10 +21,10 @@ _KINDS = {
 }
 
 
-@jax.default_matmul_precision("highest")
-def explain(model: Ensemble, head: str | None, relation: str, tail: str | None) -> Rows:
+@forward.precise
+def explain(model: Model, head: str | None, relation: str, tail: str | None) -> Rows:
     """`Model.explain`: a row for each hop and filled cell, the most attended first."""
-    memory = model.contents.memory
+    memory = model.embedding.memory
     if memory is None:
         raise KgjaxError(
             f"explain shows what a memory attends to, and this {model.config.model} has none: "
@@ -29,32 +32,30 @@ def explain(model: Ensemble, head: str | None, relation: str, tail: str | None) 
         )
     if (head is None) == (tail is None) or relation is None:
         raise KgjaxError("explain needs a query: a relation, with either a head or a tail.")
-    source = model.entity_vocabulary.id(str(tail) if head is None else head)
-    directed = model.relation_vocabulary.id(relation) + len(model.relations) * (head is None)
+    source = model.graph.entities.id(str(tail) if head is None else head)
+    directed = model.graph.relations.id(relation)
+    if head is None:
+        directed = model.graph.inverse(directed)
     ids, kinds = memory.ids[source], memory.kinds[source]
-    network = Network(model.config, len(model.relations), vectors_given=True)
+    network, own = model.embedding.network, np.array([source])
 
     gates, attentions = [], []
-    for _, weights, vectors in model.contents.members:
-        own = slice(source, source + 1)
-        table = memory_table(weights, vectors["entity"]["vector"])
-        cells = Cells(table[ids][None], kinds[None] > 0, weights["entity"]["gate"][own])
-        inputs = vectors["entity"]["vector"][own], vectors["relation"]["vector"][directed][None]
-        _, state = network.apply(
-            flax_variables(weights), *inputs, cells, None, method="fuse", mutable="intermediates"
-        )
+    for _, weights, vectors in model.embedding.members:
+        tables = weights.with_vectors(vectors)
+        cells = forward.cells(tables, memory, own, lambda table, rows: table[rows])
+        inputs = tables.entity.vector[own], tables.relation.vector[directed][None], cells, None
+        _, state = network.apply(weights.variables, *inputs, method="fuse", mutable="intermediates")
         sown = jax.device_get(state["intermediates"]["encoder"])
         gates.append(sown["openness"][0].mean())
         # CBOW sums its cells, which is one hop that weighs each by 1.
-        attentions.append(np.concatenate(sown.get("attention", [np.ones((1, len(ids)))])))
+        attentions.append(np.concatenate(sown.get("attended", [np.ones((1, len(ids)))])))
 
     attention, gate = np.mean(attentions, 0), float(np.mean(gates))
     hops, slots = np.nonzero(np.broadcast_to(kinds > 0, attention.shape))
     slots = slots[np.lexsort((-attention[hops, slots], hops))]
     labels, names = model.entities, model.data.entity_names
-    if model.config.memory == "words":
-        labels = neighbours.word_memory(model.data.graph, model.config.memory_size)[1]
-        names = [""] * len(labels)
+    if words := network.neighbours and network.neighbours.words(model.graph):
+        labels, names = words, [""] * len(words)
     columns = {
         "hop": hops + 1,
         "neighbour": [labels[i] for i in ids[slots]],

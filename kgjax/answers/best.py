@@ -2,11 +2,10 @@
 
 import dataclasses
 import numbers
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kgjax.answers.ensemble import Ensemble
 from kgjax.core.pairs import places
 from kgjax.core.settings import Setting
 from kgjax.errors import KgjaxError
@@ -14,6 +13,9 @@ from kgjax.evaluation.candidates import Block, in_query_order, sweep
 from kgjax.graph.answers import KnownAnswers
 from kgjax.graph.queries import from_queries
 from kgjax.graph.vocabulary import Labels, Vocabulary
+
+if TYPE_CHECKING:
+    from kgjax.answers.model import Model
 
 _DEFAULT_TOP = 10
 
@@ -73,7 +75,7 @@ class Answers(NamedTuple):
 
 
 def best_answers(
-    model: Ensemble, queries: np.ndarray, choice: Choice, known: KnownAnswers | None = None
+    model: Model, queries: np.ndarray, choice: Choice, known: KnownAnswers | None = None
 ) -> Answers:
     """Answers (n, 2) sources and relations, which may be inverses.
 
@@ -83,8 +85,8 @@ def best_answers(
     calibration, num_entities = model.calibration, len(model.entities)
     if choice.coverage is not None and calibration is None:
         raise KgjaxError(f"{model.uncalibrated} Without them, use top in place of coverage.")
-    listed = choice.listed(model.entity_vocabulary)
-    roles = model.roles if choice.seen_only else None
+    listed = choice.listed(model.graph.entities)
+    roles = model.graph.roles if choice.seen_only else None
     count = min(choice.count, num_entities)
     is_untrained = model.is_untrained(queries)
 
@@ -117,7 +119,7 @@ def best_answers(
 
     if not len(queries):
         return Answers(*np.zeros((2, 0), int), *np.zeros((2, 0)))
-    parts = sweep(model.score_chunks, queries, known or model.known, num_entities, select)
+    parts = sweep(model.scorer, queries, known or model.known, num_entities, select)
     return Answers(*in_query_order(parts))
 
 

@@ -2,16 +2,18 @@
 
 import collections
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kgjax.answers.ensemble import Ensemble
 from kgjax.answers.rows import Rows
 from kgjax.paths import text
 from kgjax.paths.reasons import Reason, Tracer
 from kgjax.paths.rules import DOUBT, Rules, mine
 from kgjax.ranker.counts import graph_of
+
+if TYPE_CHECKING:
+    from kgjax.answers.model import Model
 
 _SHOWN_PATHS, _SHOWN_TEXT_PATHS = 3, 2
 _MEANING = (
@@ -26,15 +28,13 @@ _UNUSED = "This model has no re-ranker: the paths are evidence, and played no pa
 class Explainer:
     """Uses the re-ranker's rules, or else mines those of each relation when it is first asked."""
 
-    def __init__(self, model: Ensemble) -> None:
+    def __init__(self, model: Model) -> None:
         self._data, self._config = model.data, model.config
-        self._entity, self._relation = model.entity_vocabulary, model.relation_vocabulary
-        self._counts = counts = model.reranker.evidence.counts if model.reranker else None
+        self._entity, self._relation = model.graph.entities, model.graph.relations
+        self._counts = counts = model.ranker.evidence.counts if model.ranker else None
         self._words = counts.text.words if counts else []
         self._graph = (
-            model.reranker.evidence.graph
-            if model.reranker
-            else graph_of(model.data, text.no_text())
+            model.ranker.evidence.graph if model.ranker else graph_of(model.graph, text.no_text())
         )
         self._rules = functools.cache(self._rules_of)
 

@@ -1,15 +1,17 @@
 """Stand-alone triples, whose scores and probabilities can be compared across queries."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kgjax.answers.ensemble import Ensemble
 from kgjax.answers.rows import OF_TRUTH, labelled, probability_columns
 from kgjax.calibration.triple_calibration import probabilities
 from kgjax.data.dataset import SPLITS
 from kgjax.evaluation.triple_scores import gather_evidence, triple_scores
 from kgjax.graph.answers import contains
+
+if TYPE_CHECKING:
+    from kgjax.answers.model import Model
 
 
 class Facts(NamedTuple):
@@ -27,12 +29,12 @@ class Facts(NamedTuple):
         """The likeliest, in order."""
         return self.take(np.argsort(-self.merits, kind="stable")[:count])
 
-    def columns(self, model: Ensemble) -> dict[str, Any]:
+    def columns(self, model: Model) -> dict[str, Any]:
         """Labels, names and the score."""
         return {**labelled(model.data, self.triples), "score": self.scores}
 
 
-def judge(model: Ensemble, triples: np.ndarray, *, searched: bool) -> Facts:
+def judge(model: Model, triples: np.ndarray, *, searched: bool) -> Facts:
     """Scores (n, 3) triples beside the training facts, so that held-out ones can measure the model.
 
     Args:
@@ -44,9 +46,9 @@ def judge(model: Ensemble, triples: np.ndarray, *, searched: bool) -> Facts:
     if not len(triples):
         return Facts(triples, np.zeros(0), np.zeros(0))
     if calibration is None:
-        scores = triple_scores(model.score_chunks, triples, len(model.relations))
+        scores = triple_scores(model.scorer, triples, len(model.relations))
         return Facts(triples, scores, scores)
-    evidence = gather_evidence(model.score_chunks, triples, model.roles, calibration.queries)
+    evidence = gather_evidence(model.scorer, triples, model.graph.roles, calibration.queries)
     fitted = calibration.searches if searched else calibration.triples
     log_odds = fitted.log_odds(evidence, triples[:, 1])
     # Nothing speaks for or against a triple that has an untrained part.
@@ -54,7 +56,7 @@ def judge(model: Ensemble, triples: np.ndarray, *, searched: bool) -> Facts:
 
 
 def at_base_rate(
-    model: Ensemble, found: Facts, base_rate: float | None, *, searched: bool
+    model: Model, found: Facts, base_rate: float | None, *, searched: bool
 ) -> tuple[dict[str, Any], list[str]]:
     """The columns of `found`, with any probabilities, and a note on what those mean."""
     if (calibration := model.calibration) is None:
@@ -69,7 +71,7 @@ def at_base_rate(
     return found.columns(model) | chances, [meaning]
 
 
-def splits_of(model: Ensemble, triples: np.ndarray) -> np.ndarray:
+def splits_of(model: Model, triples: np.ndarray) -> np.ndarray:
     """The split that holds each triple, or `false` if a row marked it so. Otherwise it is empty."""
     held = [
         contains(x, triples) for x in (*map(model.data.split, SPLITS), model.data.false_triples)

@@ -1,14 +1,17 @@
 """An interval for each score, from posterior samples or from the seeds of a run."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kgjax.answers import latents
-from kgjax.answers.ensemble import Ensemble
 from kgjax.core.settings import unknown
 from kgjax.errors import KgjaxError
-from kgjax.model.scoring import ScoreChunks
+from kgjax.model.scorer import Scorer
+
+if TYPE_CHECKING:
+    from kgjax.answers.model import Model
 
 _SAMPLES = 64
 _MEANINGS = {
@@ -17,7 +20,7 @@ _MEANINGS = {
 }
 
 
-def check(model: Ensemble, source: str | None) -> None:
+def check(model: Model, source: str | None) -> None:
     """Refuses a source of intervals that the model lacks."""
     if source is not None and source not in _MEANINGS:
         raise unknown("interval", source, _MEANINGS)
@@ -33,15 +36,15 @@ def meaning(source: str | None) -> str | None:
 
 
 def columns(
-    model: Ensemble, source: str, triples: np.ndarray, score: Callable[[ScoreChunks], np.ndarray]
+    model: Model, source: str, triples: np.ndarray, score: Callable[[Scorer], np.ndarray]
 ) -> dict[str, np.ndarray]:
     """`score_low` and `score_high` of the triples, which `score` scores under any model."""
     if not len(triples):
         low = high = np.zeros(0)
     elif source == "seeds":
-        scores = [score(model.member(seed).score_chunks) for seed in model.seeds]
+        scores = [score(model.member(seed).scorer) for seed in model.seeds]
         low, high = np.min(scores, 0), np.max(scores, 0)
     else:
         samples = latents.sampled_models(model, _SAMPLES, 0, np.unique(triples[:, ::2]))
-        low, high = np.quantile([score(x.score_chunks) for x in samples], [0.05, 0.95], 0)
+        low, high = np.quantile([score(x.scorer) for x in samples], [0.05, 0.95], 0)
     return {"score_low": low, "score_high": high}

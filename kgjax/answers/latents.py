@@ -3,58 +3,58 @@
 import copy
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 from jax import Array
 
-from kgjax.answers.ensemble import Ensemble
 from kgjax.answers.rows import Rows
 from kgjax.core.arrays import pad_rows
 from kgjax.core.settings import unknown
 from kgjax.errors import KgjaxError
-from kgjax.model.encoding import GraphEncoder, in_chunks
-from kgjax.model.network import Network, flax_variables
+from kgjax.model import forward
+from kgjax.model.embedding import Member, in_chunks
+from kgjax.model.network import Network
+from kgjax.model.weights import Encoded, Vectors
+
+if TYPE_CHECKING:
+    from kgjax.answers.model import Model
 
 _KINDS = ("entity", "relation")
 _FEWEST_ROWS = 64
 
 
-def require(model: Ensemble, purpose: str) -> None:
+def require(model: Model, purpose: str) -> None:
     """Refuses a model whose entities are points."""
-    if model.config.latent == "none":
+    if not model.embedding.network.latents:
         raise KgjaxError(
             f"{purpose} needs a variational model, and this {model.config.model} has no "
             "posterior: train gcn_vae, gcn_gmvae or gcn_gmvae_iaf, or set latent=gaussian."
         )
 
 
-def first_seed_note(model: Ensemble) -> str | None:
+def first_seed_note(model: Model) -> str | None:
     """Says whose vectors are meant, where there is a choice."""
     if len(model.seeds) == 1:
         return None
     return f"Each seed has a space of its own: this is that of seed {model.seeds[0]}."
 
 
-def summary(model: Ensemble, kind: str, rows: Any = slice(None)) -> dict[str, np.ndarray]:
+def summary(model: Model, kind: str, rows: Any = slice(None)) -> dict[str, np.ndarray]:
     """The first seed's posterior `variance`, `spread` and `component`; nothing for points."""
-    _, weights, vectors = model.contents.members[0]
-    if "spread" not in weights[kind]:
+    if not (found := model.embedding.posterior(kind, rows)):
         return {}
-    # The posterior is summarised from the stored means, so the graph is not needed.
-    encoder = GraphEncoder(model.config, model.contents.sizes, model.data.train[:0])
-    found = encoder.posterior(weights, vectors, kind, rows)
     spread = np.sqrt(found["variance"].mean(1))
     return {"variance": found["variance"], "spread": spread, "component": found["component"]}
 
 
-def posterior_rows(model: Ensemble, kind: str) -> Rows:
+def posterior_rows(model: Model, kind: str) -> Rows:
     """`Model.posterior`."""
     if kind not in _KINDS:
         raise unknown("kind", kind, _KINDS)
     require(model, "The posterior")
-    vocabulary = model.entity_vocabulary if kind == "entity" else model.relation_vocabulary
+    vocabulary = model.graph.entities if kind == "entity" else model.graph.relations
     found = summary(model, kind, slice(len(vocabulary.labels)))
     if not found:
         raise KgjaxError("This model's relations are points: train with latent_relations=true.")
@@ -65,71 +65,65 @@ def posterior_rows(model: Ensemble, kind: str) -> Rows:
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-@jax.default_matmul_precision("highest")
+@forward.precise
 def _draw(network: Network, kind: str, variables: Any, *rows: Array) -> Any:
-    return network.apply(variables, method=lambda bound: bound.latents[kind](*rows).vectors)
+    return network.bind(variables).latents[kind](*rows).vectors
 
 
-def sampled_models[E: Ensemble](
-    model: E, count: int, seed: int, entities: np.ndarray | None = None
-) -> Iterator[E]:
+def sampled_models(
+    model: Model, count: int, seed: int, entities: np.ndarray | None = None
+) -> Iterator[Model]:
     """Models whose latent vectors are posterior samples: all of them, or those of `entities`."""
-    random = np.random.default_rng(seed)
-    network = Network(model.config, len(model.relations))
+    random, embedding = np.random.default_rng(seed), model.embedding
 
-    def sample(kind: str, weights: Any, tables: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        if "mean" not in tables:
-            return tables
-        rows = np.arange(len(tables["mean"]))
-        if kind == "entity" and entities is not None:
-            rows = entities
+    def sample(member: Member, kind: str) -> Encoded:
+        encoded: Encoded = getattr(member.vectors, kind)
+        if encoded.mean is None:
+            return encoded
+        rows = (
+            entities if kind == "entity" and entities is not None else np.arange(len(encoded.mean))
+        )
         # Powers of two keep the number of compilations small.
         padded = pad_rows(rows, max(2 ** (len(rows) - 1).bit_length(), _FEWEST_ROWS))
-        means, spread = tables["mean"][padded], weights[kind]["spread"][padded]
+        means, spread = encoded.mean[padded], getattr(member.weights, kind).spread[padded]
         noise = random.standard_normal(means.shape, np.float32)
-        draw = functools.partial(_draw, network, kind, flax_variables(weights))
-        vectors = tables["vector"].copy()
+        draw = functools.partial(_draw, embedding.network, kind, member.weights.variables)
+        vectors = encoded.vector.copy()
         vectors[rows] = in_chunks(draw, means, spread, noise)[: len(rows)]
-        return {**tables, "vector": vectors}
+        return encoded._replace(vector=vectors)
 
     for _ in range(count):
         members = [
-            x._replace(vectors={kind: sample(kind, x.weights, x.vectors[kind]) for kind in _KINDS})
-            for x in model.contents.members
+            x._replace(vectors=Vectors(*(sample(x, kind) for kind in _KINDS)))
+            for x in embedding.members
         ]
-        yield model.with_members(members)
+        yield model.with_embedding(copy.replace(embedding, members=members))
 
 
-def with_new_entity(model: Ensemble, seed: int) -> tuple[Ensemble, int]:
+def with_new_entity(model: Model, seed: int) -> tuple[Model, int]:
     """The first seed's model with one more entity, drawn from the prior; and its component.
 
     It has no re-ranker, since no path leads to that entity.
     """
     require(model, "Sampling an entity")
-    first = model.member(model.seeds[0])
-    contents = (first.without_reranker() if first.reranker else first).contents
-    data, (member,) = contents.data, contents.members
-
-    def components(network: Network) -> tuple[Array, Array]:
-        prior = network.latents["entity"].prior()
-        return prior.means, prior.scales
-
-    network = Network(model.config, len(model.relations))
-    means, scales = jax.device_get(network.apply(flax_variables(member.weights), method=components))
+    plain = model.without_reranker().member(model.seeds[0])
+    embedding, data = plain.embedding, model.data
+    _, weights, vectors = member = embedding.members[0]
+    prior = embedding.network.bind(weights.variables).latents["entity"].prior()
+    means, scales = jax.device_get((prior.means, prior.scales))
     random = np.random.default_rng(seed)
     component = int(random.integers(len(means)))
     vector = random.normal(means[component], scales[component]).astype(np.float32)
 
-    def grown(table: np.ndarray) -> np.ndarray:
-        return np.asarray(pad_rows(table, len(table) + 1))
+    def grown(tables: Any) -> Any:
+        return jax.tree.map(lambda x: pad_rows(x, len(x) + 1) if np.ndim(x) else x, tables)
 
-    vectors = {"vector": np.vstack([member.vectors["entity"]["vector"], vector])}
     member = member._replace(
-        weights=member.weights | {"entity": jax.tree.map(grown, member.weights["entity"])},
-        vectors=member.vectors | {"entity": vectors},
+        weights=weights._replace(entity=grown(weights.entity)),
+        vectors=vectors._replace(entity=Encoded(np.vstack([vectors.entity.vector, vector]))),
     )
     label = "(new entity)"
-    while model.entity_vocabulary.matches(label):
+    while model.graph.entities.matches(label):
         label = f"({label})"
     data = copy.replace(
         data,
@@ -137,8 +131,7 @@ def with_new_entity(model: Ensemble, seed: int) -> tuple[Ensemble, int]:
         entity_names=[*data.entity_names, ""],
         entity_descriptions=[*data.entity_descriptions, ""],
     )
-    memory = contents.memory
-    if memory is not None:
-        memory = memory._replace(ids=grown(memory.ids), kinds=grown(memory.kinds))
-    contents = copy.replace(contents, data=data, members=[member], memory=memory)
-    return Ensemble(contents), component
+    scorer = copy.replace(
+        embedding, graph=data.graph, members=[member], memory=grown(embedding.memory)
+    )
+    return copy.replace(plain, data=data, scorer=scorer), component

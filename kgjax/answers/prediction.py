@@ -1,13 +1,12 @@
 """From the parts of a triple that a user gives, to rows of results."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kgjax.answers import facts, intervals, search
 from kgjax.answers.best import Choice, as_triples, best_answers, check_share
-from kgjax.answers.ensemble import Ensemble
 from kgjax.answers.rows import OF_ANSWER, Rows, labelled, probability_columns
 from kgjax.core.pairs import places
 from kgjax.data.labelled import ROLES, LabelledTriples
@@ -15,13 +14,16 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation.triple_scores import answer_scores, triple_scores
 from kgjax.graph.vocabulary import Labels, Vocabulary
 
+if TYPE_CHECKING:
+    from kgjax.answers.model import Model
+
 _QUERY_MEANING = (
     "probability: the chance that this is the missing answer, given that the query has one."
 )
 
 
 def predict(
-    model: Ensemble,
+    model: Model,
     head: Any,
     relation: Any,
     tail: Any,
@@ -42,8 +44,8 @@ def predict(
         raise KgjaxError("coverage needs a query: a relation, with either a head or a tail.")
     if relation is None and head is None and tail is None:
         raise KgjaxError("Give a head, a relation or a tail. suggest searches the whole graph.")
-    ends = [x if x is None else model.entity_vocabulary.id(x) for x in (head, tail)]
-    kind = None if relation is None else model.relation_vocabulary.id(relation)
+    ends = [x if x is None else model.graph.entities.id(x) for x in (head, tail)]
+    kind = None if relation is None else model.graph.relations.id(relation)
     is_search = None in (*ends, kind)
     if is_search:
         found, note = _search(model, ends[0], kind, ends[1], choice)
@@ -64,7 +66,7 @@ def predict(
 
 
 def _search(
-    model: Ensemble, head: int | None, relation: int | None, tail: int | None, choice: Choice
+    model: Model, head: int | None, relation: int | None, tail: int | None, choice: Choice
 ) -> tuple[facts.Facts, str]:
     """The likeliest facts with one given part, or between two entities; and any note."""
     count, note = len(model.relations), ""
@@ -81,7 +83,7 @@ def _search(
 
 
 def _answer(
-    model: Ensemble,
+    model: Model,
     entities: Labels,
     relations: Labels,
     inverse: bool,
@@ -117,8 +119,8 @@ def _answer(
     return Rows(columns, [*notes, _on_training(model, columns)])
 
 
-def _on_training(model: Ensemble, columns: dict[str, Any]) -> str | None:
-    if model.reranker is None or "train" not in list(columns.get("known", [])):
+def _on_training(model: Model, columns: dict[str, Any]) -> str | None:
+    if model.ranker is None or "train" not in list(columns.get("known", [])):
         return None
     return (
         "The re-ranker takes training facts as true and puts them first, so their scores do not "
@@ -126,9 +128,9 @@ def _on_training(model: Ensemble, columns: dict[str, Any]) -> str | None:
     )
 
 
-def _links(model: Ensemble, head: int, tail: int, choice: Choice) -> facts.Facts:
+def _links(model: Model, head: int, tail: int, choice: Choice) -> facts.Facts:
     """The likeliest relations between two entities."""
-    count, listed = len(model.relations), choice.listed(model.relation_vocabulary)
+    count, listed = len(model.relations), choice.listed(model.graph.relations)
     triples = np.stack(np.broadcast_arrays(head, np.arange(count), tail), 1)
     allowed = np.ones(count, bool) if listed is None else listed
     if not choice.include_known:
@@ -140,7 +142,7 @@ def _links(model: Ensemble, head: int, tail: int, choice: Choice) -> facts.Facts
     return search.ranked(model, triples[allowed]).best(choice.count)
 
 
-def _triple_intervals(model: Ensemble, triples: np.ndarray, source: str | None) -> dict[str, Any]:
+def _triple_intervals(model: Model, triples: np.ndarray, source: str | None) -> dict[str, Any]:
     if source is None:
         return {}
     count = len(model.relations)
@@ -150,13 +152,13 @@ def _triple_intervals(model: Ensemble, triples: np.ndarray, source: str | None) 
 
 
 def score_triples(
-    model: Ensemble, triples: LabelledTriples, interval: str | None, base_rate: float | None
+    model: Model, triples: LabelledTriples, interval: str | None, base_rate: float | None
 ) -> Rows:
     """`Model.score_triples`."""
     intervals.check(model, interval)
     check_share("base_rate", base_rate)
     given = [column.to_pylist() for column in (triples.heads, triples.relations, triples.tails)]
-    vocabularies = model.entity_vocabulary, model.relation_vocabulary, model.entity_vocabulary
+    vocabularies = model.graph.entities, model.graph.relations, model.graph.entities
     ids, problems = zip(*map(_resolve, vocabularies, given, strict=True), strict=True)
     resolved = np.stack(ids, 1)
     usable = resolved.min(1) >= 0

@@ -2,13 +2,12 @@
 
 import copy
 import dataclasses
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kgjax.answers import facts
 from kgjax.answers.best import Choice, as_triples, best_answers, check_share
-from kgjax.answers.ensemble import Ensemble
 from kgjax.answers.facts import Facts
 from kgjax.answers.rows import OF_TRUTH, probability_columns
 from kgjax.calibration import search_calibration
@@ -17,6 +16,9 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation.triple_scores import gather_evidence
 from kgjax.graph.answers import KnownAnswers, contains
 from kgjax.graph.queries import as_queries
+
+if TYPE_CHECKING:
+    from kgjax.answers.model import Model
 
 # Judging a triple scores a second query, so a search shortlists this many scores' worth.
 _SHORTLIST_SCORES = 2**26
@@ -50,9 +52,9 @@ def pairs(firsts: Any, seconds: Any) -> np.ndarray:
     return np.stack(np.broadcast_arrays(firsts, seconds), -1).reshape(-1, 2)
 
 
-def training_queries(model: Ensemble, relation: int | None = None) -> tuple[np.ndarray, str]:
+def training_queries(model: Model, relation: int | None = None) -> tuple[np.ndarray, str]:
     """The distinct queries that training answers, and a note if there are too many to ask."""
-    queries = model.roles.queries()
+    queries = model.graph.roles.queries()
     if relation is not None:
         queries = queries[queries[:, 1] % len(model.relations) == relation]
     most, note = max(_SEARCH_SCORES // len(model.entities), 1), ""
@@ -63,7 +65,7 @@ def training_queries(model: Ensemble, relation: int | None = None) -> tuple[np.n
 
 
 def propose(
-    model: Ensemble,
+    model: Model,
     queries: np.ndarray,
     choice: Choice,
     wanted: int = 0,
@@ -79,7 +81,7 @@ def propose(
       wanted: how many will be picked from the shortlist, if more than one query's answers.
       held_out: propose the facts of validation and test too.
     """
-    train, graph = model.data.train, model.roles if held_out else model.known_roles
+    train, graph = model.data.train, model.graph.roles if held_out else model.known_roles
     known = KnownAnswers(train, len(model.relations)) if held_out else None
     answers = best_answers(model, queries, copy.replace(choice, top=choice.count + 1), known)
     triples = as_triples(queries, answers, len(model.relations))
@@ -99,18 +101,18 @@ def propose(
     return np.unique(triples[order[:length]], axis=0)
 
 
-def ranked(model: Ensemble, triples: np.ndarray) -> Facts:
+def ranked(model: Model, triples: np.ndarray) -> Facts:
     """The (n, 3) triples that a search proposes, likeliest first, less the untrained ones."""
     triples = triples[~model.is_untrained(triples)]
     return _beside_held_out(model, facts.judge(model, triples, searched=True)).best()
 
 
-def search(model: Ensemble, queries: np.ndarray, choice: Choice) -> Facts:
+def search(model: Model, queries: np.ndarray, choice: Choice) -> Facts:
     """The likeliest facts that answer any of (n, 2) queries."""
     return ranked(model, propose(model, queries, choice)).best(choice.count)
 
 
-def whole_graph(model: Ensemble, count: int) -> tuple[Facts, Curve | None, str]:
+def whole_graph(model: Model, count: int) -> tuple[Facts, Curve | None, str]:
     """The graph's likeliest new facts; the curve that the search learnt, if any; and a note."""
     data, (queries, note) = model.data, training_queries(model)
     most_found = 2 * (count + len(data.valid) + len(data.test))
@@ -123,7 +125,7 @@ def whole_graph(model: Ensemble, count: int) -> tuple[Facts, Curve | None, str]:
     triples = triples[~model.is_untrained(triples)]
     if not len(triples):
         return ranked(model, triples), None, note
-    evidence = gather_evidence(model.score_chunks, triples, model.roles, model.calibration.queries)
+    evidence = gather_evidence(model.scorer, triples, model.graph.roles, model.calibration.queries)
     is_checked = contains(model.calibrating, triples)
     finds, _ = search_calibration.learn(
         evidence, triples, is_checked, np.ones(len(triples)), model.shares, len(model.relations)
@@ -132,14 +134,14 @@ def whole_graph(model: Ensemble, count: int) -> tuple[Facts, Curve | None, str]:
     return _beside_held_out(model, new).best(count), Curve(finds, model.shares), note
 
 
-def _beside_held_out(model: Ensemble, found: Facts) -> Facts:
+def _beside_held_out(model: Model, found: Facts) -> Facts:
     """Lowers the merits where held-out facts leave less room: one birthplace rules out a second."""
     if model.calibration is None or not len(found.triples):
         return found
     queries = as_queries(found.triples, len(model.relations))
     (before, room), (after, left) = (
         (others, graph.room(queries[:, 1], others))
-        for graph in (model.roles, model.known_roles)
+        for graph in (model.graph.roles, model.known_roles)
         for others in [graph.counts(queries) - np.tile(contains(graph.triples, found.triples), 2)]
     )
     change = np.where(after > before, np.minimum(np.log(left / room), 0), 0)
@@ -147,7 +149,7 @@ def _beside_held_out(model: Ensemble, found: Facts) -> Facts:
 
 
 def describe(
-    model: Ensemble, found: Facts, assumption: Assumption, curve: Curve | None = None
+    model: Model, found: Facts, assumption: Assumption, curve: Curve | None = None
 ) -> tuple[dict[str, Any], list[str]]:
     """The columns of what a search `found`, and notes on what its probabilities mean.
 

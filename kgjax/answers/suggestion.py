@@ -3,19 +3,21 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kgjax.answers import facts, latents, search
 from kgjax.answers.best import Choice
-from kgjax.answers.ensemble import Ensemble
 from kgjax.answers.rows import Rows, labelled
 from kgjax.core.pairs import places
 from kgjax.core.settings import Setting
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.triple_scores import triple_scores
 from kgjax.graph.queries import as_queries
+
+if TYPE_CHECKING:
+    from kgjax.answers.model import Model
 
 _SAMPLES = 4
 _PER_RELATION = 2
@@ -53,12 +55,12 @@ class Suggestions(Rows):
 
 
 def around(
-    model: Ensemble, entity: str, hops: int, top: int, seed: int, assumption: search.Assumption
+    model: Model, entity: str, hops: int, top: int, seed: int, assumption: search.Assumption
 ) -> Suggestions:
     """The `top` new links of an entity and, with two hops, a few of each drawn neighbour."""
     hops = Setting(1, "", choices=(1, 2)).checked("hops", hops)
     count, seed = Choice(top).count, _SEED.checked("sample_seed", seed)
-    centre = model.entity_vocabulary.id(entity)
+    centre = model.graph.entities.id(entity)
     triples = model.known_roles.triples
     found = _generate(model, triples, np.array([centre]), count, seed, set())
     known = _known_links(model, triples, centre, found[0].triples[:, 1])
@@ -74,7 +76,7 @@ def around(
     measured, notes = search.describe(model, joined, assumption)
     if model.untrained[0][centre]:
         notes.append(search.UNTRAINED)
-    elif model.config.latent == "none":
+    elif not model.embedding.network.latents:
         notes.append("This model has no posterior to sample, so its own vectors proposed these.")
     return Suggestions(
         columns | measured,
@@ -84,14 +86,14 @@ def around(
     )
 
 
-def _links(model: Ensemble, triples: np.ndarray, sources: Any) -> np.ndarray:
+def _links(model: Model, triples: np.ndarray, sources: Any) -> np.ndarray:
     """The sources' links, as queries with answers."""
     links = as_queries(triples[np.isin(triples[:, ::2], sources).any(1)], len(model.relations))
     return np.asarray(links[np.isin(links[:, 0], sources)])
 
 
 def _generate(
-    model: Ensemble,
+    model: Model,
     triples: np.ndarray,
     sources: np.ndarray,
     count: int,
@@ -103,7 +105,7 @@ def _generate(
     The model itself then judges them, so a link has the probability that `predict` gives it.
     """
     queries = np.unique(_links(model, triples, sources)[:, :2], axis=0)
-    is_latent = model.config.latent != "none"
+    is_latent = bool(model.embedding.network.latents)
     samples = latents.sampled_models(model, _SAMPLES, seed) if is_latent else [model]
     choice = Choice(max(_PER_RELATION, -(-count * len(sources) // max(len(queries), 1))))
     proposed = np.concatenate([search.propose(sample, queries, choice) for sample in samples])
@@ -135,7 +137,7 @@ def _turns(groups: np.ndarray) -> np.ndarray:
 
 
 def _known_links(
-    model: Ensemble, triples: np.ndarray, centre: int, suggested: np.ndarray
+    model: Model, triples: np.ndarray, centre: int, suggested: np.ndarray
 ) -> np.ndarray:
     """A few of an entity's links, to distinct neighbours and by as many relations as possible.
 
@@ -144,27 +146,27 @@ def _known_links(
     """
     own = triples[(triples[:, ::2] == centre).sum(1) == 1]
     neighbours = own[:, ::2].sum(1) - centre
-    sizes = np.log1p(model.roles.degrees)
+    sizes = np.log1p(model.graph.roles.degrees)
     order = np.lexsort((abs(sizes[neighbours] - sizes[centre]), ~np.isin(own[:, 1], suggested)))
     order = order[_turns(neighbours[order]) == 0]
     return np.asarray(own[order[np.argsort(_turns(own[order, 1]), kind="stable")[:_KNOWN_LINKS]]])
 
 
-def over_graph(model: Ensemble, top: int, assumption: search.Assumption) -> Suggestions:
+def over_graph(model: Model, top: int, assumption: search.Assumption) -> Suggestions:
     """The likeliest new facts among the best few answers to every query of training."""
     found, curve, note = search.whole_graph(model, Choice(top).count)
     columns, notes = search.describe(model, found, assumption, curve)
     return Suggestions(columns, [*notes, note])
 
 
-def for_new_entity(model: Ensemble, top: int, seed: int) -> Suggestions:
+def for_new_entity(model: Model, top: int, seed: int) -> Suggestions:
     """The likeliest links of an entity drawn from the prior."""
     choice = Choice(top, seen_only=True)
     grown, component = latents.with_new_entity(model, _SEED.checked("sample_seed", seed))
     new, label = len(model.entities), grown.entities[-1]
     proposed = search.propose(grown, search.pairs(new, np.arange(2 * len(model.relations))), choice)
     # Calibration knows nothing of an entity without links, so the scores choose.
-    scores = triple_scores(grown.score_chunks, proposed, len(model.relations))
+    scores = triple_scores(grown.scorer, proposed, len(model.relations))
     found = facts.Facts(proposed, scores, scores).best()
     found = _varied(found, new, found.triples[:, 1], choice.count)
     count = len(found.triples)

@@ -2,28 +2,30 @@
 
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kgjax.answers import latents
-from kgjax.answers.ensemble import Ensemble
 from kgjax.core import ownership, storage
 from kgjax.errors import KgjaxError
 
+if TYPE_CHECKING:
+    from kgjax.answers.model import Model
 
-def export(model: Ensemble, path: Path, overwrite: bool) -> None:
+
+def export(model: Model, path: Path, overwrite: bool) -> None:
     """Writes the first seed's entities, relations and inverse relations, in id order."""
     writer = {".parquet": _write_parquet, ".npz": _write_npz}.get(path.suffix.lower())
     if writer is None:
         raise KgjaxError(f"Cannot tell what to write to {path}: end it in .parquet or .npz.")
     ownership.require_free(path, overwrite)
-    data, (_, weights, vectors) = model.data, model.contents.members[0]
-    entities = {"vector": vectors["entity"]["vector"], **latents.summary(model, "entity")}
-    if "bias" in weights["entity"]:
-        entities["bias"] = weights["entity"]["bias"]
+    data, (_, weights, vectors) = model.data, model.embedding.members[0]
+    entities = {"vector": vectors.entity.vector, **latents.summary(model, "entity")}
+    if weights.entity.bias is not None:
+        entities["bias"] = weights.entity.bias
     tables = {"entity": {"label": data.entities, "name": data.entity_names, **entities}}
-    both = {"vector": vectors["relation"]["vector"], **latents.summary(model, "relation")}
+    both = {"vector": vectors.relation.vector, **latents.summary(model, "relation")}
     for half, kind in enumerate(("relation", "inverse_relation")):
         own = {name: np.split(column, 2)[half] for name, column in both.items()}
         tables[kind] = {"label": data.relations, "name": data.relation_names, **own}

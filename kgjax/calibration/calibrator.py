@@ -15,7 +15,7 @@ from kgjax.evaluation.triple_scores import gather_evidence, ranks_of
 from kgjax.graph.answers import KnownAnswers, contains
 from kgjax.graph.queries import as_queries
 from kgjax.graph.roles import Roles
-from kgjax.model.scoring import ScoreChunks
+from kgjax.model.scorer import Scorer
 
 SAMPLED_BASE_RATE = 0.1
 # Triples x entities bounds the time, between these numbers of triples.
@@ -124,13 +124,13 @@ class Calibrator:
         asked = np.concatenate([held_out, self._searched[:, [0, 1, 0]]])
         self._known = KnownAnswers(facts, relations, asked)
 
-    def __call__(self, score_chunks: ScoreChunks) -> Calibration:
+    def __call__(self, scorer: Scorer) -> Calibration:
         entities, relations = self._sizes
-        queries = query_calibration.fit(score_chunks, self._queries, self._known, entities)
-        guesses = triple_calibration.guess(score_chunks, self._searched, self._known, self._train)
+        queries = query_calibration.fit(scorer, self._queries, self._known, entities)
+        guesses = triple_calibration.guess(scorer, self._searched, self._known, self._train)
         is_new = ~contains(self._facts, guesses)
         triples = np.concatenate([self._true, self._false, guesses[is_new]])
-        evidence = gather_evidence(score_chunks, triples, self._train, queries)
+        evidence = gather_evidence(scorer, triples, self._train, queries)
         truth = np.arange(len(triples)) < len(self._true)
 
         some = slice(len(self._true) + len(self._false))

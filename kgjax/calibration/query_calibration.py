@@ -13,7 +13,7 @@ import numpy as np
 from kgjax.calibration.fitting import minimise
 from kgjax.evaluation.candidates import Block, Profile, bin_edges, in_query_order, sweep
 from kgjax.graph.answers import KnownAnswers
-from kgjax.model.scoring import ScoreChunks
+from kgjax.model.scorer import Scorer
 
 # Bands start at ranks 1, 2, 10, 100 and 1,000.
 _BAND_BINS = np.searchsorted(bin_edges(1000), [0, 1, 9, 99, 999], side="right") - 1
@@ -77,14 +77,14 @@ class QueryCalibration(NamedTuple):
 
 
 def fit(
-    score_chunks: ScoreChunks, queries: np.ndarray, known: KnownAnswers, num_entities: int
+    scorer: Scorer, queries: np.ndarray, known: KnownAnswers, num_entities: int
 ) -> QueryCalibration:
     """Fits to the `as_queries` of held-out triples, hiding each query's other known answers."""
 
     def sketch(block: Block) -> tuple[np.ndarray, ...]:
         return block.indices, block.scores[block.rows, queries[block.indices, 2]], *block.profile
 
-    _, own, *profile = in_query_order(sweep(score_chunks, queries, known, num_entities, sketch))
+    _, own, *profile = in_query_order(sweep(scorer, queries, known, num_entities, sketch))
     whole = Profile(*profile)
     # The conformal threshold comes from answers whose triple the rates were not fitted to.
     odd = np.tile(np.arange(len(queries) // 2) % 2 == 1, 2)

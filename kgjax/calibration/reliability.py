@@ -14,7 +14,7 @@ from kgjax.evaluation.triple_scores import gather_evidence
 from kgjax.graph.answers import KnownAnswers
 from kgjax.graph.queries import as_queries
 from kgjax.graph.roles import Roles
-from kgjax.model.scoring import ScoreChunks
+from kgjax.model.scorer import Scorer
 
 BINS = 10
 
@@ -50,7 +50,7 @@ def classification_metrics(chances: np.ndarray, truth: np.ndarray) -> dict[str, 
 
 
 def classify_split(
-    score_chunks: ScoreChunks,
+    scorer: Scorer,
     calibration: Calibration,
     train: Roles,
     data: Dataset,
@@ -64,14 +64,14 @@ def classify_split(
     # Where only some of the true triples may be used, the same share of the false ones is.
     false = false[fixed_sample(len(false), -(-len(false) * len(true) // len(data.split(split))))]
     triples = np.concatenate([true, false])
-    evidence = gather_evidence(score_chunks, triples, train, calibration.queries)
+    evidence = gather_evidence(scorer, triples, train, calibration.queries)
     log_odds = calibration.triples.log_odds(evidence, triples[:, 1])
     chances = probabilities(log_odds, calibration.base_rate)
     return classification_metrics(chances, np.arange(len(triples)) < len(true))
 
 
 def check_queries(
-    score_chunks: ScoreChunks,
+    scorer: Scorer,
     calibration: Calibration,
     data: Dataset,
     split: str = "test",
@@ -99,7 +99,7 @@ def check_queries(
         sizes = (block.open_scores >= floors[:, None]).sum(1)
         return block.indices, np.exp(chance), best == answers, covered, sizes
 
-    parts = sweep(score_chunks, queries, known_answers(data, split), len(data.entities), check)
+    parts = sweep(scorer, queries, known_answers(data, split), len(data.entities), check)
     _, chances, right, covered, sizes = in_query_order(parts)
     return {
         **reliability(chances, right),

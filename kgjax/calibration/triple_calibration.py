@@ -9,7 +9,7 @@ from kgjax.evaluation.candidates import Block, in_query_order, sweep
 from kgjax.graph.answers import KnownAnswers
 from kgjax.graph.queries import as_queries, from_queries
 from kgjax.graph.roles import Roles
-from kgjax.model.scoring import ScoreChunks
+from kgjax.model.scorer import Scorer
 
 # Standard deviations of the priors on the shared weights, and on each relation's departure.
 _SHARED_PRIOR = 1.0
@@ -111,14 +111,12 @@ def search_queries(roles: Roles, count: int) -> np.ndarray:
     )
 
 
-def guess(
-    score_chunks: ScoreChunks, queries: np.ndarray, known: KnownAnswers, roles: Roles
-) -> np.ndarray:
+def guess(scorer: Scorer, queries: np.ndarray, known: KnownAnswers, roles: Roles) -> np.ndarray:
     """A triple for each of (n, 2) queries, from the model's best few answers that are not known."""
 
     def pick(block: Block) -> tuple[np.ndarray, ...]:
         wanted = block.score_at(block.rows, block.indices % GUESSED_PLACES)
         return block.indices, (block.open_scores == wanted[:, None]).argmax(1)
 
-    _, answers = in_query_order(sweep(score_chunks, queries, known, roles.num_entities, pick))
+    _, answers = in_query_order(sweep(scorer, queries, known, roles.num_entities, pick))
     return from_queries(np.column_stack([queries, answers]), roles.num_relations)

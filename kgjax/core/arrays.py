@@ -45,14 +45,14 @@ def add_rows(table: Array, rows: Array, values: Array) -> Array:
 
 
 @jax.custom_vjp
-def take_each(table: Array, rows: tuple[Array, ...]) -> tuple[Array, ...]:
+def take_each(table: Array, rows: tuple[Array | None, ...]) -> Any:
     """`take_rows` for each of `rows`. The gradients are added into one table, not one each."""
-    return tuple(take_rows(table, x) for x in rows)
+    return jax.tree.map(lambda x: take_rows(table, x), rows)
 
 
 def _add_each(saved: tuple[Array, tuple[Array, ...]], cotangents: Any) -> tuple[Array, None]:
     total = jnp.zeros_like(saved[0])
-    for rows, values in zip(saved[1], cotangents, strict=True):
+    for rows, values in zip(*map(jax.tree.leaves, (saved[1], cotangents)), strict=True):
         total = add_rows(total, rows, values)
     return total, None
 

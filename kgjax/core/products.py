@@ -1,7 +1,6 @@
 """The large matrix products, which follow the `precision` setting on every back end."""
 
 import contextlib
-import functools
 from typing import Any
 
 import jax
@@ -9,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from kgjax.core.devices import on_cpu
+from kgjax.core.gradients import with_gradient
 
 _JAX_NAMES = {"float32": "highest", "bfloat16": "bfloat16"}
 
@@ -27,17 +27,6 @@ def _einsum(subscripts: str, a: Array, b: Array) -> Array:
     if _is_bfloat16():
         a, b = a.astype(jnp.bfloat16), b.astype(jnp.bfloat16)
     return jnp.einsum(subscripts, a, b, preferred_element_type=jnp.float32)
-
-
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def product(subscripts: str, a: Array, b: Array) -> Array:
-    """`jnp.einsum` of float32 arrays, in which every index occurs twice or more."""
-    return _einsum(subscripts, a, b)
-
-
-def matmul(a: Array, b: Array, *_: Any, **__: Any) -> Array:
-    """(..., i) times (i, o). It also serves as the `dot_general` of a `flax.linen.Dense`."""
-    return product("ni,io->no", a.reshape(-1, len(b)), b).reshape(*a.shape[:-1], b.shape[1])
 
 
 def _laid_out(x: Array) -> Array:
@@ -68,4 +57,12 @@ def _gradients(subscripts: str, saved: tuple[Array, Array], cotangent: Array) ->
     return d_a, _einsum(f"{of_result},{of_a}->{of_b}", cotangent, a)
 
 
-product.defvjp(lambda subscripts, a, b: (product(subscripts, a, b), (a, b)), _gradients)
+@with_gradient(_gradients, static=1)
+def product(subscripts: str, a: Array, b: Array) -> Array:
+    """`jnp.einsum` of float32 arrays, in which every index occurs twice or more."""
+    return _einsum(subscripts, a, b)
+
+
+def matmul(a: Array, b: Array, *_: Any, **__: Any) -> Array:
+    """(..., i) times (i, o). It also serves as the `dot_general` of a `flax.linen.Dense`."""
+    return product("ni,io->no", a.reshape(-1, len(b)), b).reshape(*a.shape[:-1], b.shape[1])

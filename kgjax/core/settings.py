@@ -3,18 +3,28 @@
 import copy
 import dataclasses
 import difflib
-import functools
 import math
 import numbers
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from kgjax.errors import KgjaxError
+
+if TYPE_CHECKING:
+    from kgjax.core.parts import Registry
 
 
 @dataclasses.dataclass(frozen=True)
 class Setting:
-    """A setting's default, help text and allowed values. Its type is the default's."""
+    """A setting's default, help text and allowed values. Its type is the default's.
+
+    Attributes:
+      choices: the only values, if there are few.
+      minimum, below, positive: the bounds of a number.
+      traced: it is an array in a step, so runs that differ only in it are vmapped together.
+      needs: it is read only if these settings have these values; True stands for any but zero.
+      registry: the parts of which it names one.
+    """
 
     default: Any
     help: str
@@ -22,8 +32,9 @@ class Setting:
     minimum: float = 0
     below: float = 2**31
     positive: bool = False
-    # A traced setting is an array in the training state, so runs that differ in it can be vmapped.
     traced: bool = False
+    needs: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    registry: Registry[Any] | None = None
 
     def checked(self, name: str, value: Any) -> Any:
         """`value` in the setting's own type, or an error that names it."""
@@ -58,8 +69,31 @@ class Setting:
 
 
 def setting(default: Any, help: str, **allowed: Any) -> Any:
-    """A dataclass field that holds its `Setting` until a value is given or filled in."""
-    return dataclasses.field(default=Setting(default, help, **allowed))
+    """Declares a field of a part as a setting: a flag, and an argument of `Config`.
+
+    Args:
+      default: a bool, int, float or str, whose type is the setting's.
+      help: one or two sentences for `--help`.
+      allowed: `choices`, `minimum` (0 by default), `below`, `positive`, `traced` or `needs`, as
+        `Setting` describes them.
+    """
+    declared = Setting(default, help, **allowed)
+    return dataclasses.field(default=default, metadata={"setting": declared})
+
+
+def rate(default: float, help: str) -> Any:
+    """A traced `setting` from 0 to below 1, such as a dropout rate."""
+    return setting(default, help, below=1, traced=True)
+
+
+def is_off(value: Any) -> bool:
+    """Whether a traced setting is zero in every run of the program, so its work can be skipped."""
+    return isinstance(value, int | float) and value == 0
+
+
+def listed(text: str) -> list[str]:
+    """The distinct names in a setting that lists them with commas."""
+    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
 
 
 def unknown(what: str, value: Any, choices: Iterable[Any]) -> KgjaxError:
@@ -73,28 +107,9 @@ def unknown(what: str, value: Any, choices: Iterable[Any]) -> KgjaxError:
 
 def conflict(cause: str, *remedies: Mapping[str, Any]) -> KgjaxError:
     """The error for settings that cannot work together. Each remedy is a whole set of changes."""
-    spelled = (
-        " and ".join(f"{name}={str(value).lower()}" for name, value in remedy.items())
-        for remedy in remedies
-    )
-    return KgjaxError(f"{cause}: set {', or else '.join(spelled)}.")
+    return KgjaxError(f"{cause}: set {', or else '.join(map(spelled, remedies))}.")
 
 
-def by_name_only[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """A dataclass's method that takes fields by name, with a KgjaxError for any other argument."""
-
-    @functools.wraps(function)
-    def checked(*values: P.args, **named: P.kwargs) -> R:
-        instance: Any = values[0]
-        if len(values) > 1:
-            raise KgjaxError(
-                f"Settings are given by name, and {values[1]!r} has none: write, for example, "
-                'model="transe" or epochs=3, or put ** before a dict.'
-            )
-        names = [field.name for field in dataclasses.fields(instance)]
-        for name in named:
-            if name not in names:
-                raise unknown("setting", name, names)
-        return function(*values, **named)
-
-    return checked
+def spelled(values: Mapping[str, Any]) -> str:
+    """`flow_layers=3 and residual=true`."""
+    return " and ".join(f"{name}={str(value).lower()}" for name, value in values.items())

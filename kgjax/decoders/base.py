@@ -1,24 +1,25 @@
 """The contract of a decoder."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, override
 
-import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax.config import Config
 from kgjax.core.products import product
+from kgjax.core.stage import Stage
+from kgjax.errors import KgjaxError
 from kgjax.step_context import StepContext
 
+if TYPE_CHECKING:
+    pass
 
-class Decoder(nn.Module):
+
+class Decoder(Stage):
     """Turns (entity, relation) into a query vector, and compares queries with candidates.
 
     Only `query` is required. One triple, sampled negatives and all entities are all scored by
     `compare`. Higher scores are likelier.
     """
-
-    config: Config
 
     # Each candidate's own learned number is added to its score.
     entity_bias: ClassVar[bool] = False
@@ -26,8 +27,10 @@ class Decoder(nn.Module):
     is_distance: ClassVar[bool] = False
 
     @classmethod
-    def check(cls, config: Config) -> None:
-        """Raise a KgjaxError for settings that this decoder cannot work with."""
+    @override
+    def check_contract(cls) -> None:
+        if cls.query is Decoder.query:
+            raise KgjaxError(f"The decoder {cls.__name__} has no query method: give it one.")
 
     def query(self, entities: Array, relations: Array, context: StepContext | None) -> Array:
         """(n, dim) query vectors from (n, dim) entity and relation vectors."""

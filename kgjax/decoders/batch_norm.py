@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax.step_context import StepContext
+from kgjax.step_context import StepContext, psum
 
 _MOMENTUM = 0.9
 _EPSILON = 1e-5
@@ -17,9 +17,9 @@ def moments(x: Array, channels: int, context: StepContext) -> tuple[Array, Array
     """Each channel's mean and variance over the real rows of (n, width) `x` on all devices."""
 
     def total(values: Array) -> Array:
-        return context.total((values * context.mask[:, None]).sum(0).reshape(-1, channels).sum(0))
+        return psum((values * context.mask[:, None]).sum(0).reshape(-1, channels).sum(0), context)
 
-    count = jnp.maximum(context.total(context.mask.sum()), 1) * (x.shape[1] // channels)
+    count = jnp.maximum(psum(context.mask.sum(), context), 1) * (x.shape[1] // channels)
     mean = total(x) / count
     return mean, jnp.maximum(total(x**2) / count - mean**2, 0)
 

@@ -1,13 +1,15 @@
 """DistMult (Yang et al., 2015) and ComplEx (Trouillon et al., 2016)."""
 
-from typing import override
+from typing import TYPE_CHECKING, override
 
 from jax import Array
 
-from kgjax.config import Config
 from kgjax.decoders import complex_numbers
 from kgjax.decoders.base import Decoder, dot
 from kgjax.step_context import StepContext
+
+if TYPE_CHECKING:
+    from kgjax.config import Config
 
 
 class DistMult(Decoder):

@@ -1,11 +1,15 @@
 """Vectors of complex numbers, stored as their real parts followed by their imaginary parts."""
 
+from typing import TYPE_CHECKING
+
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax.config import Config
 from kgjax.core.settings import conflict
 from kgjax.decoders.base import root
+
+if TYPE_CHECKING:
+    from kgjax.config import Config
 
 
 def multiply(a: Array, b: Array, conjugate_a: bool = False) -> Array:

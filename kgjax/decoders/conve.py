@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import ClassVar, override
+from typing import TYPE_CHECKING, ClassVar, override
 
 import flax.linen as nn
 import jax
@@ -11,12 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from kgjax.config import Config
 from kgjax.core.products import product
-from kgjax.core.settings import conflict
+from kgjax.core.settings import conflict, rate, setting
 from kgjax.decoders.base import Decoder
 from kgjax.decoders.batch_norm import BatchNorm, Centre
 from kgjax.step_context import StepContext, dropout
+
+if TYPE_CHECKING:
+    from kgjax.config import Config
 
 _KERNEL = 3
 # Under `passthrough`: the noise in the copying filters and in the projection; the query's scale.
@@ -78,6 +80,15 @@ class ConvE(Decoder):
     the first steps would move every answer in the same direction.
     """
 
+    filters: int = setting(4, "ConvE's 3 x 3 filters.", minimum=1)
+    feature_dropout: float = rate(0.0, "Dropout on ConvE's channels.")
+    hidden_dropout: float = rate(0.3, "Dropout on ConvE's projection.")
+    passthrough: bool = setting(
+        False,
+        "ConvE starts by passing its inputs through to the query, which it centres. "
+        "It then learns in far fewer steps.",
+    )
+
     entity_bias: ClassVar[bool] = True
 
     @classmethod
@@ -93,10 +104,10 @@ class ConvE(Decoder):
     @nn.compact
     @override
     def query(self, entities: Array, relations: Array, context: StepContext | None) -> Array:
-        dim, filters = self.config.dim, self.config.filters
+        dim, filters = self.dim, self.filters
         new_kernel: Callable[..., Array] = nn.initializers.normal(1 / _KERNEL)
         new_projection: Callable[..., Array] = nn.initializers.lecun_normal()
-        if self.config.passthrough:
+        if self.passthrough:
             new_kernel = _passing_kernel
             new_projection = functools.partial(_passing_projection, filters=filters)
         kernel = self.param("kernel", new_kernel, (_KERNEL, _KERNEL, filters))
@@ -104,8 +115,8 @@ class ConvE(Decoder):
         x = BatchNorm(1, learned=False, name="input_norm")(x, context)
         x = convolve(x.reshape(len(x), 2 * vector_height(dim), -1), kernel)
         x = nn.relu(BatchNorm(filters, name="feature_norm")(x, context))
-        x = dropout(x, context, "feature_dropout", "features", channels=filters)
+        x = dropout(x, context, self.feature_dropout, "features", channels=filters)
         projection = self.param("projection", new_projection, (x.shape[1], dim))
-        x = dropout(product("nf,fd->nd", x, projection), context, "hidden_dropout", "hidden")
+        x = dropout(product("nf,fd->nd", x, projection), context, self.hidden_dropout, "hidden")
         x = nn.relu(BatchNorm(dim, name="hidden_norm")(x, context))
-        return _QUERY_GAIN * Centre(name="centre")(x, context) if self.config.passthrough else x
+        return _QUERY_GAIN * Centre(name="centre")(x, context) if self.passthrough else x

@@ -1,17 +1,20 @@
 """TransE (Bordes et al., 2013) and RotatE (Sun et al., 2019): scores are negated distances."""
 
 from collections.abc import Callable
-from typing import ClassVar, override
+from typing import TYPE_CHECKING, ClassVar, override
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax.config import Config
 from kgjax.core.devices import chunk_elements, on_cpu
+from kgjax.core.settings import setting
 from kgjax.decoders import complex_numbers
 from kgjax.decoders.base import Decoder, dot, root
 from kgjax.step_context import StepContext
+
+if TYPE_CHECKING:
+    from kgjax.config import Config
 
 _MOST_DIFFERENCES = 2**24
 
@@ -36,6 +39,9 @@ def l1_distances(queries: Array, candidates: Array, magnitudes: Callable[[Array]
 class TransE(Decoder):
     """NKGE Eq. 6 and 8: the distance from head + relation to tail."""
 
+    norm: int = setting(2, "TransE's and RotatE's distance: L1 or L2.", choices=(1, 2))
+    distance_scale: float = setting(8.0, "What distances are multiplied by.", positive=True)
+
     is_distance: ClassVar[bool] = True
 
     @override
@@ -44,9 +50,9 @@ class TransE(Decoder):
 
     @override
     def compare(self, queries: Array, candidates: Array) -> Array:
-        if self.config.norm == 2:
-            return -self.config.distance_scale * l2_distances(queries, candidates)
-        return -self.config.distance_scale * l1_distances(queries, candidates, self.magnitudes)
+        if self.norm == 2:
+            return -self.distance_scale * l2_distances(queries, candidates)
+        return -self.distance_scale * l1_distances(queries, candidates, self.magnitudes)
 
     @override
     def relation_scores(self, heads: Array, tails: Array, relations: Array) -> Array:
@@ -74,7 +80,7 @@ class RotatE(TransE):
         """By the L2 distance under either norm, since only that is one product."""
         lengths = (heads**2 + tails**2).sum(1, keepdims=True)
         turns = complex_numbers.multiply(heads, tails, conjugate_a=True)
-        return -self.config.distance_scale * root(lengths - 2 * dot(turns, _rotations(relations)))
+        return -self.distance_scale * root(lengths - 2 * dot(turns, _rotations(relations)))
 
     @override
     def magnitudes(self, vectors: Array) -> Array:

@@ -12,6 +12,7 @@ from kgjax.display import charts, figures, markup
 from kgjax.display.headings import HEADINGS, reranking_notes
 from kgjax.display.markup import image, table, text
 from kgjax.evaluation.division import fixed_sample
+from kgjax.evaluation.metrics import measure, unfitted
 from kgjax.graph import neighbours
 from kgjax.runs.workdir import History
 
@@ -58,7 +59,7 @@ def _accuracy(model: Model, split: str | None) -> Iterator[str]:
         yield text("p", "Every triple was used for training, so none is left to measure with.")
         return
     data = model.data
-    found = model.measure(data, split)
+    found = measure(model.scorer, data, split)
 
     def row(group: Mapping[str, Any], ranking: str = "filtered") -> dict[str, Any]:
         measures = {heading: group[ranking][name] for name, heading in HEADINGS.items()}
@@ -86,13 +87,18 @@ def _spelled(label: str, name: str) -> str:
 
 
 def _reliability(model: Model, split: str | None) -> Iterator[str]:
-    calibration, chunks, data = model.calibration, model.score_chunks, model.data
+    calibration, chunks, data = model.calibration, model.scorer, model.data
     if calibration is None or split is None:
         yield text("p", str(model.uncalibrated))
         return
     most = max(_CHECKED_SCORES // (2 * len(data.entities)), 100)
     queries = reliability.check_queries(
-        chunks, calibration, data, split, most_triples=most, triples=model.unfitted(data, split)
+        chunks,
+        calibration,
+        data,
+        split,
+        most_triples=most,
+        triples=unfitted(model.scorer, data, split),
     )
     checks = {"best answers": queries}
     yield text(
@@ -105,7 +111,7 @@ def _reliability(model: Model, split: str | None) -> Iterator[str]:
         * (split == "valid"),
     )
     if triples := reliability.classify_split(
-        chunks, calibration, model.roles, data, split, model.unfitted(data, split)
+        chunks, calibration, model.graph.roles, data, split, unfitted(model.scorer, data, split)
     ):
         checks["verified triples"] = triples
         yield text(
@@ -118,7 +124,7 @@ def _reliability(model: Model, split: str | None) -> Iterator[str]:
 
 
 def _coverage(model: Model) -> Iterator[str]:
-    coverage = neighbours.coverage(model.data.graph, matching=model.config.matching)  # type: ignore[arg-type]
+    coverage = neighbours.coverage(model.data.graph, matching=model.config.matching)
     yield text(
         "p",
         f"{coverage} Topological neighbours share a training triple; semantic ones have the name "
@@ -129,8 +135,8 @@ def _coverage(model: Model) -> Iterator[str]:
 
 def _latent_space(model: Model) -> Iterator[str]:
     rows = fixed_sample(len(model.entities), _MAPPED_ENTITIES)
-    vectors = model.contents.members[0].vectors["entity"]["vector"][rows]
-    posterior, degrees = latents.summary(model, "entity", rows), model.roles.degrees[rows]
+    vectors = model.embedding.members[0].vectors.entity.vector[rows]
+    posterior, degrees = latents.summary(model, "entity", rows), model.graph.roles.degrees[rows]
     sentences = [
         f"{len(rows):,} of {len(model.entities):,} entities.",
         None if posterior else "This model's entities are points, with no posterior.",

@@ -1,13 +1,19 @@
 """The contract of an encoder. The base class is the `lookup` encoder."""
 
-from typing import ClassVar, NamedTuple, override
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, override
 
-import flax.linen as nn
 from jax import Array
 
-from kgjax.config import Config
+from kgjax.core.parts import Part
+from kgjax.core.stage import Stage
+from kgjax.encoders.neighbours import Neighbours
+from kgjax.encoders.subgraph import Subgraph
+from kgjax.errors import KgjaxError
 from kgjax.graph.edges import Edges
 from kgjax.step_context import StepContext
+
+if TYPE_CHECKING:
+    from kgjax.config import Config
 
 
 class Cells(NamedTuple):
@@ -19,34 +25,73 @@ class Cells(NamedTuple):
     gates: Array
 
 
-class Encoder(nn.Module):
-    """Turns embeddings into entity vectors in two stages, of which a subclass overrides either.
+class Encoder(Stage):
+    """Turns embeddings into the vectors that are scored.
+
+    A subclass overrides `encode`, or `__call__` if it needs only the entities' embeddings. With a
+    memory, it also overrides `fuse`.
 
     Attributes:
-      config: the settings.
+      num_entities: in the whole graph.
       num_relations: relations, with their inverses.
     """
 
-    config: Config
+    num_entities: int
     num_relations: int
 
     uses_edges: ClassVar[bool] = False
     uses_memory: ClassVar[bool] = False
 
     @classmethod
+    @override
+    def parts(cls, config: Config) -> list[type[Part]]:
+        readers = {Subgraph: cls.uses_edges, Neighbours: cls.uses_memory}
+        return [part for part, is_used in readers.items() if is_used]
+
+    @classmethod
+    @override
+    def check_contract(cls) -> None:
+        if cls.uses_memory == (cls.fuse is Encoder.fuse):
+            raise KgjaxError(
+                f"The encoder {cls.__name__} has only one of uses_memory = True and a fuse method: "
+                "give it both, or neither."
+            )
+
+    @classmethod
+    @override
     def check(cls, config: Config) -> None:
-        """Raise a KgjaxError for settings that this encoder cannot work with."""
+        if not cls.uses_memory:
+            Neighbours.refuse_fusion(config)
 
     @classmethod
     def encodes(cls) -> bool:
-        """Whether the first stage is overridden."""
-        return cls.__call__ is not Encoder.__call__
+        """Whether `encode` changes its input."""
+        return cls.encode is not Encoder.encode or cls.__call__ is not Encoder.__call__
+
+    def encode(
+        self,
+        entities: Array,
+        relations: Array,
+        ids: Array,
+        edges: Edges | None,
+        context: StepContext | None,
+    ) -> tuple[Array, Array]:
+        """New entity and relation vectors, in the shapes given. The latent acts on these.
+
+        Args:
+          entities: (n, dim) embeddings of some of the entities: a step reads only those it needs.
+          relations: (num_relations, dim) embeddings of all relations, and then of their inverses.
+          ids: (n,) which entity each row of `entities` is.
+          edges: between rows of `entities`, if `uses_edges`.
+          context: None outside training.
+        """
+        return self(entities, edges, context), relations
 
     @override
     def __call__(
         self, embeddings: Array, edges: Edges | None, context: StepContext | None
     ) -> Array:
-        """(n, dim) vectors that hold for every relation. The latent acts on these."""
+        """The entity vectors of `encode`, for an encoder that leaves the relations as they are."""
         return embeddings
 
     def fuse(

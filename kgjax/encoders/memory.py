@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from kgjax.core.products import matmul
+from kgjax.core.settings import setting
 from kgjax.encoders.base import Cells, Encoder
 from kgjax.step_context import StepContext, dropout
 
@@ -43,6 +44,13 @@ def gated(structure: Array, read: Array, logits: Array) -> Array:
 class CBOW(Encoder):
     """Reads the plain sum of the cells."""
 
+    gate: str = setting(
+        "context",
+        "The gate is the entity's own, or also sees the relation and the memory's read.",
+        choices=("context", "entity"),
+    )
+    encoder_dropout: float
+
     uses_memory: ClassVar[bool] = True
 
     @nn.compact
@@ -50,11 +58,11 @@ class CBOW(Encoder):
     def fuse(
         self, entities: Array, relations: Array, cells: Cells, context: StepContext | None
     ) -> Array:
-        read = dropout(self._read(relations, cells), context, "encoder_dropout", "read")
+        read = dropout(self._read(relations, cells), context, self.encoder_dropout, "read")
         logits = cells.gates
-        if self.config.gate == "context":
+        if self.gate == "context":
             zeros = nn.initializers.zeros
-            layer = nn.Dense(self.config.dim, kernel_init=zeros, dot_general=matmul, name="gate")
+            layer = nn.Dense(self.dim, kernel_init=zeros, dot_general=matmul, name="gate")
             logits = logits + layer(jnp.concatenate([relations, read], 1))
         self.sow("intermediates", "openness", nn.sigmoid(logits))
         return gated(entities, read, logits)
@@ -66,23 +74,30 @@ class CBOW(Encoder):
 class MemoryNetwork(CBOW):
     """Reads by attention hops that share their weights; the first query is the relation."""
 
+    hops: int = setting(1, "Attention hops over the memory (L).", minimum=1)
+    attention: str = setting(
+        "dot",
+        "Scaled dot-product attention, or NKGE's additive form, which barely sees the query.",
+        choices=("dot", "additive"),
+    )
+
     @override
     def _read(self, relations: Array, cells: Cells) -> Array:
-        dim, zeros = self.config.dim, nn.initializers.zeros
+        dim, zeros = self.dim, nn.initializers.zeros
         matrix = nn.initializers.lecun_normal()
         review = self.param("review", matrix, (dim, dim)), self.param("review_bias", zeros, (dim,))
-        if self.config.attention == "dot":
+        if self.attention == "dot":
             weight, bias = self.param("attention", matrix, (dim, dim)), None
         else:
             weight = self.param("attention", nn.initializers.normal(dim**-0.5), (2 * dim,))
             bias = self.param("attention_bias", zeros, ())
         query = relations
-        for _ in range(self.config.hops):
+        for _ in range(self.hops):
             if bias is None:
                 logits = dot_logits(cells.vectors, query, weight)
             else:
                 logits = additive_logits(cells.vectors, query, weight, bias)
             attention = attend(logits, cells.mask)
-            self.sow("intermediates", "attention", attention)
+            self.sow("intermediates", "attended", attention)
             query = hop(cells.vectors, attention, query, *review)
         return query

@@ -1,6 +1,5 @@
 """Relational message passing as a chunked segment sum, whose memory is bounded in both passes."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +10,7 @@ from jax import Array
 
 from kgjax.core.arrays import add_rows, pad_rows, round_up, take_rows
 from kgjax.core.devices import chunk_elements
+from kgjax.core.gradients import with_gradient
 from kgjax.graph.edges import Edges
 
 # (weights (t, ...), vectors (t, m, ...)) -> (t, m, ...): t tiles of m vectors, one weight each.
@@ -64,21 +64,6 @@ def _weighted(vectors: Array, chunk: Edges) -> Array:
     return vectors * jnp.expand_dims(chunk.weights, range(2, vectors.ndim))
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _sum_chunks(transform: Transform, weights: Array, x: Array, chunks: Edges) -> Array:
-    def add_chunk(total: Array, chunk: Edges) -> tuple[Array, None]:
-        messages = transform(take_rows(weights, chunk.relations), take_rows(x, chunk.senders))
-        return add_rows(total, chunk.receivers, _weighted(messages, chunk)), None
-
-    return jax.lax.scan(add_chunk, jnp.zeros_like(x), chunks)[0]
-
-
-def _forward(
-    transform: Transform, weights: Array, x: Array, chunks: Edges
-) -> tuple[Array, tuple[Array, Array, Edges]]:
-    return _sum_chunks(transform, weights, x, chunks), (weights, x, chunks)
-
-
 def _backward(
     transform: Transform, saved: tuple[Array, Array, Edges], cotangent: Array
 ) -> tuple[Array, Array, None]:
@@ -100,4 +85,10 @@ def _backward(
     return total(0, weights, chunks.relations), total(1, x, chunks.senders), None
 
 
-_sum_chunks.defvjp(_forward, _backward)
+@with_gradient(_backward, static=1)
+def _sum_chunks(transform: Transform, weights: Array, x: Array, chunks: Edges) -> Array:
+    def add_chunk(total: Array, chunk: Edges) -> tuple[Array, None]:
+        messages = transform(take_rows(weights, chunk.relations), take_rows(x, chunk.senders))
+        return add_rows(total, chunk.receivers, _weighted(messages, chunk)), None
+
+    return jax.lax.scan(add_chunk, jnp.zeros_like(x), chunks)[0]

@@ -15,9 +15,9 @@ import jax
 import numpy as np
 
 from kgjax.core import devices
-from kgjax.evaluation.ranks import NonFiniteScores
 from kgjax.graph.answers import KnownAnswers
-from kgjax.model.scoring import ScoreChunks
+from kgjax.graph.queries import Queries
+from kgjax.model.scorer import NonFiniteScores, Scorer
 
 _BLOCK_SCORES = 2**20
 _THREADS = min(os.process_cpu_count() or 1, 8)
@@ -121,7 +121,7 @@ def on_host(chunk: jax.Array) -> np.ndarray:
 
 
 def sweep[T](
-    score_chunks: ScoreChunks,
+    scorer: Scorer,
     queries: np.ndarray,
     known: KnownAnswers,
     num_entities: int,
@@ -130,7 +130,7 @@ def sweep[T](
     """Calls `visit` on blocks that cover the queries, in any order and on several threads.
 
     Args:
-      score_chunks: the model.
+      scorer: the model.
       queries: (n, 2) sources and relations; or (n, 3), with an answer that is never hidden.
       known: the answers to hide.
       num_entities: candidates of each query.
@@ -143,7 +143,7 @@ def sweep[T](
     results: list[T] = []
     size = max(_BLOCK_SCORES // num_entities, 1)
     with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
-        for indices, chunk in score_chunks(queries[:, 0], queries[:, 1]):
+        for indices, chunk in scorer.chunks(Queries(queries[:, 0], queries[:, 1])):
             count = -(-len(indices) // size)
             scores = on_host(chunk)[: len(indices), :num_entities]
             blocks = np.array_split(indices, count), np.array_split(scores, count)

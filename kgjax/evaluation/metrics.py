@@ -8,9 +8,9 @@ from kgjax.data.dataset import SPLITS, Dataset
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.division import calibrates
 from kgjax.evaluation.ranks import Ranks, rank
-from kgjax.graph.answers import KnownAnswers, answers_per_query
+from kgjax.graph.answers import KnownAnswers, answers_per_query, contains
 from kgjax.graph.queries import as_queries
-from kgjax.model.scoring import ScoreChunks
+from kgjax.model.scorer import Scorer
 
 CATEGORIES = ("1-1", "1-N", "N-1", "N-N")
 _MANY = 1.5
@@ -35,14 +35,33 @@ def known_answers(data: Dataset, split: str) -> KnownAnswers:
 
 
 def rank_split(
-    score_chunks: ScoreChunks, data: Dataset, split: str, triples: np.ndarray | None = None
+    scorer: Scorer, data: Dataset, split: str, triples: np.ndarray | None = None
 ) -> Ranks:
     """Ranks of every tail of a split, or of some of its `triples`, then of every head."""
     triples = data.split(split) if triples is None else triples
     if not len(triples):
         raise KgjaxError(f"{data.name} has no {split} triples to rank.")
     queries = as_queries(triples, len(data.relations))
-    return rank(score_chunks, queries, known_answers(data, split), len(data.entities))
+    return rank(scorer, queries, known_answers(data, split))
+
+
+def unfitted(scorer: Scorer, data: Dataset, split: str) -> np.ndarray:
+    """The triples of a split that can measure a scorer: not those that it was fitted on."""
+    triples = data.split(split)
+    if scorer.fitted is None or split == "train":
+        return triples
+    return np.asarray(triples[~contains(scorer.fitted, triples)])
+
+
+def measure(scorer: Scorer, data: Dataset, split: str) -> dict[str, Any]:
+    """The ranking metrics of `kgjax.evaluate`, for a data set in the scorer's ids."""
+    triples = unfitted(scorer, data, split)
+    if len(data.split(split)) and not len(triples):
+        raise KgjaxError(f"The re-ranker was fitted on all these {split} triples: use others.")
+    found = summarise(rank_split(scorer, data, split, triples), data, split, triples)
+    if scorer.fitted is not None:
+        found |= {"raw_comparable": False, "fitted_triples": len(data.split(split)) - len(triples)}
+    return found
 
 
 def summarise(ranks: Ranks, data: Dataset, split: str, triples: np.ndarray) -> dict[str, Any]:

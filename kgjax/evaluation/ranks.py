@@ -11,21 +11,11 @@ from jax import Array
 
 from kgjax.core.arrays import round_up, take_rows
 from kgjax.core.devices import fetch, on_cpu
-from kgjax.errors import KgjaxError
 from kgjax.graph.answers import Grouped, KnownAnswers
-from kgjax.model.scoring import ScoreChunks
+from kgjax.graph.queries import Queries
+from kgjax.model.scorer import NonFiniteScores, Scorer
 
 _PAIRS_FOR_EACH_QUERY = 32
-
-
-class NonFiniteScores(KgjaxError):
-    """A model gave a NaN or an infinity, which has no rank."""
-
-    def __init__(self) -> None:
-        super().__init__(
-            "The model gives scores that are not finite, so it cannot rank: "
-            "train again with a lower learning rate."
-        )
 
 
 class Ranks(NamedTuple):
@@ -77,15 +67,13 @@ def _in_order(rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return (rows << 32) + np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
 
 
-def rank(
-    score_chunks: ScoreChunks, queries: np.ndarray, known: KnownAnswers, num_entities: int
-) -> Ranks:
+def rank(scorer: Scorer, queries: np.ndarray, known: KnownAnswers) -> Ranks:
     """Ranks for (n, 3) queries of source, relation and answer. A repeated query is scored once.
 
     Among m candidates, a rank is (m + 1 + those above - those below) / 2. The answer's score is
     read from the same product as its rivals', since a separate one would round differently.
     """
-    grouped = Grouped(queries)
+    grouped, num_entities = Grouped(queries), len(scorer.graph.entities)
     raw, filtered = np.empty(len(queries)), np.empty(len(queries))
 
     def start(indices: np.ndarray, scores: Array) -> Callable[[], None]:
@@ -112,7 +100,7 @@ def rank(
     # An accelerator scores the next chunk while the host finishes the last. A CPU does better to
     # reuse the last one's memory, where fresh pages would cost a fault each.
     unfinished: list[Callable[[], None]] = []
-    for chunk in score_chunks(*grouped.distinct.T):
+    for chunk in scorer.chunks(Queries(*grouped.distinct.T)):
         unfinished.append(start(*chunk))
         del chunk
         if on_cpu() or len(unfinished) > 1:

@@ -4,11 +4,10 @@ import numpy as np
 
 from kgjax.calibration.query_calibration import QueryCalibration
 from kgjax.evaluation.candidates import Block, in_query_order, on_host, sweep
-from kgjax.evaluation.ranks import NonFiniteScores
 from kgjax.graph.answers import Grouped, KnownAnswers, contains
-from kgjax.graph.queries import as_queries
+from kgjax.graph.queries import Queries, as_queries
 from kgjax.graph.roles import Roles
-from kgjax.model.scoring import ScoreChunks
+from kgjax.model.scorer import NonFiniteScores, Scorer
 
 _LEAST_LOG_CHANCE = -25.0
 _LEAST_AFFINITY = 1e-3
@@ -20,10 +19,10 @@ _LOG_CHANCE, _RECIPROCAL_RANK, _LOG_ROOM = [1, 11], [4, 14], [7, 17]
 PROMISE = np.isin(np.arange(23), _LOG_CHANCE + _LOG_ROOM) / 2
 
 
-def answer_scores(score_chunks: ScoreChunks, queries: np.ndarray) -> np.ndarray:
+def answer_scores(scorer: Scorer, queries: np.ndarray) -> np.ndarray:
     """The score of each of (n, 3) sources, relations and answers."""
     grouped, scores = Grouped(queries), np.empty(len(queries), np.float32)
-    for indices, chunk in score_chunks(grouped.distinct[:, 0], grouped.distinct[:, 1]):
+    for indices, chunk in scorer.chunks(Queries(grouped.distinct[:, 0], grouped.distinct[:, 1])):
         rows, asked = grouped.members(indices)
         scores[asked] = on_host(chunk)[rows, queries[asked, 2]]
     if not np.isfinite(scores).all():
@@ -31,14 +30,14 @@ def answer_scores(score_chunks: ScoreChunks, queries: np.ndarray) -> np.ndarray:
     return scores
 
 
-def triple_scores(score_chunks: ScoreChunks, triples: np.ndarray, num_relations: int) -> np.ndarray:
+def triple_scores(scorer: Scorer, triples: np.ndarray, num_relations: int) -> np.ndarray:
     """A stand-alone triple scores the mean of its two directions."""
-    both = answer_scores(score_chunks, as_queries(triples, num_relations))
+    both = answer_scores(scorer, as_queries(triples, num_relations))
     return np.asarray(both.reshape(2, -1).mean(0))
 
 
 def gather_evidence(
-    score_chunks: ScoreChunks,
+    scorer: Scorer,
     triples: np.ndarray,
     graph: Roles,
     calibration: QueryCalibration,
@@ -65,7 +64,7 @@ def gather_evidence(
         standing = chance, np.exp(chance), np.log1p(above), 1 / (1 + above)
         return asked, own, is_known, others, np.stack(standing, 1)
 
-    parts = sweep(score_chunks, grouped.distinct, known, num_entities, read)
+    parts = sweep(scorer, grouped.distinct, known, num_entities, read)
     _, own, is_known, others, standing = in_query_order(parts)
     _, roles, answers = queries.T
     directed = np.column_stack(

@@ -63,19 +63,6 @@ class KnownAnswers:
         return queries, self.answers[positions]
 
 
-def answer_ranges(
-    triples: np.ndarray, num_relations: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """All answers, and where those of each triple's two queries start and end, each (n, 2).
-
-    A start also serves as an id of its (source, relation) pair.
-    """
-    known = KnownAnswers(triples, num_relations)
-    starts, ends = known.ranges(*as_queries(triples, num_relations).T[:2])
-    starts, ends = (x.reshape(2, -1).T.astype(np.int32) for x in (starts, ends))
-    return known.answers, starts, ends
-
-
 def answers_per_query(triples: np.ndarray, num_relations: int) -> np.ndarray:
     """The mean number of answers to a query, for each relation and then each inverse."""
     sources, relations, _ = as_queries(triples, num_relations).T

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 
@@ -15,11 +14,6 @@ class Edges(NamedTuple):
     receivers: Array
     relations: Array
     weights: Array
-
-
-def by_relation(triples: np.ndarray) -> np.ndarray:
-    """Triples sorted by relation, and otherwise in their order."""
-    return triples[np.argsort(triples[:, 1], kind="stable")]
 
 
 def to_edges(

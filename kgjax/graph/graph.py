@@ -9,8 +9,10 @@ from typing import Any, override
 import numpy as np
 
 from kgjax.errors import KgjaxError
+from kgjax.features.mentions import Matching
 from kgjax.graph import queries
 from kgjax.graph.answers import KnownAnswers, contains
+from kgjax.graph.neighbours import Memory, Source, build_memory
 from kgjax.graph.queries import Queries
 from kgjax.graph.roles import Roles
 from kgjax.graph.vocabulary import Vocabulary
@@ -110,6 +112,17 @@ class Graph:
         bounds = self.answers.ranges(*self.queries(self.triples)[0][:2])
         starts, ends = (x.reshape(2, -1).T.astype(np.int32) for x in bounds)
         return self.answers.answers, starts, ends
+
+    def memory(self, source: Source, size: int, matching: Matching) -> Memory:
+        """Each entity's typical neighbours, or its words: see `build_memory`."""
+        key = source, size, matching
+        if key not in self._memories:
+            self._memories[key] = build_memory(self, source=source, size=size, matching=matching)
+        return self._memories[key]
+
+    @functools.cached_property
+    def _memories(self) -> dict[tuple[Source, int, Matching], Memory]:
+        return {}
 
     @functools.cached_property
     def incidence(self) -> tuple[np.ndarray, np.ndarray]:

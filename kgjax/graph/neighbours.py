@@ -6,7 +6,7 @@ description of the other. Both relations are symmetric, and no entity is its own
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, get_args, override
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args, override
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from kgjax.core.pairs import Pairs, blocks, linked_pairs, places
 from kgjax.errors import KgjaxError
 from kgjax.features.mentions import Matching, Mentions, find_mentions, no_mentions
 from kgjax.features.tokens import entity_names, tokenize
-from kgjax.graph.graph import Graph
+
+if TYPE_CHECKING:
+    from kgjax.graph.graph import Graph
 
 TOPOLOGICAL = 1
 SEMANTIC = 2

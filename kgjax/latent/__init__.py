@@ -1,9 +1,7 @@
-"""The variational latent. Only this package imports distrax."""
+"""Latents by name. Only this package imports distrax."""
 
-import warnings
+from kgjax.core.parts import Registry
+from kgjax.latent.base import Latent
+from kgjax.latent.posterior import Gaussian, Point
 
-# distrax imports TensorFlow Probability, which reads a name that jax has deprecated. Importing it
-# here, before this package's modules do, spares users a warning that they cannot act on.
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", category=DeprecationWarning, module="tensorflow_probability")
-    import distrax  # noqa: F401
+LATENTS = Registry(Latent, none=Point, gaussian=Gaussian)

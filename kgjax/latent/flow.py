@@ -1,14 +1,15 @@
 """The inverse autoregressive flow of GCN-VAE section 3.3.2."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import distrax
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from kgjax.core.products import matmul
+from kgjax.latent._distrax import distrax
 
 
 class FlowWeights(NamedTuple):
@@ -64,3 +65,10 @@ class InverseAutoregressive(distrax.Bijector):
 
         x = jax.lax.fori_loop(0, y.shape[-1], settle_next_dimension, jnp.zeros_like(y))
         return x, -self._shift_and_log_scale(x)[1].sum(-1)
+
+
+def chain(layers: Sequence[Sequence[Array]]) -> distrax.Bijector:
+    """The flows with each layer's `FlowWeights`, composed."""
+    dim = len(layers[0][0])
+    flows = [InverseAutoregressive(FlowWeights(*x), ordering(i, dim)) for i, x in enumerate(layers)]
+    return distrax.Chain(flows[::-1])

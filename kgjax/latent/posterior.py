@@ -1,9 +1,9 @@
 """The variational latent: a Gaussian posterior, an optional flow, and a learned prior."""
 
 import math
-from typing import NamedTuple, override
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, override
 
-import distrax
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -11,20 +11,21 @@ from jax import Array
 
 from kgjax.core import randomness
 from kgjax.core.products import matmul
-from kgjax.latent.flow import FlowWeights, InverseAutoregressive, ordering
-from kgjax.latent.prior import GaussianMixture
+from kgjax.core.settings import conflict, is_off, setting
+from kgjax.latent.base import Draw, Latent
+from kgjax.step_context import StepContext
+
+if TYPE_CHECKING:
+    from kgjax.config import Config
+    from kgjax.latent._distrax import distrax
+    from kgjax.latent.prior import GaussianMixture
 
 _INITIAL_POSTERIOR_SCALE = 0.05
 _INITIAL_PRIOR_SCALE = 0.3
 # A component that holds one entity could otherwise shrink onto it without end.
 _LEAST_PRIOR_SCALE = 0.01
-
-
-class Draw(NamedTuple):
-    """(n, dim) latent vectors, and each one's (n,) estimate of KL(posterior || prior)."""
-
-    vectors: Array
-    kl: Array
+# Any other value of these asks for a Gaussian latent.
+_UNUSED = {"mixture_components": 1, "flow_layers": 0, "latent_relations": False}
 
 
 def draw(
@@ -43,25 +44,64 @@ def draw(
     return Draw(z, log_q - prior.log_prob(z))
 
 
-class Latent(nn.Module):
-    """The encoder's vectors are the means. The log scales are linear in them, plus a `spread` that
-    each entity learns for itself."""
+class Point(Latent):
+    """No latent: the encoder's vectors are scored as they are."""
 
-    dim: int
-    components: int
-    flow_layers: int = 0
-    flow_hidden: int = 1
+    @classmethod
+    @override
+    def check(cls, config: Config) -> None:
+        if changed := _changed(config.to_dict()):
+            raise conflict(
+                "latent=none leaves nothing for mixture_components, flow_layers or "
+                "latent_relations to act on",
+                {"latent": "gaussian"},
+                {name: _UNUSED[name] for name in changed},
+            )
+
+
+class Gaussian(Latent):
+    """A Gaussian posterior whose means are the encoder's vectors.
+
+    Its log scales are linear in them, plus a `spread` that each row learns for itself.
+    """
+
+    mixture_components: int = setting(1, "Learned Gaussians in the prior.", minimum=1)
+    flow_layers: int = setting(0, "Inverse autoregressive flow layers after the posterior.")
+    flow_hidden: int = setting(
+        16, "Hidden units in each flow layer.", minimum=1, needs={"flow_layers": True}
+    )
+    latent_relations: bool = setting(False, "Relations are latent variables too.")
+    kl_weight: float = setting(
+        0.1, "Beta: the mean KL is weighted by beta x entities / training queries.", traced=True
+    )
+    kl_warmup: float = setting(
+        0.8, "The share of the steps over which the KL's weight rises, quadratically.", below=1
+    )
+
+    @classmethod
+    @override
+    def implied(cls, given: Mapping[str, Any], base: Mapping[str, Any]) -> dict[str, Any]:
+        if given.get("latent") == "none":
+            return _UNUSED
+        return {"latent": "gaussian"} if _changed(given) else {}
+
+    @nn.nowrap
+    @override
+    def by_table(self) -> dict[str, Latent]:
+        if self.latent_relations:
+            return {"entity": self, "relation": self.copy(flow_layers=0, parent=None)}
+        return {"entity": self}
 
     @override
     def setup(self) -> None:
-        zeros, shape = nn.initializers.zeros, (self.components, self.dim)
+        zeros, shape = nn.initializers.zeros, (self.mixture_components, self.dim)
         self.scale_layer = nn.Dense(self.dim, kernel_init=zeros, dot_general=matmul)
         self.prior_means = self.param("prior_means", nn.initializers.normal(0.02), shape)
         self.prior_log_scales = self.param("prior_log_scales", zeros, shape)
         dim, hidden = self.dim, self.flow_hidden
         # A zero output layer makes each flow start as the identity.
         self.flow_weights = [
-            FlowWeights(
+            (
                 self.param(f"flow_{i}_hidden", nn.initializers.lecun_normal(), (dim, hidden)),
                 self.param(f"flow_{i}_hidden_bias", zeros, (hidden,)),
                 self.param(f"flow_{i}_output", zeros, (hidden, 2 * dim)),
@@ -72,9 +112,15 @@ class Latent(nn.Module):
 
     @override
     def __call__(self, means: Array, spread: Array, noise: Array | None) -> Draw:
-        """A sample, or without `noise` the mean passed through the flow, which is repeatable."""
         noise = jnp.zeros_like(means) if noise is None else noise
         return draw(means, self.log_scales(means, spread), noise, self.flow(), self.prior())
+
+    @override
+    def weight(self, context: StepContext) -> Any:
+        if is_off(self.kl_weight) or not self.kl_warmup:
+            return self.kl_weight
+        # At its full weight from the start, the KL shuts off dimensions before they find a use.
+        return self.kl_weight * jnp.minimum(1, context.progress / self.kl_warmup) ** 2
 
     def summary(self, means: Array, spread: Array, samples: int) -> dict[str, Array]:
         """Describes each row's posterior, after the flow, from a fixed set of samples.
@@ -112,13 +158,17 @@ class Latent(nn.Module):
 
     def flow(self) -> distrax.Bijector | None:
         """The layers, composed."""
-        layers = [
-            InverseAutoregressive(FlowWeights(*weights), ordering(i, self.dim))
-            for i, weights in enumerate(self.flow_weights)
-        ]
-        return distrax.Chain(layers[::-1]) if layers else None
+        from kgjax.latent.flow import chain
+
+        return chain(self.flow_weights) if self.flow_layers else None
 
     def prior(self) -> GaussianMixture:
         """The learned mixture."""
+        from kgjax.latent.prior import GaussianMixture
+
         scales = _LEAST_PRIOR_SCALE + _INITIAL_PRIOR_SCALE * jnp.exp(self.prior_log_scales)
         return GaussianMixture(self.prior_means, scales)
+
+
+def _changed(values: Mapping[str, Any]) -> list[str]:
+    return [name for name, unused in _UNUSED.items() if values.get(name, unused) != unused]

@@ -2,10 +2,11 @@
 
 import math
 
-import distrax
 import jax
 import jax.numpy as jnp
 from jax import Array
+
+from kgjax.latent._distrax import distrax
 
 
 class GaussianMixture(distrax.MixtureSameFamily):

@@ -1,1 +1,1 @@
-"""The parts composed: the network, whole-graph encoding and scoring."""
+"""The stages composed into one network, and the scorers that answer queries with it."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kgjax.config import LONGEST_PATH
+from kgjax.paths import LONGEST_PATH
 from kgjax.paths.adjacency import Graph, group_range, spread
 from kgjax.paths.kernels import kernel
 

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kgjax.config import Config
-from kgjax.data.dataset import Dataset
+from kgjax.graph import graph as facts
 from kgjax.paths.adjacency import Graph, build_graph
 from kgjax.paths.rules import Rules, mine
 from kgjax.paths.text import Text
 from kgjax.ranker.ease import Alike, fit_alike
+from kgjax.ranker.settings import Reranking
 
 
 class Counts(NamedTuple):
@@ -33,13 +33,13 @@ class Counts(NamedTuple):
         return cls(text, Rules(**arrays["rules"]), Alike(**arrays["alike"]))
 
 
-def graph_of(data: Dataset, text: Text) -> Graph:
+def graph_of(data: facts.Graph, text: Text) -> Graph:
     """The graph of the training triples and the text."""
-    return build_graph(data.train, len(data.entities), len(data.relations), text)
+    return build_graph(data.triples, len(data.entities), len(data.relations), text)
 
 
-def count_graph(data: Dataset, text: Text, config: Config) -> Counts:
+def count_graph(data: facts.Graph, text: Text, config: Reranking) -> Counts:
     """Mines the rules and fits the linear model. It reads no triple outside training."""
     graph = graph_of(data, text)
-    rules = mine(graph, data.train, config.path_length, config.path_rules)
+    rules = mine(graph, data.triples, config.path_length, config.path_rules)
     return Counts(text, rules, fit_alike(graph))

@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from kgjax.data.dataset import Dataset
 from kgjax.evaluation.candidates import on_host
+from kgjax.graph import graph as facts
 from kgjax.graph.answers import KnownAnswers
-from kgjax.model.scoring import ScoreChunks
+from kgjax.graph.queries import Queries
+from kgjax.model.embedding import EmbeddingScorer
+from kgjax.model.scorer import Scorer
 from kgjax.paths.adjacency import Graph, edge_range, group_range, spread
 from kgjax.paths.kernels import in_threads, kernel, whole
 from kgjax.paths.rules import Rules
@@ -83,8 +85,15 @@ def feature_names(models: int) -> list[str]:
 class Base(NamedTuple):
     """What the re-ranker takes from a model: its scores, and its entities as unit vectors."""
 
-    score_chunks: ScoreChunks
+    scorer: Scorer
     vectors: np.ndarray
+
+    @classmethod
+    def of(cls, model: EmbeddingScorer) -> Base:
+        """An ensemble's cosine is the mean of its seeds'."""
+        tables = [x.vectors.entity.vector for x in model.members]
+        units = [x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-20) for x in tables]
+        return cls(model, np.hstack(units, dtype=np.float32) / np.float32(len(units) ** 0.5))
 
 
 class Shortlists(NamedTuple):
@@ -181,7 +190,7 @@ def _describe(
 class Evidence:
     """Describes queries by `counts` on the training graph of `data`, in shortlists of `size`."""
 
-    def __init__(self, data: Dataset, counts: Counts, size: int) -> None:
+    def __init__(self, data: facts.Graph, counts: Counts, size: int) -> None:
         self.counts, self.size, self._data = counts, min(size, len(data.entities)), data
         self._spaces: queue.SimpleQueue[_Workspace] = queue.SimpleQueue()
 
@@ -193,7 +202,7 @@ class Evidence:
     @functools.cached_property
     def known(self) -> KnownAnswers:
         """The training answers, which no shortlist holds."""
-        return KnownAnswers(self._data.train, len(self._data.relations))
+        return self._data.answers
 
     @functools.cached_property
     def _alike(self) -> tuple[Alike, Alike]:
@@ -214,10 +223,10 @@ class Evidence:
         self, bases: Sequence[Base], sources: np.ndarray, relations: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, Shortlists]]:
         """The indices of some queries, the first base's padded scores, and their shortlists."""
-        for indices, chunk in bases[0].score_chunks(sources, relations):
+        for indices, chunk in bases[0].scorer.chunks(Queries(sources, relations)):
             queries = np.stack([sources[indices], relations[indices]], 1).astype(np.int64)
             # An adviser answers in order, and in chunks of the same size.
-            others = (next(x.score_chunks(*queries.T))[1] for x in bases[1:])
+            others = (next(x.scorer.chunks(Queries(*queries.T)))[1] for x in bases[1:])
             scores = [_read_only(on_host(x)) for x in (chunk, *others)]
             yield indices, scores[0], self._shortlists(queries, scores, [x.vectors for x in bases])
 

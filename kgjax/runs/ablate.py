@@ -16,7 +16,7 @@ from kgjax.runs.comparison import Comparison, Result
 from kgjax.runs.study import Record, arm_folder, key
 from kgjax.runs.grid import Arm, differing, make_arms
 from kgjax.display.comparison_plot import draw
-from kgjax.config import Config
+from kgjax.config import Config, refuse_unread
 from kgjax.data.dataset import Dataset, require_dataset
 from kgjax.errors import KgjaxError
 from kgjax.model.network import Sizes
@@ -50,6 +50,7 @@ def ablate(
       **settings: those of `Config`, `seeds` among them, for every arm.
     """
     arms, destination = make_arms(settings, vary), local_path(workdir)
+    refuse_unread([arm.config for arm in arms])
     _check(data, split)
     compilation.use_cache()
     if not overwrite:
@@ -57,10 +58,10 @@ def ablate(
     call = {"the arms": key(*arms), "the data": data.fingerprint(), "overwrite": overwrite}
     hosts.require_same(call, "Give each the same command and files.")
 
-    starts: dict[tuple[str, int, str, str], Any] = {}
+    starts: dict[Config, Any] = {}
 
     def warm_start(config: Config) -> Any:
-        source = (config.init_from, config.dim, config.encoder, config.latent)
+        source = plan.program_of(config)
         if source not in starts:
             starts[source] = api.warm_start_for(data, config, progress)
         return starts[source]
@@ -125,7 +126,7 @@ def _groups(folder: Path, record: Record, arms: list[Arm]) -> list[list[Arm]]:
     programs: dict[Config, list[Arm]] = {}
     for arm in by_key.values():
         if not _has_ended(folder, record, arm):
-            programs.setdefault(plan.program(arm.config), []).append(arm)
+            programs.setdefault(plan.program_of(arm.config), []).append(arm)
     return [*resumed, *programs.values()]
 
 
@@ -140,7 +141,7 @@ def _train(
     checkpoint = folder / record.checkpoint_of(group)
     hosts.on_first(record.save, folder)
     configs, names = [arm.config for arm in group], list(map(str, group))
-    trainer, outcomes = api.fit(data, configs, checkpoint, warm_start, progress, names)
+    outcomes = api.fit(data, configs, checkpoint, warm_start, progress, names)
     for arm, own in zip(group, outcomes, strict=True):
         if failure := next((outcome.failure for outcome in own if outcome.failure), ""):
             record.diverged[key(arm)] = failure
@@ -149,7 +150,7 @@ def _train(
         run = runs.Run(arm_folder(folder, arm), arm.config, data, overwrite=False)
         with out_of_memory.explained(arm.config), contextlib.ExitStack() as claimed:
             hosts.on_first(claimed.enter_context, run.claim())
-            model = api.model_of(trainer, data, arm.config, own, run.place(), progress)
+            model = api.model_of(data, arm.config, own, run.place(), progress)
             api.finish(model, (row for x in own for row in x.history), run.place())
             hosts.on_first(run.commit)
     del record.groups[checkpoint.name]

@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, override
 
-from kgjax.config import SETTINGS, Config
+from kgjax.core.parts import SETTINGS
+from kgjax.config import Config
 from kgjax.errors import KgjaxError
-from kgjax.model.network import parts
 from kgjax.core.settings import unknown
 
 
@@ -68,7 +68,7 @@ def _axis(name: str, values: Iterable[Any]) -> list[Any]:
 def _arm(settings: Mapping[str, Any], values: dict[str, Any]) -> Arm:
     try:
         config = Config(**{**settings, **values})
-        parts(config)
+        config.require_parts()
     except KgjaxError as error:
         raise KgjaxError(f"In the arm {label(values)}: {error}") from None
     return Arm(values, config)

@@ -12,7 +12,8 @@ from typing import Any, override
 
 from kgjax.core import ownership, storage
 from kgjax.runs.grid import Arm, label
-from kgjax.config import SETTINGS, Config
+from kgjax.core.parts import SETTINGS
+from kgjax.config import Config
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
 from kgjax.runs import staging, workdir

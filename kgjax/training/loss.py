@@ -1,213 +1,260 @@
 """The loss of a batch: the negative ELBO, of which a model with no latent has the first term."""
 
+from typing import TYPE_CHECKING, Any, NamedTuple, override
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 
-from kgjax.core.arrays import NO_ROW, gather_rows, local_shard, take_each, take_rows
+from kgjax.core.arrays import gather_rows, local_shard, take_each, take_rows
 from kgjax.core.devices import chunk_elements
+from kgjax.core.parts import Part
+from kgjax.core.settings import conflict, is_off, setting
+from kgjax.decoders import DECODERS, Decoder
 from kgjax.encoders.base import Cells
-from kgjax.model.network import Network, Weights, memory_table
-from kgjax.step_context import StepContext
-from kgjax.training import objectives
-from kgjax.training.batches import Batch, Examples
+from kgjax.graph.edges import Edges
+from kgjax.model.network import Network
+from kgjax.model.weights import Weights
+from kgjax.step_context import StepContext, psum
+from kgjax.training import penalties
+from kgjax.training.batches import Batch
+from kgjax.training.objectives import OBJECTIVES, Objective, Scores
+from kgjax.training.optimizers import needs_gentle_start
 from kgjax.training.plan import Plan
+from kgjax.training.samplers import Negatives, for_each_query
+
+if TYPE_CHECKING:
+    from kgjax.config import Config
+
+# More negatives of each query's own than this would not stay in the cache, or fit in memory.
+_MOST_UNCHUNKED = 1
+
+
+class Loss(Part):
+    """The objective, and the terms that are added to it."""
+
+    objective: str = OBJECTIVES.choice("softmax", "The loss of each query.")
+    n3: float = setting(0.0, "N3 penalty on each query's three vectors.", traced=True)
+    dura: float = setting(
+        0.0, "Penalty on the squared lengths of each query vector and its answer.", traced=True
+    )
+    penalty_cap: float = setting(
+        -1.0,
+        "n3 and dura take at most this share of the loss's gain over chance; 0 is no limit. "
+        "-1 is 0.25 with Adagrad on a large, sparse graph, and otherwise 0.",
+        minimum=-1,
+        below=1,
+    )
+    l2: float = setting(0.0, "Penalty on the squares of the parameters a step reads.", traced=True)
+    relation_weight: float = setting(
+        0.0, "Weight of the loss for predicting the relation from head and tail.", traced=True
+    )
+
+    @classmethod
+    @override
+    def check(cls, config: Config) -> None:
+        decoder = DECODERS.get(config.decoder)
+        if (
+            config.relation_weight
+            and decoder
+            and decoder.relation_scores is Decoder.relation_scores
+        ):
+            raise conflict(
+                f"decoder={config.decoder} cannot score all relations in one product, which the "
+                "relation-prediction loss needs",
+                {"relation_weight": 0},
+            )
+
+    @classmethod
+    @override
+    def automatic(cls, config: Config, num_entities: int, num_triples: int) -> dict[str, Any]:
+        is_gentle = needs_gentle_start(config, num_entities, num_triples)
+        return {"penalty_cap": 0.25 * is_gentle} if config.penalty_cap < 0 else {}
+
+
+class _Ends(NamedTuple):
+    """The (n, dim) vectors of the queries' entities, before and after fusing with their memory."""
+
+    sources: Array
+    answers: Array
+    fused_sources: Array
+    fused_answers: Array
 
 
 def batch_loss(
     network: Network, plan: Plan, rows: Weights, batch: Batch, context: StepContext
-) -> dict[str, Array]:
-    """The whole batch's "loss" and mean entity "kl", from this device's part of the queries.
+) -> Array:
+    """The whole batch's loss, from this device's part of the edges and the queries.
 
     Args:
       network: bound to its variables.
       plan: the program.
-      rows: the parameters, with each table cut down to the rows that the batch names.
+      rows: the weights, with each table cut down to the rows that the batch names.
       batch: the whole batch, equal on every device.
-      context: of the step, about no rows yet.
+      context: of the step.
     """
-    entities, entity_kl = _entities(network, rows["entity"], batch, context)
-    table = rows["relation"]
-    of_relations = _about(context, "relations", jnp.arange(len(table["vector"])))
-    relations, relation_kl = network.draw(
-        "relation", table["vector"], table.get("spread"), of_relations
+    terms = plan.part(Loss, context.traced)
+    objective = plan.part(
+        OBJECTIVES[terms.objective], context.traced, is_distance=network.decoder.is_distance
     )
+    view = batch.view._replace(edges=_local_edges(batch.view.edges, context.axis_name))
+    vectors, kl = network.encode(rows, view, context)
+    entity = jax.tree.map(lambda x: gather_rows(x, view.slots), rows.entity._replace(vector=None))
+    tables = rows._replace(entity=entity).with_vectors(vectors)
 
-    groups = 1 if batch.negatives is None else len(batch.negatives)
-    examples, places = jax.tree.map(
-        lambda x: local_shard(x, context.axis_name, groups),
-        (batch.examples, jnp.arange(len(batch.examples.weights))),
-    )
-    of_examples = context.about("examples", places, (examples.weights > 0).astype(jnp.float32))
-    memory = None if examples.cells is None else memory_table(rows, entities["vector"])
-    terms = _query_losses(network, plan, entities, relations, memory, batch, examples, of_examples)
-    loss, chance, penalty = (
-        context.total((x * examples.weights).sum())
-        / jnp.maximum(batch.examples.weights.sum(), 1e-9)
-        for x in terms
-    )
-    if plan.config.penalty_cap:
-        penalty = objectives.capped(penalty, plan.config.penalty_cap * (chance - loss))
-    loss += penalty
+    local, of_examples = _local_queries(batch, context)
+    weights, total_weight = local.examples.weights, jnp.maximum(batch.examples.weights.sum(), 1e-9)
 
-    traced = context.traced
-    if "kl_weight" in traced:
-        total_kl = plan.sizes.entities * entity_kl + relation_kl.sum()
-        loss += traced["kl_weight"] * total_kl / (2 * plan.num_triples)
-    if "l2" in traced:
-        loss += traced["l2"] * optax.tree.norm(rows, squared=True)
-    return {"loss": loss, "kl": entity_kl}
+    def mean(of_each: Array) -> Array:
+        return psum((of_each * weights).sum(), context) / total_weight
 
-
-def _about(context: StepContext, name: str, ids: Array) -> StepContext:
-    return context.about(name, ids, (ids < NO_ROW).astype(jnp.float32))
-
-
-def _entities(
-    network: Network, tables: dict[str, Array], batch: Batch, context: StepContext
-) -> tuple[dict[str, Array], Array]:
-    """The scored entities' rows, with their vectors encoded and drawn; and their mean KL."""
-    named = batch.rows["entity"]
-    of_rows = _about(context, "rows", jnp.arange(len(tables["vector"])) if named is None else named)
-    edges = batch.edges
-    if edges is not None:
-        # Padding repeats the last relation, since edges must stay sorted.
-        last = edges.relations[-1]
-        edges = edges._replace(relations=edges.relations - last)
-        edges = jax.tree.map(lambda x: local_shard(x, context.axis_name), edges)
-        edges = edges._replace(relations=edges.relations + last)
-    tables = {**tables, "vector": network.encode(tables["vector"], edges, of_rows)}
-    tables = {name: gather_rows(table, batch.slots) for name, table in tables.items()}
-    of_entities = _about(context, "entities", batch.entities)
-    tables["vector"], kl = network.draw(
-        "entity", tables["vector"], tables.get("spread"), of_entities
-    )
-    return tables, (kl * of_entities.mask).sum() / of_entities.mask.sum()
-
-
-def _query_losses(
-    network: Network,
-    plan: Plan,
-    entities: dict[str, Array],
-    all_relations: Array,
-    memory: Array | None,
-    batch: Batch,
-    examples: Examples,
-    context: StepContext,
-) -> tuple[Array, Array, Array]:
-    """Each query's loss, the loss of a model whose scores are all level, and its penalty."""
-    relations = take_rows(all_relations, examples.relations)
-    own = examples.answers[:, None]
-    if examples.negatives is not None:
-        own = jnp.concatenate([own, examples.negatives], 1)
-    table, shared = entities["vector"], batch.negatives
-    # Many candidates of each query's own would not stay in the cache, or fit in memory.
-    chunked = plan.config.fusion != "both" and own.shape[1] > 2
-    taken = (examples.sources, own[:, :1] if chunked else own, shared, examples.nearby)
-    sources, candidates, *rivals = take_each(table, tuple(x for x in taken if x is not None))
-    fused, answers = sources, candidates[:, 0]
-    if memory is not None:
-        ends = _fuse(network, entities, relations, memory, examples, own, context)
-        fused, candidates = ends[:, 0], ends[:, 1:] if ends.shape[1] > 1 else candidates
-    queries = network.query(fused, relations, context)
-
-    offsets = entities.get("bias")
-    log_q = batch.log_chances if plan.config.objective == "softmax" else None
-    if log_q is not None:
-        # The log q correction. Unless the answer gets it too, popular entities are underrated.
-        offsets = -log_q if offsets is None else offsets - log_q
-
-    if chunked:
-        own_scores = _scores_in_chunks(network, queries, table, own, _at(offsets, own))
-    else:
-        own_scores = network.scores(queries, candidates, _at(offsets, own))
-    if examples.negatives is not None:
-        assert examples.allowed is not None
-        negative, allowed = own_scores[:, 1:], examples.allowed
-    elif shared is not None:
-        negative, allowed = _against_shared(network, queries, rivals[0], shared, own, offsets)
-        if plan.config.source_negative:
-            allowed &= _other_than(examples.sources[:, None], shared)
-        if (nearby := examples.nearby) is not None:
-            assert examples.stands_for is not None
-            scores = network.scores(queries, rivals[1], _at(offsets, nearby))
-            if log_q is not None:
-                # These are there for certain, where a drawn entity is expected m x q times.
-                expected = shared.shape[1] * jnp.maximum(examples.stands_for, 1e-9)
-                scores += jnp.log(expected) + log_q[nearby]
-            negative = jnp.concatenate([negative, scores], 1)
-            allowed = jnp.concatenate([allowed, examples.stands_for > 0], 1)
-    else:
-        negative, allowed = _against_all(network, queries, table, examples, offsets)
-    losses = _objective(network, plan, own_scores[:, 0], negative, allowed, context)
-    level = jnp.zeros_like(negative[:1])
-    chance = _objective(network, plan, level[:, 0], level, level == 0, context)
-
-    decoder, traced = network.decoder, context.traced
-    if "relation_weight" in traced:
+    scores, ends = _scores(network, objective, tables, local, of_examples)
+    loss = mean(objective.checked_loss(scores, of_examples))
+    relations, asked = tables.relation.vector, local.examples.relations
+    if not is_off(terms.relation_weight):
         # The unfused source, since the fused one has seen the relation.
-        scores = decoder.relation_scores(sources, answers, all_relations)
-        true = jnp.arange(len(all_relations))[None] == examples.relations[:, None]
-        losses += traced["relation_weight"] * objectives.softmax(
-            (scores * true).sum(1), scores, ~true
-        )
-        chance += traced["relation_weight"] * jnp.log(len(all_relations))
-    penalties = _penalties(network, (fused, answers), queries, all_relations, examples, context)
-    return losses, chance, penalties
+        of_relations = network.decoder.relation_scores(ends.sources, ends.answers, relations)
+        loss += terms.relation_weight * mean(penalties.relation_loss(of_relations, asked))
+
+    of_queries = jnp.zeros(len(weights))
+    if not is_off(terms.n3):
+        magnitudes = network.decoder.magnitudes
+        of_ends = penalties.n3(magnitudes(ends.fused_sources), magnitudes(ends.answers))
+        of_queries += terms.n3 * (of_ends + penalties.n3(magnitudes(relations))[asked])
+    if not is_off(terms.dura):
+        of_queries += terms.dura * penalties.dura(scores.queries, ends.answers)
+    penalty = mean(of_queries)
+    if terms.penalty_cap:
+        chance = objective.loss_of_chance(scores, of_examples)
+        chance += terms.relation_weight * jnp.log(len(relations))
+        penalty = penalties.capped(penalty, terms.penalty_cap * (chance - loss))
+    loss += penalty + kl / (2 * plan.num_triples)
+    if not is_off(terms.l2):
+        loss += terms.l2 * optax.tree.norm(rows, squared=True)
+    return loss
 
 
-def _penalties(
+def _local_edges(edges: Edges | None, axis_name: str | None) -> Edges | None:
+    """This device's part. Its padding repeats the last relation, since edges must stay sorted."""
+    if edges is None:
+        return None
+    last = edges.relations[-1]
+    shifted = edges._replace(relations=edges.relations - last)
+    local = Edges(*(local_shard(x, axis_name) for x in shifted))
+    return local._replace(relations=local.relations + last)
+
+
+def _local_queries(batch: Batch, context: StepContext) -> tuple[Batch, StepContext]:
+    """This device's part of each run of queries that shares negatives; and their context.
+
+    In the result, shared negatives have three axes: (runs, 1, m).
+    """
+    count = len(batch.examples.weights)
+    runs = {len(x.entities) for x in batch.negatives if x.entities is not None} - {count}
+    most = max(runs, default=1)
+
+    def local(tree: Any) -> Any:
+        return jax.tree.map(lambda x: local_shard(x, context.axis_name, most), tree)
+
+    def local_set(drawn: Negatives) -> Negatives:
+        if drawn.entities is None or len(drawn.entities) == count:
+            return Negatives(*local(drawn))
+        rows = drawn.entities, drawn.log_q
+        if len(drawn.entities) == most:
+            entities, log_q = jax.tree.map(lambda x: x[:, None], rows)
+        else:
+            entities, log_q = local(jax.tree.map(lambda x: for_each_query(x, count), rows))
+        return Negatives(entities, local(drawn.allowed), log_q, local(drawn.answer_log_q))
+
+    examples, cells, filled = local((batch.examples, batch.cells, batch.filled))
+    negatives = list(map(local_set, batch.negatives))
+    mask = (examples.weights > 0).astype(jnp.float32)
+    return (
+        batch._replace(examples=examples, negatives=negatives, cells=cells, filled=filled),
+        context.about("examples", local(jnp.arange(count)), mask),
+    )
+
+
+def _scores(
+    network: Network, objective: Objective, tables: Weights, batch: Batch, context: StepContext
+) -> tuple[Scores, _Ends]:
+    """The scores of each query's answer and negatives."""
+    examples, table, sets = batch.examples, tables.entity.vector, batch.negatives
+    relations = take_rows(tables.relation.vector, examples.relations)
+    is_taken_at_once = [
+        _is_taken_at_once(x.entities) and not network.fuses_candidates for x in sets
+    ]
+    ids = [x.entities if taken else None for x, taken in zip(sets, is_taken_at_once, strict=True)]
+    sources, answers, *negatives = take_each(table, (examples.sources, examples.answers, *ids))
+    ends = _Ends(sources, answers, sources, answers)
+    if batch.cells is not None:
+        fused = _fuse(network, tables, relations, batch, context)
+        ends = ends._replace(fused_sources=fused[:, 0])
+        if network.fuses_candidates:
+            ends = ends._replace(fused_answers=fused[:, 1])
+            cuts = np.cumsum([x.entities.shape[1] for x in sets[:-1]], dtype=int)
+            negatives = jnp.split(fused[:, 2:], cuts, 1)
+    queries = network.query(ends.fused_sources, relations, context)
+
+    bias = tables.entity.bias
+    positive = network.scores(
+        queries, ends.fused_answers[:, None], _at(bias, examples.answers[:, None])
+    )
+    blocks = []
+    for drawn, vectors in zip(sets, negatives, strict=True):
+        scores, allowed = _against(network, queries, tables, drawn, vectors, examples.answers)
+        if objective.corrects_sampling and drawn.log_q is not None:
+            scores -= _by_query(drawn.log_q, len(queries))
+        if objective.corrects_sampling and drawn.answer_log_q is not None:
+            # Unless the answer is corrected too, popular entities are underrated.
+            scores += drawn.answer_log_q[:, None]
+        blocks.append((scores, allowed))
+    negative, allowed = (jnp.concatenate(x, 1) for x in zip(*blocks, strict=True))
+    is_complete = len(sets) == 1 and sets[0].entities is None
+    return Scores(positive[:, 0], negative, allowed, queries, answers, is_complete), ends
+
+
+def _is_taken_at_once(ids: Array | None) -> bool:
+    return ids is not None and (ids.ndim == 3 or ids.shape[1] <= _MOST_UNCHUNKED)
+
+
+def _at(bias: Array | None, ids: Array) -> Array | None:
+    return None if bias is None else bias[ids]
+
+
+def _by_query(x: Array, count: int) -> Array:
+    """(count, m), from shared (runs, 1, m) values or each query's own."""
+    return x if x.ndim == 2 else for_each_query(x[:, 0], count)
+
+
+def _against(
     network: Network,
-    ends: tuple[Array, Array],
     queries: Array,
-    all_relations: Array,
-    examples: Examples,
-    context: StepContext,
-) -> Array:
-    """Each query's N3 and DURA, given the vectors of its source and its answer."""
-    magnitudes, traced = network.decoder.magnitudes, context.traced
-    penalties = jnp.zeros(len(queries))
-    if "n3" in traced:
-        of_relations = objectives.n3(magnitudes(all_relations))[examples.relations]
-        penalties += traced["n3"] * (objectives.n3(*map(magnitudes, ends)) + of_relations)
-    if "dura" in traced:
-        penalties += traced["dura"] * objectives.dura(queries, ends[1])
-    return penalties
-
-
-def _at(offsets: Array | None, positions: Array) -> Array | None:
-    return None if offsets is None else offsets[positions]
-
-
-def _against_shared(
-    network: Network,
-    queries: Array,
-    vectors: Array,
-    shared: Array,
+    tables: Weights,
+    drawn: Negatives,
+    vectors: Array | None,
     answers: Array,
-    offsets: Array | None,
 ) -> tuple[Array, Array]:
-    """(n, m) scores of each group's `shared` negatives, and which of them count."""
-    grouped = queries.reshape(len(shared), -1, queries.shape[1])
-    scores = jax.vmap(network.scores)(grouped, vectors, _at(offsets, shared))
-    return scores.reshape(len(queries), -1), _other_than(answers, shared)
-
-
-def _against_all(
-    network: Network, queries: Array, table: Array, examples: Examples, offsets: Array | None
-) -> tuple[Array, Array]:
-    """(n, entities) scores, and which count: all but the known answers, or else the query's own."""
-    scores = network.scores(queries, table, offsets)
-    if examples.known is None:
-        return scores, jnp.arange(len(table))[None] != examples.answers[:, None]
-    known = jnp.arange(len(queries))[:, None], examples.known
-    return scores, jnp.ones(scores.shape, bool).at[known].set(False, mode="drop")
-
-
-def _other_than(entities: Array, shared: Array) -> Array:
-    """(n, m): which of its group's `shared` negatives differ from each query's (n, 1) entity."""
-    return (shared[:, None] != entities.reshape(len(shared), -1, 1)).reshape(len(entities), -1)
+    """(n, m) scores of a set of negatives, whose `vectors` may be at hand, and which count."""
+    ids, table, bias = drawn.entities, tables.entity.vector, tables.entity.bias
+    if ids is None:
+        scores = network.scores(queries, table, bias)
+        if drawn.known is None:
+            return scores, jnp.arange(len(table))[None] != answers[:, None]
+        known = jnp.arange(len(queries))[:, None], drawn.known
+        return scores, jnp.ones(scores.shape, bool).at[known].set(False, mode="drop")
+    if vectors is None:
+        scores = _scores_in_chunks(network, queries, table, ids, _at(bias, ids))
+    elif ids.ndim == 2:
+        scores = network.scores(queries, vectors, _at(bias, ids))
+    else:
+        runs = queries.reshape(len(ids), -1, queries.shape[1])
+        scores = jax.vmap(network.scores)(runs, vectors[:, 0], _at(bias, ids))
+        scores = scores.reshape(len(queries), -1)
+    allowed = _by_query(ids, len(queries)) != answers[:, None]
+    return scores, allowed if drawn.allowed is None else allowed & drawn.allowed
 
 
 def _scores_in_chunks(
@@ -221,58 +268,26 @@ def _scores_in_chunks(
         return network.scores(query[None], take_rows(table, rows)[None], bias)[0]
 
     # A power of two seldom leaves a remainder, which would be compiled apart.
-    size = 2 ** (chunk_elements() // (2 * own.shape[1] * table.shape[1])).bit_length()
+    size = 2 ** (chunk_elements() // (2 * (own.shape[1] + 1) * table.shape[1])).bit_length()
     return jax.lax.map(of_query, (queries, own, bias), batch_size=size)
 
 
 def _fuse(
-    network: Network,
-    entities: dict[str, Array],
-    relations: Array,
-    memory: Array,
-    examples: Examples,
-    candidates: Array,
-    context: StepContext,
+    network: Network, tables: Weights, relations: Array, batch: Batch, context: StepContext
 ) -> Array:
-    """(n, ends, dim): each end with a memory in `examples`, fused under its query's relation."""
-    assert examples.cells is not None and examples.filled is not None
-    _, count, size = examples.cells.shape
-    ends = jnp.concatenate([examples.sources[:, None], candidates], 1)[:, :count].ravel()
+    """(n, ends, dim): each end that has cells in `batch`, fused under its query's relation."""
+    assert batch.cells is not None and batch.filled is not None
+    _, count, size = batch.cells.shape
+    ends = [batch.examples.sources[:, None]]
+    if network.fuses_candidates:
+        ends += [batch.examples.answers[:, None], *(x.entities for x in batch.negatives)]
+    ids, memory = jnp.concatenate(ends, 1).ravel(), (tables.memory or tables.entity).vector
     cells = Cells(
-        memory[examples.cells.reshape(-1, size)],
-        examples.filled.reshape(-1, size),
-        entities["gate"][ends],
+        memory[batch.cells.reshape(-1, size)],
+        batch.filled.reshape(-1, size),
+        tables.entity.gate[ids],
     )
     places = (context.rows[:, None] * count + jnp.arange(count)[None]).ravel()
     of_ends = context.about("ends", places, jnp.repeat(context.mask, count))
-    fused = network.fuse(entities["vector"][ends], jnp.repeat(relations, count, 0), cells, of_ends)
+    fused = network.fuse(tables.entity.vector[ids], jnp.repeat(relations, count, 0), cells, of_ends)
     return fused.reshape(len(relations), count, -1)
-
-
-def _objective(
-    network: Network,
-    plan: Plan,
-    positive: Array,
-    negative: Array,
-    allowed: Array,
-    context: StepContext,
-) -> Array:
-    name = plan.config.objective
-    margin, lead, smoothing, temperature = (
-        context.traced.get(setting, 0.0)
-        for setting in ("margin", "softmax_margin", "label_smoothing", "temperature")
-    )
-    if name == "softmax":
-        # The margin makes up for the entities that were not drawn, so a full softmax has none.
-        return objectives.softmax(
-            positive if plan.scores_all else positive - lead, negative, allowed
-        )
-    if name == "margin":
-        return objectives.margin_ranking(positive, negative, allowed, margin)
-    if network.decoder.is_distance:
-        positive, negative = positive + margin, negative + margin
-    if name == "self_adversarial":
-        return objectives.self_adversarial(positive, negative, allowed, temperature)
-    if plan.scores_all:
-        return objectives.one_to_n_bce(negative, ~allowed, smoothing)
-    return objectives.sampled_bce(positive, negative, allowed, smoothing)

@@ -2,32 +2,18 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-import jax
-
-from kgjax.config import Config
 from kgjax.core import devices
 from kgjax.errors import KgjaxError
-from kgjax.model.network import parts
+
+if TYPE_CHECKING:
+    from kgjax.config import Config
 
 
 def remedies(config: Config) -> list[str]:
     """The flags that would make a run with these settings smaller."""
-    encoder = parts(config)[0]
-    helps = {
-        "--parallel_seeds=1": len(config.seeds) > 1 and config.parallel_seeds != 1,
-        "a lower --batch_size": True,
-        "--negatives=1024 in place of all entities": config.negatives == 0,
-        "fewer --negatives": config.negatives > 1,
-        "fewer --subgraph_edges": encoder.uses_edges,
-        "--rgcn_weights=diagonal": encoder.uses_edges and config.rgcn_weights != "diagonal",
-        "a lower --memory_size": encoder.uses_memory,
-        "--shard_table": jax.device_count() > 1 and config.negatives > 0 and not config.shard_table,
-        "a shorter --shortlist": config.rerank,
-        "fewer --rerank_folds": config.rerank and config.rerank_folds != 0,
-        "a lower --dim": True,
-    }
-    return [remedy for remedy, applies in helps.items() if applies]
+    return [way for part in config.parts() for way in part.ways_to_save_memory(config)]
 
 
 @contextlib.contextmanager

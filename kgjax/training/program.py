@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -12,15 +12,17 @@ from jax import Array
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
-from kgjax.config import Config
 from kgjax.core import devices
 from kgjax.core.arrays import pad_rows
 from kgjax.core.devices import BATCH, SEEDS, in_32_bits
-from kgjax.model.network import Weights
+from kgjax.model.weights import Weights
 from kgjax.training.batches import Batch, sample_batch
 from kgjax.training.graph_index import GraphIndex
 from kgjax.training.plan import Plan
-from kgjax.training.step import ROW_GROUPS, State, init_state, traced_settings, train_step
+from kgjax.training.step import ROW_TABLES, State, init_state, traced_settings, train_step
+
+if TYPE_CHECKING:
+    from kgjax.config import Config
 
 # A run's state, and the sums of its metrics over the steps of a dispatch.
 type _Carry = tuple[State, dict[str, Array]]
@@ -32,6 +34,7 @@ class Program:
     @in_32_bits
     def __init__(self, plan: Plan, index: GraphIndex, count: int, mesh: Mesh | None = None) -> None:
         self.plan = plan
+        self._rows = {"entity": plan.sizes.entities, "memory": plan.sizes.memory}
         # A sharded table is spread over all the devices, and so over none for seeds.
         self.mesh = mesh or devices.make_mesh(1 if plan.config.shard_table else count)
         self.index = devices.place(index, self.mesh)
@@ -43,7 +46,7 @@ class Program:
         self._init = jax.jit(init, out_shardings=devices.shardings(self.mesh, self._specs))
         self.compiled_steps = jax.jit(
             jax.shard_map(
-                self._each_run,
+                self._all_runs,
                 mesh=self.mesh,
                 in_specs=(self._specs, P(), P()),
                 out_specs=(self._specs, P(SEEDS)),
@@ -70,8 +73,8 @@ class Program:
         """A host copy without padding, which any number of devices can take up again."""
 
         def unpadded(path: Any, x: np.ndarray) -> np.ndarray:
-            group = _row_group(path, x)
-            return x[:, : self._rows(group)] if group else x
+            table = self._sharded_table(path, x)
+            return x[:, : self._rows[table]] if table else x
 
         return State(*jax.tree.map_with_path(unpadded, devices.fetch(state)))
 
@@ -87,21 +90,22 @@ class Program:
 
     def weights(self, state: State) -> list[Weights]:
         """Each run's weights, on the host."""
-        host = self.to_host(state._replace(optimizer={}))
-        stacked = {**host.params, "batch_stats": host.batch_stats}
-        return [jax.tree.map(lambda x, i=i: x[i], stacked) for i in range(len(host.seed))]
-
-    def _rows(self, group: str) -> int:
-        return self.plan.sizes.entities if group == "entity" else self.plan.sizes.memory
+        return [run.weights for run in each_run(self.to_host(state._replace(optimizer={})))]
 
     def _settings(self, runs: Sequence[Config]) -> Any:
         each = [(np.uint32(run.seeds[0]), traced_settings(self.plan, run)) for run in runs]
         return jax.tree.map(lambda *values: np.stack(values), *each)
 
     def _spec(self, path: Any, x: Any) -> P:
-        return P(SEEDS, BATCH) if self.plan.config.shard_table and _row_group(path, x) else P(SEEDS)
+        return P(SEEDS, BATCH) if self._sharded_table(path, x) else P(SEEDS)
 
-    def _each_run(self, states: State, index: GraphIndex, count: Array) -> Any:
+    def _sharded_table(self, path: Any, x: Any) -> str | None:
+        """The table, if a stacked state's leaf is split by rows, as weights or as their moments."""
+        field, table, *_ = *jax.tree_util.keystr(path, simple=True, separator="/").split("/"), ""
+        is_rows = field in ("weights", "optimizer") and table in ROW_TABLES and x.ndim > 1
+        return table if is_rows and self.plan.config.shard_table else None
+
+    def _all_runs(self, states: State, index: GraphIndex, count: Array) -> Any:
         if len(states.seed) > 1:
             return jax.vmap(self._steps, in_axes=(0, None, None))(states, index, count)
         # XLA's CPU kernels are about a tenth slower with a batch axis, even one of length 1.
@@ -113,12 +117,16 @@ class Program:
         axis_name = BATCH if self.mesh.shape[BATCH] > 1 else None
         ahead = self.batches_ahead
 
+        # Jitted, so that finding the metrics' names below does not trace the step twice.
+        train = jax.jit(functools.partial(train_step, self.plan, axis_name=axis_name), inline=True)
+        draw = jax.jit(functools.partial(sample_batch, self.plan), inline=True)
+
         def step(carry: _Carry, batch: Batch) -> _Carry:
-            state, metrics = train_step(self.plan, carry[0], batch, axis_name)
+            state, metrics = train(carry[0], batch)
             return state, jax.tree.map(jnp.add, carry[1], metrics)
 
         def sample(number: Array) -> Batch:
-            return sample_batch(self.plan, index, state.seed, number, state.traced)
+            return Batch(*draw(index, state.seed, number, state.traced))
 
         def block(done: Array, carry: _Carry) -> _Carry:
             if ahead == 1:
@@ -131,7 +139,8 @@ class Program:
                 carry,
             )
 
-        totals = {"loss": jnp.zeros(()), "kl": jnp.zeros(())}
+        metrics = jax.eval_shape(lambda: train(state, sample(state.step))[1])
+        totals = {name: jnp.zeros(()) for name in metrics}
         return jax.lax.fori_loop(0, -(-count // ahead), block, (state, totals))
 
     def _batches_ahead(self, runs: int) -> int:
@@ -145,15 +154,14 @@ class Program:
         plan, traced = self.plan, traced_settings(self.plan, self.plan.config)
         batch = jax.eval_shape(functools.partial(sample_batch, plan), self.index, 0, 0, traced)
         size = sum(x.size for x in jax.tree.leaves(batch))
-        if batch.edges is not None:
+        if batch.view.edges is not None:
             size += plan.num_triples  # Drawing a subgraph marks the triples that it must leave out.
         most = max(1, devices.chunk_elements() // (runs * size))
         # A dispatch ends with its epoch, so equal blocks waste the fewest batches.
         return math.ceil(plan.steps_per_epoch / math.ceil(plan.steps_per_epoch / most))
 
 
-def _row_group(path: Any, x: Any) -> str | None:
-    """The group, if a stacked state's leaf is a row table or one of its optimiser's moments."""
-    if path[0].name in ("params", "optimizer") and path[1].key in ROW_GROUPS and x.ndim > 1:
-        return str(path[1].key)
-    return None
+def each_run(states: State) -> list[State]:
+    """Each run's part of a host state. Its arrays are views, so changing them changes `states`."""
+    count = len(states.seed)
+    return [State(*jax.tree.map(lambda x, i=i: x[i, ...], states)) for i in range(count)]

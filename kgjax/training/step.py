@@ -1,7 +1,6 @@
 """The training state, and the one pure step that serves every model, seed and device."""
 
-import functools
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,33 +8,37 @@ import numpy as np
 import optax
 from jax import Array
 
-from kgjax.config import TRACED, Config
 from kgjax.core import products, randomness
-from kgjax.core.arrays import gather_rows, round_up, update_rows
-from kgjax.model.network import Weights, table_shapes
+from kgjax.core.arrays import gather_rows, update_rows
+from kgjax.core.gradients import hand_written
+from kgjax.model.weights import Weights
 from kgjax.step_context import StepContext
 from kgjax.training.batches import Batch
 from kgjax.training.loss import batch_loss
-from kgjax.training.plan import Plan
+from kgjax.training.optimizers import OPTIMIZERS, Optimization, Optimizer
+from kgjax.training.plan import Plan, Traced
 
-# The groups whose rows a batch names, and that `shard_table` splits.
-ROW_GROUPS = ("entity", "memory")
+if TYPE_CHECKING:
+    from kgjax.config import Config
 
-_OPTIMIZERS = {
-    # optax's accumulator starts at 0.1 and its epsilon is under the root; both would stall the
-    # tiny gradients of small initial embeddings.
-    "adagrad": optax.scale_by_rss(initial_accumulator_value=0.0, eps=1e-20),
-    "adam": optax.scale_by_adam(),
-    "sgd": optax.identity(),
-}
+# The fields of `Weights` that gradients update, each with an optimiser state of its own.
+_GROUPS = ("entity", "relation", "memory", "network")
+# The tables whose rows a batch names, and that `shard_table` splits.
+ROW_TABLES = ("entity", "memory")
 
 
 class State(NamedTuple):
-    """One run. `params` and `optimizer` are by group; `traced` holds the traced settings in use."""
+    """One run in training.
 
-    params: Weights
-    optimizer: dict[str, Any]
-    batch_stats: dict[str, Any]
+    Attributes:
+      weights: as they are now.
+      optimizer: optax's state for each table, and for the network.
+      traced: the run's values of the traced settings that are in use.
+      seed, step: of which every random draw is a function.
+    """
+
+    weights: Weights
+    optimizer: dict[str, optax.OptState]
     traced: dict[str, Array]
     seed: Array
     step: Array
@@ -43,72 +46,63 @@ class State(NamedTuple):
 
 def traced_settings(plan: Plan, run: Config) -> dict[str, np.ndarray]:
     """A run's values of the traced settings that any run of the plan uses."""
-    return {
-        name: np.array(getattr(run, name), np.float32)
-        for name in TRACED
-        if getattr(plan.config, name)
-    }
+    used = [name for name, value in plan.config.traced().items() if value]
+    return {name: np.array(getattr(run, name), np.float32) for name in used}
 
 
-def _optimizer(config: Config, group: str) -> tuple[optax.GradientTransformation, str]:
+def _optimizer(plan: Plan, traced: Traced, group: str) -> tuple[Optimizer, Any]:
+    """A group's optimiser, and its learning rate before the schedule."""
+    own = plan.part(Optimization, traced)
+    name, rate = own.optimizer, own.learning_rate
     if group == "network":
-        return _OPTIMIZERS[config.network_optimizer], "network_learning_rate"
-    return _OPTIMIZERS[config.optimizer], "learning_rate"
+        name, rate = own.network_optimizer, own.network_learning_rate
+    return plan.part(OPTIMIZERS[name], traced), rate
 
 
-def init_state(
-    plan: Plan, seed: Any, traced: dict[str, Any] | None = None, shards: int = 1
-) -> State:
+def _groups(weights: Weights) -> dict[str, Any]:
+    """Those that have any arrays."""
+    groups = {name: getattr(weights, name) for name in _GROUPS}
+    return {name: x for name, x in groups.items() if jax.tree.leaves(x)}
+
+
+def init_state(plan: Plan, seed: Any, traced: Traced | None = None, shards: int = 1) -> State:
     """A new run, whose row tables are padded to a multiple of `shards` rows."""
-    config, seed = plan.config, jnp.asarray(seed, jnp.uint32)
+    seed = jnp.asarray(seed, jnp.uint32)
+    traced = jax.tree.map(jnp.asarray, dict(traced or traced_settings(plan, plan.config)))
+    weights, states = plan.network(traced).new_weights(seed, shards), {}
+    for group, params in _groups(weights).items():
+        optimizer, rate = _optimizer(plan, traced, group)
+        states[group] = jax.tree.map(_storable, optimizer.transformation(rate).init(params))
+    return State(weights, states, traced, seed, jnp.zeros((), jnp.int32))
 
-    def new_table(group: str, name: str, rows: int, *width: int) -> Array:
-        rows = round_up(rows, shards) if group in ROW_GROUPS else rows
-        if name != "vector":
-            return jnp.zeros((rows, *width))
-        bits = randomness.grid(randomness.fold(seed, group), jnp.arange(rows), *width)
-        return config.init_scale * randomness.normal(bits)
 
-    params: Weights = {
-        group: {name: new_table(group, name, *shape) for name, shape in shapes.items()}
-        for group, shapes in table_shapes(config, plan.sizes).items()
-    }
-    variables = plan.network.init(jax.random.key(seed), method="declare")
-    params["network"] = variables.get("params", {})
-    return State(
-        params=params,
-        optimizer={group: _optimizer(config, group)[0].init(x) for group, x in params.items()},
-        batch_stats=variables.get("batch_stats", {}),
-        traced=jax.tree.map(jnp.asarray, traced or traced_settings(plan, config)),
-        seed=seed,
-        step=jnp.zeros((), jnp.int32),
-    )
+def _storable(x: Any) -> Array:
+    """A random key in an optimiser's state, as the plain numbers that a checkpoint can hold."""
+    x = jnp.asarray(x)
+    return jax.random.key_data(x) if jnp.issubdtype(x.dtype, jax.dtypes.prng_key) else x
 
 
 def gradients(
     plan: Plan, state: State, rows: Weights, batch: Batch, axis_name: str | None = None
 ) -> tuple[Weights, dict[str, Array], dict[str, Any]]:
     """The whole batch's gradients for the named `rows`, its metrics, and new batch statistics."""
-    nothing = jnp.zeros(0)
-    key = randomness.fold(state.seed, "step", state.step)
-    traced = dict(state.traced)
-    if "kl_weight" in traced and (warmup := plan.config.kl_warmup * plan.total_steps):
-        # At its full weight from the start, the KL shuts off dimensions before they find a use.
-        traced["kl_weight"] *= jnp.minimum(1, state.step / warmup) ** 2
-    context = StepContext(key, traced, nothing, nothing, axis_name)
+    key, nothing = randomness.fold(state.seed, "step", state.step), jnp.zeros(0)
 
     def mean(tree: Any) -> Any:
         return tree if axis_name is None else jax.lax.pmean(tree, axis_name)
 
-    def objective(rows: Weights) -> tuple[Array, Any]:
-        variables = {"params": rows["network"], "batch_stats": state.batch_stats}
-        metrics, changed = plan.network_of_run(state.traced).apply(
-            variables, plan, rows, batch, context, method=batch_loss, mutable=["batch_stats"]
+    def objective(params: Weights) -> tuple[Array, Any]:
+        progress, logs = state.step / plan.total_steps, dict(batch.logs)
+        context = StepContext(key, state.traced, nothing, nothing, axis_name, progress, logs)
+        variables = params._replace(batch_stats=rows.batch_stats).variables
+        loss, changed = plan.network(state.traced).apply(
+            variables, plan, params, batch, context, method=batch_loss, mutable=["batch_stats"]
         )
-        return mean(metrics["loss"]), (metrics, changed["batch_stats"])
+        return mean(loss), ({"loss": loss, **logs}, changed["batch_stats"])
 
-    with products.precision(plan.config.precision):
-        grads, (metrics, batch_stats) = jax.grad(objective, has_aux=True)(rows)
+    with products.precision(plan.config.precision), hand_written():
+        params = rows._replace(batch_stats={})
+        grads, (metrics, batch_stats) = jax.grad(objective, has_aux=True)(params)
     return mean(grads), metrics, batch_stats
 
 
@@ -120,46 +114,41 @@ def train_step(
     Every device on `axis_name` gets the whole batch and works on its part. The state is equal on
     all of them, except that with `shard_table` each holds its own rows of the row tables.
     """
-    config = plan.config
-    sharded_over = axis_name if config.shard_table else None
-    named = dict(batch.rows)
-    if sharded_over is not None:
-        counts = {"entity": plan.sizes.entities, "memory": plan.sizes.memory}
-        named = {group: jnp.arange(counts[group]) if x is None else x for group, x in named.items()}
+    sharded_over, named = None, dict(batch.rows)
+    if plan.config.shard_table and axis_name is not None:
+        sharded_over, counts = (
+            axis_name,
+            {"entity": plan.sizes.entities, "memory": plan.sizes.memory},
+        )
+        named = {name: jnp.arange(counts[name]) if x is None else x for name, x in named.items()}
 
-    def gather(group: str, table: Array) -> Array:
-        return gather_rows(table, named.get(group) if table.ndim else None, sharded_over)
+    def gather(tree: Any, ids: Array | None) -> Any:
+        return jax.tree.map(lambda x: gather_rows(x, ids, sharded_over) if x.ndim else x, tree)
 
-    def scatter(group: str, table: Array, values: Array) -> Array:
-        return update_rows(table, named.get(group) if table.ndim else None, values, sharded_over)
+    def scatter(tree: Any, ids: Array | None, rows: Any) -> Any:
+        return jax.tree.map(
+            lambda x, new: update_rows(x, ids, new, sharded_over) if x.ndim else new, tree, rows
+        )
 
-    def by_group(function: Any, first: dict[str, Any], *others: dict[str, Any]) -> dict[str, Any]:
-        return {
-            group: jax.tree.map(
-                functools.partial(function, group), tree, *(x[group] for x in others)
-            )
-            for group, tree in first.items()
-        }
-
-    rows, moments = by_group(gather, state.params), by_group(gather, state.optimizer)
-    grads, metrics, batch_stats = gradients(plan, state, rows, batch, axis_name)
-    if config.clip_norm:
-        grads, _ = optax.clip_by_global_norm(config.clip_norm).update(grads, optax.EmptyState())
-    decay: Any = 1.0
-    if config.schedule == "cosine":
-        decay = optax.cosine_decay_schedule(1.0, plan.total_steps)(state.step)
-    if config.warmup:
-        # Full steps from the start let each entity memorise its few triples before any pattern
-        # that they share has formed.
-        decay *= jnp.minimum(1, (state.step + 1) / (config.warmup * plan.total_steps)) ** 2
-    for group in rows:
-        optimizer, rate = _optimizer(config, group)
-        updates, moments[group] = optimizer.update(grads[group], moments[group])
-        rows[group] = optax.tree.add_scale(rows[group], -state.traced[rate] * decay, updates)
-    new_state = state._replace(
-        params=by_group(scatter, state.params, rows),
-        optimizer=by_group(scatter, state.optimizer, moments),
-        batch_stats=batch_stats,
-        step=state.step + 1,
+    tables = _groups(state.weights)
+    rows = {group: gather(table, named.get(group)) for group, table in tables.items()}
+    grads, metrics, batch_stats = gradients(
+        plan, state, state.weights._replace(**rows), batch, axis_name
     )
-    return new_state, metrics
+    optimization = plan.part(Optimization, state.traced)
+    if optimization.clip_norm:
+        clip = optax.clip_by_global_norm(optimization.clip_norm)
+        grads, _ = clip.update(grads, optax.EmptyState())
+    decay, moments = optimization.decay(state.step, plan.total_steps), {}
+    for group, table in tables.items():
+        optimizer, rate = _optimizer(plan, state.traced, group)
+        ids, params, grad = named.get(group), rows[group], getattr(grads, group)
+        if not optimizer.row_wise:
+            ids, params, grad = None, table, scatter(optax.tree.zeros_like(table), ids, grad)
+        update = optax.with_extra_args_support(optimizer.transformation(rate * decay)).update
+        own = gather(state.optimizer[group], ids)
+        updates, own = update(grad, own, params, value=metrics["loss"])
+        tables[group] = scatter(table, ids, optax.apply_updates(params, updates))
+        moments[group] = scatter(state.optimizer[group], ids, own)
+    weights = state.weights._replace(**tables, batch_stats=batch_stats)
+    return state._replace(weights=weights, optimizer=moments, step=state.step + 1), metrics

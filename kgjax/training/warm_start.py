@@ -1,76 +1,77 @@
-"""Starting from another model's embeddings, matched by label."""
+"""Starting from another model's weights: every part that matches, with rows matched by label."""
 
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kgjax.config import Config
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
 from kgjax.graph.answers import contains
-from kgjax.model.encoding import Vectors
-from kgjax.model.network import Weights, parts
-from kgjax.training.step import State
+from kgjax.model.embedding import EmbeddingScorer
+from kgjax.model.network import Network, Sizes, memory_for
+from kgjax.model.transfer import Transfer
+from kgjax.model.weights import Weights
 
-
-def positions(labels: Sequence[str], among: Sequence[str]) -> np.ndarray:
-    """Where each label is in `among`, or -1."""
-    index = {label: i for i, label in enumerate(among)}
-    return np.array([index.get(label, -1) for label in labels], np.int32)
-
-
-def starting_tables(
-    source: Config, weights: Weights, vectors: Vectors, target: Config
-) -> dict[str, np.ndarray]:
-    """The entity and relation tables of a trained model from which `target`'s embeddings start.
-
-    They are taken before any stage that both models have, so that no stage is applied twice.
-    """
-    entities = vectors["entity"]["vector"]
-    if parts(target)[0].encodes() and parts(source)[0].encodes():
-        entities = weights["entity"]["vector"]
-    elif source.latent != "none" and target.latent != "none":
-        entities = vectors["entity"]["mean"]
-    return {"entity": entities, "relation": vectors["relation"]["vector"]}
+if TYPE_CHECKING:
+    from kgjax.config import Config
 
 
 class WarmStart:
-    """Called on a new host state, copies the `tables` of a model of `source` into every run."""
+    """Called on a run's new host weights, overwrites them with the first seed's of `source`.
 
-    def __init__(
-        self, tables: dict[str, np.ndarray], source: Dataset, data: Dataset, dim: int
-    ) -> None:
-        if (source_dim := tables["entity"].shape[1]) != dim:
+    Attributes:
+      note: says what it restores.
+    """
+
+    def __init__(self, source: EmbeddingScorer, data: Dataset, config: Config) -> None:
+        if source.config.dim != config.dim:
             raise KgjaxError(
-                f"The init_from model has dim={source_dim}, and this one dim={dim}: "
-                f"set dim={source_dim}."
+                f"The init_from model has dim={source.config.dim}, and this one dim={config.dim}: "
+                f"set dim={source.config.dim}."
             )
-        entities = positions(data.entities, source.entities)
-        relations = positions(data.relations, source.relations)
+        network = Network.of(config, Sizes.of(data.graph, memory_for(config, data.graph)))
+        self._transfer = Transfer(source.network, source.graph, network, data.graph)
+        entities, relations = self._transfer.entities, self._transfer.relations
         if (entities < 0).all():
             raise KgjaxError("The init_from model shares no entity label with this data.")
-        if leaked := _trained_on_held_out(source, data, entities, relations):
+        heads, kinds, tails = np.concatenate([data.valid, data.test]).T
+        held_out = np.stack([entities[heads], relations[kinds], entities[tails]], 1)
+        if leaked := int(contains(source.graph.triples, held_out[(held_out >= 0).all(1)]).sum()):
             raise KgjaxError(
                 f"The init_from model was trained on {leaked:,} of this data's held-out triples, "
                 "which would inflate the metrics: start from a model with the same split, "
                 "or set holdout=0."
             )
-        inverses = np.where(relations < 0, -1, relations + len(source.relations))
-        self._rows = {"entity": entities, "relation": np.concatenate([relations, inverses])}
-        self._tables = tables
+        self._weights = _matching(source, network)
+        stages = sorted({name.partition("s_")[0] for name in self._weights.network})
         self.note = (
             f"Starting from the embeddings of {(entities >= 0).sum():,} of {len(entities):,} "
-            f"entities and {(relations >= 0).sum():,} of {len(relations):,} relations."
+            f"entities and {(relations >= 0).sum():,} of {len(relations):,} relations"
+            + (f", and from the matching weights of the {', '.join(stages)}." if stages else ".")
         )
 
-    def __call__(self, state: State) -> None:
-        for group, rows in self._rows.items():
-            state.params[group]["vector"][:, rows >= 0] = self._tables[group][rows[rows >= 0]]
+    def __call__(self, new: Weights) -> None:
+        self._transfer.copy(self._weights, new)
 
 
-def _trained_on_held_out(
-    source: Dataset, data: Dataset, entities: np.ndarray, relations: np.ndarray
-) -> int:
-    heads, kinds, tails = np.concatenate([data.valid, data.test]).T
-    held_out = np.stack([entities[heads], relations[kinds], entities[tails]], 1)
-    return int(contains(source.train, held_out[(held_out >= 0).all(1)]).sum())
+def _matching(source: EmbeddingScorer, target: Network) -> Weights:
+    """The source's weights, without those of a stage that the target has of another kind.
+
+    The embeddings are taken before any stage that both have, so that none is applied twice.
+    """
+    _, weights, vectors = source.members[0]
+    own = source.network
+    if not (own.encoder.encodes() and target.encoder.encodes()):
+        before = {
+            name: x._replace(vector=x.mean) if name in own.latents and name in target.latents else x
+            for name, x in vectors._asdict().items()
+        }
+        weights = weights.with_vectors(vectors._replace(**before))
+    shared = {f"latents_{table}" for table in target.latents}
+    shared |= {
+        x for x in ("encoder", "decoder") if type(getattr(own, x)) is type(getattr(target, x))
+    }
+    return weights._replace(
+        network={name: x for name, x in weights.network.items() if name in shared},
+        batch_stats={name: x for name, x in weights.batch_stats.items() if name in shared},
+    )

@@ -48,7 +48,7 @@ def test_overwrite_replaces_another_model(folder, tmp_path, monkeypatch):
     cities.base().save(tmp_path)
     monkeypatch.setattr(kgjax, "add_reranker", lambda *_, **__: cities.reranked())
     assert rerank.main([f"--workdir={folder / 'base'}", f"--output={tmp_path}", "--overwrite"]) == 0
-    assert kgjax.load_model(tmp_path).reranker is not None
+    assert kgjax.load_model(tmp_path).ranker is not None
 
 
 def test_paths_are_shown_in_every_format(folder, capsys):

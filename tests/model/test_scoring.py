@@ -7,7 +7,7 @@ import pytest
 from kgjax.core import devices
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.metrics import rank_split
-from kgjax.evaluation.ranks import NonFiniteScores
+from kgjax.model.scorer import NonFiniteScores
 from kgjax.graph.queries import as_queries
 from kgjax.model import encoding, scoring
 from kgjax.model.network import Sizes

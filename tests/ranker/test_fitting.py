@@ -67,7 +67,7 @@ def test_a_score_does_not_depend_on_the_other_queries():
 
 def test_validation_figures_leave_out_what_was_fitted():
     model, (stopping, calibrating) = cities.reranked(), divide(cities.data().valid)
-    assert np.array_equal(model.reranker.fitted, stopping)
+    assert np.array_equal(model.ranker.fitted, stopping)
     found, plain = (kgjax.evaluate(x, split="valid") for x in (model, cities.base()))
     assert (found["queries"], found["fitted_triples"]) == (2 * len(calibrating), len(stopping))
     assert plain["calibrating_half"]["queries"] == found["queries"]
@@ -84,18 +84,18 @@ def test_neither_test_nor_the_judging_half_reaches_the_fit():
 def test_a_group_left_out_has_no_weight():
     model = kgjax.add_reranker(cities.base(), rerank_without="direct,text", rerank_folds=0)
     groups = np.array(fitting.feature_groups(1))
-    scale = model.reranker.weights["scale"]
+    scale = model.ranker.weights["scale"]
     assert not scale[np.isin(groups, ["direct", "text"])].any() and scale[groups == "paths"].any()
-    assert not len(model.reranker.evidence.counts.text.triples)
+    assert not len(model.ranker.evidence.counts.text.triples)
 
 
 def test_auto_drops_a_reranker_that_does_not_help(monkeypatch):
-    monkeypatch.setattr(fitting, "_mrr", lambda model, _: 0.5 - 0.1 * bool(model.reranker))
+    monkeypatch.setattr(fitting, "_mrr", lambda model, _: 0.5 - 0.1 * bool(model.ranker))
     seen = []
     model = kgjax.add_reranker(
         cities.base(), rerank_if_better=True, rerank_folds=0, progress=seen.append
     )
-    assert model.reranker is None and model.calibration is not None
+    assert model.ranker is None and model.calibration is not None
     assert "No re-ranker: it takes MRR from 0.500 to 0.400 on 55" in seen[-1].text
 
 
@@ -105,7 +105,7 @@ def test_a_tiny_graph_works(train, valid):
     data = support.dataset(6, 2, triples[:train], triples[train:][:valid])
     config = support.settings(epochs=1, rerank=True, rerank_folds=1, rerank_width=16)
     model = kgjax.train(data, config)
-    assert (model.reranker is not None) == (train == 30)
+    assert (model.ranker is not None) == (train == 30)
     assert np.isfinite(model_scores(model)).all()
     assert len(model.predict(head="e000", relation="r0", include_known=True, explain=True)) == 6
 
@@ -170,4 +170,4 @@ def test_a_fact_may_have_more_mirror_images_than_a_fold_has_triples():
     config = kgjax.Config(
         model="complex", dim=4, steps=2, rerank_folds=1, rerank_epochs=1, rerank_if_better=False
     )
-    assert kgjax.train(kgjax.load_dataset(facts), config).reranker is not None
+    assert kgjax.train(kgjax.load_dataset(facts), config).ranker is not None

@@ -73,5 +73,5 @@ def _usual_validation_mrr(workdir: Path) -> float:
 
     model = kgjax.load_model(workdir)
     queries = as_queries(model.data.valid, len(model.relations))
-    found = ranks.rank(model.score_chunks, queries, model.known, len(model.entities))
+    found = ranks.rank(model.scorer, queries, model.known)
     return metrics.metrics(found.filtered)["mrr"]

@@ -14,14 +14,18 @@ import numpy as np
 import kgjax
 from experiments.benchmarks import timing
 from experiments.benchmarks.timing import Figures, Job
+from kgjax.core.gradients import hand_written
 from kgjax.display import report
 from kgjax.encoders.rgcn import convolve
 from kgjax.evaluation.metrics import rank_split
-from kgjax.graph.edges import by_relation, to_edges
+from kgjax.graph.edges import to_edges
+from kgjax.graph.neighbours import build_memory
+from kgjax.model.embedding import EmbeddingScorer
+from kgjax.model.weights import Weights
 from kgjax.training import loop
 from kgjax.training.batches import sample_batch
-from kgjax.training.checkpoint import Checkpoint, flat_state
-from kgjax.training.outcome import Outcome
+from kgjax.training.outcome import Outcome, save_checkpoint
+from kgjax.training.program import each_run
 
 type Settings = dict[str, Any]
 
@@ -51,17 +55,22 @@ class Run:
     def advance(self, steps: int) -> None:
         self.state, _ = self.program.advance(self.state, steps)
 
-    def weights(self) -> dict[str, Any]:
+    def weights(self) -> Weights:
         return self.program.weights(self.state)[0]
 
-    def validate(self) -> None:
-        self.trainer.validator(self.weights())
+    def scorer(self) -> EmbeddingScorer:
+        return EmbeddingScorer.of(self.trainer.plan.config, self.data.graph, {0: self.weights()})
+
+    def validate(self) -> dict[str, float]:
+        return self.trainer.validator(self.scorer())
 
     def checkpoint(self) -> None:
         """As the loop's: the state, and the best weights so far."""
-        state = self.program.to_host(self.state)
+        state = each_run(self.program.to_host(self.state))[0]
+        outcome = Outcome(state.weights)
+        outcome.keep(state)
         with tempfile.TemporaryDirectory() as folder:
-            Checkpoint([Outcome(state.params)], state=flat_state(state)).save(Path(folder, "state"))
+            save_checkpoint([outcome], Path(folder, "state"))
 
 
 def step(dataset: str, settings: Settings) -> Job:
@@ -81,7 +90,7 @@ def short_run(dataset: str, settings: Settings, steps: int) -> Job:
     def job() -> Figures:
         began, run = time.perf_counter(), Run.of(dataset, settings)
         run.state, totals = run.program.advance(run.state, steps)
-        mrr = run.trainer.validator(run.weights())["valid_mrr"]
+        mrr = run.validate()["valid_mrr"]
         loss = float(totals["loss"][0] / steps)
         return {"seconds": time.perf_counter() - began, "loss": loss, "mrr": mrr}
 
@@ -133,9 +142,10 @@ def layer(dataset: str, settings: Settings) -> Job:
     random = np.random.default_rng(0)
     shapes = (entities, dim), (2 * relations + 1, blocks, dim // blocks, dim // blocks), (dim,)
     arrays = [jnp.asarray(random.standard_normal(shape, np.float32)) for shape in shapes]
-    triples = jnp.asarray(by_relation(data.train))
+    triples = jnp.asarray(data.graph.by_relation.triples)
 
     @jax.jit
+    @hand_written()
     @jax.grad
     @jax.default_matmul_precision("highest")
     def gradients(arrays: Sequence[jax.Array], triples: jax.Array) -> jax.Array:
@@ -149,10 +159,8 @@ def layer(dataset: str, settings: Settings) -> Job:
 def ranking(dataset: str, settings: Settings) -> Job:
     """Filtered ranks of the test split, with the building of the filter."""
     run = Run.of(dataset, settings)
-    weights, validator = run.weights(), run.trainer.validator
-    member = validator.scorer.load(weights, validator.encoder(weights))
-    chunks = functools.partial(validator.scorer.chunks, [member])
-    return timing.repeated(lambda: rank_split(chunks, run.data, "test"))
+    scorer = run.scorer()
+    return timing.repeated(lambda: rank_split(scorer, run.data, "test"))
 
 
 def reading(dataset: str) -> Job:
@@ -161,7 +169,8 @@ def reading(dataset: str) -> Job:
 
 def neighbours(dataset: str, settings: Settings) -> Job:
     data, config = kgjax.load_dataset(dataset), kgjax.Config(**settings)
-    return timing.repeated(lambda: loop.memory_for(data, config))
+    lists = {"source": config.memory, "size": config.memory_size, "matching": config.matching}
+    return timing.repeated(lambda: build_memory(data.graph, **lists))
 
 
 def sampling(dataset: str, settings: Settings) -> Job:

@@ -1,0 +1,70 @@
+"""The one migration: the arrays and documents of format 1, rearranged as format 2 has them.
+
+Each function returns what is already in format 2 as it is. No array's values change.
+"""
+
+from typing import Any
+
+import jax
+
+type Archive = tuple[dict[str, Any], Any]
+
+
+def model(arrays: dict[str, Any], document: Any) -> Archive:
+    """Format 1 kept each seed's weights together with the vectors that they gave on the graph."""
+    if "members" not in arrays:
+        return arrays, document
+    advisers = document.get("advisers", [])
+    models = [arrays, *(arrays["advisers"][str(i)] for i in range(len(advisers)))]
+    weights: dict[str, Any] = {"models": {}}
+    derived: dict[str, Any] = {"models": {}}
+    for i, own in enumerate(models):
+        members = own["members"].items()
+        weights["models"][str(i)] = {seed: x["weights"] for seed, x in members}
+        derived["models"][str(i)] = {"vectors": {seed: x.get("vectors", {}) for seed, x in members}}
+        if "memory" in own:
+            derived["models"][str(i)]["memory"] = own["memory"]
+    if "reranker" in arrays:
+        derived["ranker"] = arrays["reranker"].pop("counts")
+        weights["ranker"] = arrays["reranker"]
+    calibrations = arrays.get("probabilities", {})
+    return (
+        {
+            "graph": arrays["data"],
+            "weights": weights,
+            "derived": derived,
+            "calibrations": calibrations,
+        },
+        {"graph": document["data"], "models": [document["config"], *advisers], "code": {}},
+    )
+
+
+def checkpoint(arrays: dict[str, Any], document: Any) -> Archive:
+    """Format 1 held the stacked state of the runs in training, from run number `first` on."""
+    if "outcomes" not in document:
+        return arrays, document
+    state, runs, by_run = arrays.get("state", {}), [], {}
+    if state:
+        weights = state.pop("params") | {"batch_stats": state.pop("batch_stats", {})}
+        # An optimiser is now a chain, of which format 1's is the first link.
+        optimizer = {group: {"0": x} for group, x in state.get("optimizer", {}).items()}
+        state = {
+            "weights": weights,
+            "optimizer": optimizer,
+            "seed": state["seed"],
+            "step": state["step"],
+        }
+    for i, outcome in enumerate(document["outcomes"]):
+        place, best = i - document["first"], arrays.get("best", {}).get(str(i))
+        own = by_run[str(i)] = {"best": best} if best else {}
+        if place < 0:
+            outcome |= {
+                "stopped": True,
+                "step": max((x["step"] for x in outcome["history"]), default=0),
+            }
+        elif place < len(state.get("seed", ())):
+            own["state"] = jax.tree.map(lambda x, place=place: x[place], state)
+            totals = {name: x[place] for name, x in document["totals"].items()}
+            outcome |= {"step": document["step"], "seconds": document["seconds"], "totals": totals}
+        runs.append(outcome)
+    return by_run, {"runs": runs}

@@ -1,0 +1,86 @@
+"""An embedding model as two pure functions, for use under JAX's transformations."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from kgjax.core.devices import in_32_bits
+from kgjax.errors import KgjaxError
+from kgjax.graph.graph import Graph
+from kgjax.graph.neighbours import Memory
+from kgjax.graph.queries import Queries
+from kgjax.model import forward
+from kgjax.model.network import Network, Sizes, memory_for
+from kgjax.model.weights import Weights
+
+if TYPE_CHECKING:
+    from kgjax.config import Config
+
+# A graph holds text, and builds its indexes on the host, so it is a pytree with no leaves. It can
+# be an argument of a transformed function, which is then traced once for each graph.
+jax.tree_util.register_static(Graph)
+
+
+class Functional(NamedTuple):
+    """A model's `init(key, graph)` and `score(params, graph, queries)`."""
+
+    init: Callable[[Array, Graph], Weights]
+    score: Callable[[Weights, Graph, Queries], Array]
+
+
+def functional(config: Config) -> Functional:
+    """The embedding model of `config`, with no ranker, as pure functions.
+
+    `init(key, graph)` gives new parameters. `score(params, graph, queries)` gives (queries,
+    entities) scores, with -inf for a candidate that is not allowed. Both work under `jit`, `vmap`
+    and `pmap`, and `score` under `grad` and `jvp`.
+    """
+    config.require_parts()
+    return Functional(functools.partial(_init, config), functools.partial(_score, config))
+
+
+def _network(config: Config, graph: Graph) -> tuple[Network, Memory | None]:
+    if not isinstance(graph, Graph):
+        raise KgjaxError(f"Give a kgjax.Graph, such as data.graph, not a {type(graph).__name__}.")
+    memory = memory_for(config, graph)
+    return Network.of(config, Sizes.of(graph, memory)), memory
+
+
+@in_32_bits
+def _init(config: Config, key: Array, graph: Graph) -> Weights:
+    return _network(config, graph)[0].new_weights(jax.random.bits(key, dtype=jnp.uint32))
+
+
+def _score(config: Config, params: Weights, graph: Graph, queries: Queries) -> Array:
+    network, memory = _network(config, graph)
+    counts = len(params.entity.vector), len(params.relation.vector) // 2
+    if counts != network.sizes[:2]:
+        raise KgjaxError(
+            f"These parameters have {counts[0]:,} entities and {counts[1]:,} relations, so they do "
+            f"not fit {graph}. A trained model's scorer.on(graph) matches its weights by label."
+        )
+    params = jax.tree.map(jnp.asarray, params)
+    params = params._replace(batch_stats=jax.lax.stop_gradient(params.batch_stats))
+    queries = Queries(*(None if x is None else jnp.asarray(x) for x in queries))
+    # Without the barrier, XLA would work the graph's constant arrays out slowly while compiling.
+    index, memory = jax.lax.optimization_barrier((forward.edge_index(network, graph), memory))
+    tables = params.with_vectors(forward.encode(network, params, jnp.arange(counts[0]), index))
+
+    def scores_of(queries: Queries, candidates: Array) -> Array:
+        return forward.scores(network, tables, memory, queries, candidates, forward.rows_or_nan)
+
+    def under_own_relation(query: Queries) -> Array:
+        candidates = forward.fused_candidates(network, tables, memory, query.relations)
+        return scores_of(jax.tree.map(lambda x: x[None], query), candidates)[0]
+
+    if network.fuses_candidates:
+        scores = jax.lax.map(under_own_relation, queries._replace(allowed=None))
+    else:
+        scores = scores_of(queries, tables.entity.vector)
+    if queries.allowed is None:
+        return scores
+    return jnp.where(jnp.atleast_2d(queries.allowed), scores, -jnp.inf)

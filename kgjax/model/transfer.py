@@ -1,0 +1,97 @@
+"""Carrying weights from one graph to another, whose entities and relations have other ids."""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+
+from kgjax.errors import KgjaxError
+from kgjax.graph.graph import Graph
+from kgjax.graph.vocabulary import Vocabulary
+from kgjax.model.network import Network, Sizes
+from kgjax.model.weights import Weights
+
+
+def shapes(network: Network) -> Weights:
+    """The shapes of a network's weights."""
+    return Weights(*jax.eval_shape(network.new_weights, np.uint32(0)))
+
+
+class Transfer:
+    """Copies weights of the `source` network and graph into those of the `target`, by label.
+
+    Attributes:
+      entities, relations: the source's id for each of the target's, or -1.
+    """
+
+    def __init__(
+        self, source: Network, source_graph: Graph, target: Network, target_graph: Graph
+    ) -> None:
+        self._target, self._graph = target, target_graph
+        self.entities = source_graph.entities.positions(target_graph.entities.labels)
+        self.relations = source_graph.relations.positions(target_graph.relations.labels)
+        inverses = np.where(self.relations < 0, -1, source_graph.inverse(self.relations))
+        old, new = _cell_labels(source, source_graph), _cell_labels(target, target_graph)
+        cells = old.positions(new.labels) if old.kind == new.kind else np.full(len(new), -1)
+        # By how many rows an array grows in `_growth`: the rows' sources, and how many there are.
+        self._rows = {
+            1: (self.entities, len(source_graph.entities)),
+            2: (np.concatenate([self.relations, inverses]), 2 * len(source_graph.relations)),
+            3: (cells, len(old)),
+        }
+
+    @functools.cached_property
+    def _growth(self) -> dict[Any, np.ndarray]:
+        """How each array's shape changes with the graph's counts, which shows what its rows are.
+
+        So a stage need not say which of its parameters have a row for each relation or entity.
+        """
+        network = self._target
+        sizes = Sizes(*(count + more for count, more in zip(network.sizes, (1, 1, 3), strict=True)))
+        counts: Any = {"num_entities": sizes.entities, "num_relations": 2 * sizes.relations}
+        larger = network.clone(sizes=sizes, encoder=network.encoder.clone(**counts))
+        growth = jax.tree.map(
+            lambda a, b: np.subtract(a.shape, b.shape), *map(shapes, (larger, network))
+        )
+        return dict(jax.tree.leaves_with_path(growth))
+
+    def copy(self, source: Weights, into: Weights) -> list[Any]:
+        """Overwrites what `source` has for the host arrays `into`, and lists the arrays' paths."""
+        arrays, copied = dict(jax.tree.leaves_with_path(source)), []
+        for path, new in jax.tree.leaves_with_path(into):
+            if path in arrays and self._copy(arrays[path], new, self._growth[path]):
+                copied.append(path)
+        return copied
+
+    def whole(self, source: Weights) -> Weights:
+        """All of `source`, for the target graph. The rows of new entities are zeros."""
+        if (self.relations < 0).any():
+            label = self._graph.relations.labels[self.relations.argmin()]
+            raise KgjaxError(f"The model has no vector for the relation {label!r}: train on it.")
+        into = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes(self._target))
+        if left := self._growth.keys() - set(self.copy(source, into)):
+            raise KgjaxError(
+                f"The parameter {jax.tree_util.keystr(left.pop())} depends on the graph's size, "
+                "but not by a row for each entity or relation, so it cannot move to another graph."
+            )
+        return Weights(*into)
+
+    def _copy(self, old: np.ndarray, new: np.ndarray, growth: np.ndarray) -> bool:
+        if not growth.any() or growth[1:].any() or growth[0] not in self._rows:
+            has_same_ids = all(np.array_equal(x, np.arange(n)) for x, n in self._rows.values())
+            if fits := old.shape == new.shape and (has_same_ids or not growth.any()):
+                new[...] = old
+            return fits
+        rows, count = self._rows[growth[0]]
+        # Any further rows, such as the weight of the R-GCN's self-edges, keep their order.
+        rows = np.concatenate([rows, np.arange(count, len(old))])
+        if fits := new.shape == (len(rows), *old.shape[1:]):
+            new[rows >= 0] = old[rows[rows >= 0]]
+        return fits
+
+
+def _cell_labels(network: Network, graph: Graph) -> Vocabulary:
+    """What the rows of the memory table stand for."""
+    words = network.neighbours.words(graph) if network.neighbours else None
+    return graph.entities if words is None else Vocabulary("word", words, [""] * len(words))

@@ -1,0 +1,130 @@
+"""A stored model's one file, in format 2. Its arrays are in four sections:
+
+graph: the data set, whose labels and text are in the document.
+weights: all that was learned: each seed's of each embedding model, and the ranker's.
+derived: what those give on that graph, kept so that a query need not work it out again.
+calibrations: by the seeds of the ensemble, or the one seed of a member.
+"""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kgjax.calibration.calibrator import Calibration
+from kgjax.config import Config
+from kgjax.core import format_1, storage
+from kgjax.data.dataset import Dataset
+from kgjax.errors import KgjaxError
+from kgjax.graph.graph import Graph
+from kgjax.graph.neighbours import Memory
+from kgjax.model.embedding import EmbeddingScorer, Member
+from kgjax.model.network import Architecture
+from kgjax.model.scorer import Scorer
+from kgjax.model.weights import Encoded, Vectors, Weights
+from kgjax.runs.workdir import CHECKPOINT, MODEL
+
+type Calibrations = Mapping[tuple[int, ...], Calibration]
+
+
+class Stored(NamedTuple):
+    """The fields of a `Model`, and the digests of the user's parts that it was trained with."""
+
+    config: Config
+    data: Dataset
+    scorer: Scorer
+    calibrations: Calibrations
+    code: dict[str, str]
+
+
+def write(
+    folder: Path, config: Config, data: Dataset, scorer: Any, calibrations: Calibrations
+) -> None:
+    """Writes the model's file into `folder`, atomically."""
+    fields = {x.name: getattr(data, x.name) for x in dataclasses.fields(data)}
+    graph = {name: x for name, x in fields.items() if isinstance(x, np.ndarray)}
+    models = [scorer] if isinstance(scorer, EmbeddingScorer) else scorer.models
+    weights: dict[str, Any] = {"models": {}}
+    derived: dict[str, Any] = {"models": {}}
+    for i, model in enumerate(models):
+        weights["models"][str(i)] = {str(x.seed): x.weights.to_arrays() for x in model.members}
+        derived["models"][str(i)] = {
+            "vectors": {str(x.seed): _own_vectors(x) for x in model.members},
+            "memory": model.memory._asdict() if model.memory else {},
+        }
+    if scorer is not models[0]:
+        weights["ranker"], derived["ranker"] = scorer.to_arrays()
+    fitted = {
+        ",".join(map(str, seeds)): calibration.to_arrays()
+        for seeds, calibration in calibrations.items()
+        if set(seeds) <= set(config.seeds)
+    }
+    arrays = {"graph": graph, "weights": weights, "derived": derived, "calibrations": fitted}
+    document = {
+        "graph": {name: x for name, x in fields.items() if name not in graph},
+        "models": [config.to_dict(), *(x.config.to_dict() for x in models[1:])],
+        "code": config.code_digests([Architecture]),
+    }
+    storage.write_archive(folder / MODEL, "model", arrays, document)
+
+
+def _own_vectors(member: Member) -> dict[str, Any]:
+    """Those that differ from the embeddings, so that a look-up model's are stored once."""
+    return {
+        table: {
+            name: x
+            for name, x in encoded._asdict().items()
+            if x is not None and not np.array_equal(x, getattr(member.weights, table).vector)
+        }
+        for table, encoded in member.vectors._asdict().items()
+    }
+
+
+def read(path: Path) -> Stored:
+    """The inverse of `write`, given the folder or the file in it."""
+    file = path if os.path.isfile(path) else path / MODEL
+    if not os.path.exists(file):
+        if os.path.exists(path / CHECKPOINT):
+            raise KgjaxError(
+                f"The run in {path} has not finished: run its command again to resume."
+            )
+        raise KgjaxError(f"There is no model in {path}: give the workdir of a finished run.")
+    arrays, document = format_1.model(*storage.read_archive(file, "model"))
+    text = document["graph"] | {x: tuple(document["graph"][x]) for x in ("sources", "notes")}
+    data, weights, derived = Dataset(**text, **arrays["graph"]), arrays["weights"], arrays.get("derived", {})
+    models = [
+        _embedding(Config.from_stored(values), data.graph, weights["models"][str(i)], derived.get("models", {}).get(str(i), {}))
+        for i, values in enumerate(document["models"])
+    ]
+    config, scorer = models[0].config, models[0]
+    calibrations = {
+        tuple(map(int, seeds.split(","))): Calibration.from_arrays(parts)
+        for seeds, parts in arrays.get("calibrations", {}).items()
+    }
+    if "ranker" in weights:
+        from kgjax.ranker.reranker import Ranker  # Numba is slow to import.
+
+        ranker = Ranker.from_arrays(weights["ranker"], derived["ranker"], models, config)
+        return Stored(config, data, ranker, calibrations, document["code"])
+    return Stored(config, data, scorer, calibrations, document["code"])
+
+
+def _embedding(
+    config: Config, graph: Graph, weights: dict[str, Any], derived: dict[str, Any]
+) -> EmbeddingScorer:
+    config.require_parts([Architecture])
+    members = []
+    for seed in config.seeds:
+        own = Weights.from_arrays(weights[str(seed)])
+        stored, vectors = derived.get("vectors", {}).get(str(seed), {}), []
+        for name, table in (("entity", own.entity), ("relation", own.relation)):
+            embeddings = Encoded(table.vector, None if table.spread is None else table.vector)
+            vectors.append(embeddings._replace(**stored.get(name, {})))
+        members.append(Member(seed, own, Vectors(*vectors)))
+    memory = None
+    if "memory" in derived:
+        memory = Memory(**derived["memory"] | {"size": int(derived["memory"]["size"])})
+    return EmbeddingScorer(config, graph, members, memory)
