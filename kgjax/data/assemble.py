@@ -6,7 +6,7 @@ import numpy as np
 
 from kgjax.core.pairs import distinct
 from kgjax.data.dataset import SPLITS, no_triples
-from kgjax.data.index import Vocabulary, without
+from kgjax.data.index import LabelIndex, without
 from kgjax.data.labelled import counted
 from kgjax.data.mirrors import find_mirrors
 from kgjax.data.split import SplitError, fact_keys, hold_out
@@ -15,7 +15,7 @@ _MOST_NAMED = 10
 
 
 def make_splits(
-    vocabulary: Vocabulary, keys: dict[str, np.ndarray], holdout: float | None, seed: int
+    index: LabelIndex, keys: dict[str, np.ndarray], holdout: float | None, seed: int
 ) -> tuple[dict[str, Any], list[str], SplitError | None]:
     """The fields of a `Dataset` that concern its splits, notes, and any failure to hold out.
 
@@ -28,15 +28,15 @@ def make_splits(
     if holdout == 0:
         if len(keys) > 1:
             notes.append("With --holdout=0, the held-out splits are trained on too.")
-        splits["train"] = vocabulary.unpack(np.sort(np.concatenate(list(keys.values()))))
+        splits["train"] = index.unpack(np.sort(np.concatenate(list(keys.values()))))
         rule = {"names": ["valid", "test"] * (len(keys) == 1), "fraction": 0, "seed": seed}
         return splits | {"split_rule": rule}, notes, None
 
-    splits |= {name: vocabulary.unpack(part) for name, part in keys.items()}
+    splits |= {name: index.unpack(part) for name, part in keys.items()}
     if not len(splits["valid"]):
         names = ("valid",) if "test" in keys else ("valid", "test")
         try:
-            parts, split_notes = _held_out(vocabulary, splits["train"], names, holdout, seed)
+            parts, split_notes = _held_out(index, splits["train"], names, holdout, seed)
         except SplitError as error:
             return splits, [*notes, str(error)], error
         splits |= parts | {"split_rule": {"names": list(names), "fraction": holdout, "seed": seed}}
@@ -45,18 +45,18 @@ def make_splits(
         notes.append(f"The data has its own splits, so --holdout={holdout:g} changes nothing.")
     if not len(splits["test"]):
         notes.append("There are no test triples, so there will be no test metrics.")
-    return splits, notes + _unseen(vocabulary, splits), None
+    return splits, notes + _unseen(index, splits), None
 
 
 def _held_out(
-    vocabulary: Vocabulary,
+    index: LabelIndex,
     triples: np.ndarray,
     names: tuple[str, ...],
     holdout: float | None,
     seed: int,
 ) -> tuple[dict[str, np.ndarray], list[str]]:
     """`hold_out`, with notes on what the held-out parts are like."""
-    entities, relations = vocabulary.entities.to_pylist(), vocabulary.relations.to_pylist()
+    entities, relations = index.entities.to_pylist(), index.relations.to_pylist()
     mirrors = find_mirrors(triples, len(relations))
     parts = hold_out(
         triples, fact_keys(triples, mirrors, entities, relations, seed), names, holdout
@@ -108,11 +108,11 @@ def _disjoint(given: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list
     return kept, notes
 
 
-def _unseen(vocabulary: Vocabulary, splits: dict[str, np.ndarray]) -> list[str]:
+def _unseen(index: LabelIndex, splits: dict[str, np.ndarray]) -> list[str]:
     notes = []
     for what, labels, columns in (
-        ("an entity", vocabulary.entities, [0, 2]),
-        ("a relation", vocabulary.relations, [1]),
+        ("an entity", index.entities, [0, 2]),
+        ("a relation", index.relations, [1]),
     ):
         unseen = np.ones(len(labels), bool)
         for column in columns:

@@ -12,14 +12,14 @@ import pyarrow.compute as pc
 from kgjax.core.pairs import distinct
 from kgjax.data import values
 from kgjax.data.entity_types import entity_ids
-from kgjax.data.headers import header_word, header_words
-from kgjax.data.index import Vocabulary
+from kgjax.data.index import LabelIndex
 from kgjax.data.labelled import attribute_rows, counted
-from kgjax.data.naming import DESCRIBING_WORDS, find_column, key_column, key_types
 from kgjax.data.read import read_table
-from kgjax.data.readers.layout import Expected
+from kgjax.data.readers.layout import ExpectedTable
 from kgjax.data.reading import Reading
-from kgjax.data.table import Table, all_match, filled, matches, shown
+from kgjax.data.schema.entity_tables import DESCRIBING_WORDS, find_column, key_column, key_types
+from kgjax.data.schema.headers import header_word, header_words
+from kgjax.data.table import Table, all_match, excerpt, matches, sample_values
 from kgjax.errors import KgjaxError
 
 _ATTRIBUTE_WORDS = ("attribute", "attr", "property", "variable", "feature", "relation", "predicate")
@@ -30,16 +30,16 @@ _TYPED_LITERAL = r'^"?(.*?)"?\^\^\S+$'
 _FEWEST_YEARS = 3
 
 
-def measured_relations(vocabulary: Vocabulary, keys: np.ndarray, notes: list[str]) -> list[str]:
+def measured_relations(index: LabelIndex, keys: np.ndarray, notes: list[str]) -> list[str]:
     """The relations whose tails are measurements or dates. Adds to `notes` what it decided.
 
     Where most heads are numbers, and wherever a tail is also a head, numbers are ids. So are whole
     numbers and codes with a point, unless they are years or the relation is named for a measure.
     """
-    is_value = values.is_value(vocabulary.entities).to_numpy(zero_copy_only=False)
+    is_value = values.is_value(index.entities).to_numpy(zero_copy_only=False)
     if not is_value.any():
         return []
-    heads, relations, tails = vocabulary.unpack(keys).T
+    heads, relations, tails = index.unpack(keys).T
     is_head = np.bincount(heads, minlength=len(is_value)) > 0
     if is_value[is_head].mean() > 0.5:
         return []
@@ -48,22 +48,22 @@ def measured_relations(vocabulary: Vocabulary, keys: np.ndarray, notes: list[str
     rows = np.flatnonzero(is_likely[relations])
     rows = rows[np.argsort(relations[rows], kind="stable")]
     for own in np.split(rows, np.flatnonzero(np.diff(relations[rows])) + 1) if len(rows) else ():
-        name, ends = vocabulary.relations[relations[own[0]]].as_py(), distinct(tails[own])
+        name, ends = index.relations[relations[own[0]]].as_py(), distinct(tails[own])
         if not (is_head & is_value)[ends].any() and not values.names_ids(name):
-            labels = vocabulary.entities.take(tails[own])
-            kind = "whole" if values.are_codes(labels) else values.kind_of(labels)
+            labels = index.entities.take(tails[own])
+            kind = "whole" if values.are_codes(labels) else values.value_kind(labels)
             is_years = len(ends) >= _FEWEST_YEARS and all_match(labels, values.YEAR)
             if kind == "whole" and (is_years or values.names_measure(name)):
                 kind = "measures"
             found[kind].append(name)
     if found["measures"]:
         notes.append(
-            f"Read as attributes, for their numbers or dates: {shown(found['measures'])}. If "
+            f"Read as attributes, for their numbers or dates: {excerpt(found['measures'])}. If "
             "they are entities, pass --end_types=entity,entity, or end a relation's name in _id."
         )
     if found["whole"]:
         notes.append(
-            f"The numbers after {shown(found['whole'])} were read as ids of entities. If "
+            f"The numbers after {excerpt(found['whole'])} were read as ids of entities. If "
             "they are measurements, move those rows to a file for --attributes."
         )
     return found["measures"]
@@ -74,7 +74,7 @@ def read_attributes(
 ) -> tuple[Table, list[pa.Table]]:
     """A table with the columns entity, attribute and value, or with a column for each attribute."""
     finder = functools.partial(_is_header, entities)
-    expected = Expected(2, finder, _HEADER, has_options=False)
+    expected = ExpectedTable(2, finder, _HEADER, has_options=False)
     table = read_table(source, expected, reading, "the attributes", ("attributes",))
     if not len(table):
         return table, []
@@ -84,7 +84,9 @@ def read_attributes(
             "of each attribute."
         )
     name, value = find_column(table, _ATTRIBUTE_WORDS), find_column(table, _VALUE_WORDS)
-    has_names = len(table.columns) == 3 and values.kind_of(filled(table.columns[1])) == "text"
+    has_names = (
+        len(table.columns) == 3 and values.value_kind(sample_values(table.columns[1])) == "text"
+    )
     if not table.header or (has_names and value == 2):
         name, value = 1, 2
     if name is None or value is None:
@@ -122,7 +124,7 @@ def attribute_fields(
     if len(absent := rows["entity"].filter(ids < 0)):
         notes.append(
             f"Left out {counted(len(absent), 'attribute value')} of entities that are in no "
-            f"triple, such as {shown([absent[0].as_py()])}."
+            f"triple, such as {excerpt([absent[0].as_py()])}."
         )
     order = ["attribute", "id", "value"]
     rows = rows.append_column("id", pa.array(ids, pa.int32())).filter(ids >= 0)
@@ -131,15 +133,15 @@ def attribute_fields(
     names, attributes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     given = rows["value"].combine_chunks()
     bounds = itertools.pairwise(np.searchsorted(attributes, np.arange(len(names) + 1)))
-    columns = [values.standard(given[start:end]) for start, end in bounds]
+    columns = [values.standardised(given[start:end]) for start, end in bounds]
     unclear = [
         name
         for name, (kind, column) in zip(names, columns, strict=True)
-        if kind == "text" and values.kind_of(column) != "text"
+        if kind == "text" and values.value_kind(column) != "text"
     ]
     if unclear:
         notes.append(
-            f"Kept as text, since not every value is plainly one number or date: {shown(unclear)}. "
+            f"Kept as text, since not every value is plainly one number or date: {excerpt(unclear)}. "
             "Write numbers as 1234.5, with no unit, and dates as 2024-12-31."
         )
     fields = {

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kgjax.data.dataset import SPLITS
-from kgjax.data.download import Progress, Remote, fetch
-from kgjax.data.naming import Naming
-from kgjax.data.read import Contents
+from kgjax.data.download import OnProgress, Remote, ensure_cached
+from kgjax.data.read import FileBytes
+from kgjax.data.schema.entity_tables import Naming
 
 _CONVE = ("TimDettmers/ConvE", "f3c0eb286025410fa5b4c04696c918264163d0ca")
 _COMPLEX = ("ttrouill/complex", "dc4eb93408d9a5288c986695b58488ac80b1cc17")
@@ -197,10 +197,10 @@ BENCHMARKS = {
 }
 
 
-def benchmark_parts(name: str, progress: Progress | None) -> dict[str, object]:
+def benchmark_files(name: str, progress: OnProgress | None) -> dict[str, object]:
     """The parts of a benchmark, downloaded if the cache lacks them."""
     benchmark = BENCHMARKS[name]
-    fetch(benchmark.triples + benchmark.text, progress)
+    ensure_cached(benchmark.triples + benchmark.text, progress)
     paths = [remote.cached for remote in benchmark.triples]
     parts: dict[str, object] = {path.stem: path for path in paths}
     if len(paths) == 1:
@@ -212,12 +212,12 @@ def benchmark_parts(name: str, progress: Progress | None) -> dict[str, object]:
     return parts | {benchmark.text_part: text}
 
 
-def _member(archive: Path, name: str) -> Contents:
+def _member(archive: Path, name: str) -> FileBytes:
     origin = f"{archive}/{name}"
     if archive.suffix == ".zip":
         with zipfile.ZipFile(archive) as zipped:
-            return Contents(origin, zipped.read(f"{archive.stem}/{name}"))
+            return FileBytes(origin, zipped.read(f"{archive.stem}/{name}"))
     with tarfile.open(archive) as tar:
         member = tar.extractfile(name)
         assert member is not None
-        return Contents(origin, member.read())
+        return FileBytes(origin, member.read())

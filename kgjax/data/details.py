@@ -8,17 +8,17 @@ import pyarrow.compute as pc
 
 from kgjax.data.attributes import attribute_fields, column_attributes, read_attributes
 from kgjax.data.entity_types import listed_types, type_fields, typed_ends
-from kgjax.data.index import Vocabulary
+from kgjax.data.index import LabelIndex
 from kgjax.data.labelled import LabelledTriples, counted
-from kgjax.data.literals import TYPE_RELATIONS
 from kgjax.data.names import several_files
-from kgjax.data.naming import Naming, aligned, node_naming, read_naming
+from kgjax.data.readers.literals import TYPE_RELATIONS
 from kgjax.data.reading import Reading
-from kgjax.data.spelling import positions
+from kgjax.data.schema.entity_tables import Naming, aligned, node_naming, read_naming
+from kgjax.data.spelling import label_ids
 
 
 def read_details(
-    vocabulary: Vocabulary,
+    index: LabelIndex,
     parts: Sequence[LabelledTriples],
     tables: Mapping[str, tuple[object, Reading]],
     use_end_names: bool,
@@ -31,11 +31,11 @@ def read_details(
       tables: the source of `entities`, `relations` and `attributes`, and how to read each.
       use_end_names: whether a column such as `head_name` gives names.
     """
-    entities = vocabulary.entities
+    entities = index.entities
     nodes = [table for part in parts for table in part.entity_tables]
     of_entities = _read(tables.get("entities"), "entity", entities)
     of_entities += [node_naming(table, entities) for table in nodes]
-    of_relations = _read(tables.get("relations"), "relation", vocabulary.relations)
+    of_relations = _read(tables.get("relations"), "relation", index.relations)
     sources = [x for naming in of_entities + of_relations for x in naming.sources]
     notes = [x for naming in of_entities + of_relations for x in naming.notes]
 
@@ -53,7 +53,7 @@ def read_details(
             notes += table.notes
     fields, attribute_notes = attribute_fields(attributes, entities)
 
-    labels, relations = entities.to_pylist(), vocabulary.relations.to_pylist()
+    labels, relations = entities.to_pylist(), index.relations.to_pylist()
     beside = [part.names for part in parts]
     names = [
         *(x.names for x in of_entities),
@@ -88,8 +88,8 @@ def _read(given: tuple[object, Reading] | None, kind: str, labels: pa.Array) -> 
 def _end_names(part: LabelledTriples) -> dict[str, str]:
     names: dict[str, str] = {}
     for labels, key in ((part.tails, "tail_name"), (part.heads, "head_name")):
-        if key in part.beside:
-            rows = pa.table({"label": labels, "name": part.beside[key]})
+        if key in part.extra:
+            rows = pa.table({"label": labels, "name": part.extra[key]})
             named = rows.filter(pc.field("name") != "")
             rows = named.group_by("label").aggregate([("name", "min")])
             names.update(zip(rows["label"].to_pylist(), rows["name_min"].to_pylist(), strict=True))
@@ -99,9 +99,9 @@ def _end_names(part: LabelledTriples) -> dict[str, str]:
 def _stated_types(parts: Sequence[LabelledTriples], entities: pa.Array) -> list[tuple[int, str]]:
     """The types in the columns beside the triples, and in `rdf:type` statements."""
     pairs = typed_ends(parts)
-    found = listed_types(positions(pairs["entity"], entities), pairs["type"])
+    found = listed_types(label_ids(pairs["entity"], entities), pairs["type"])
     for part in parts:
         is_typing = pc.is_in(part.relations, pa.array(TYPE_RELATIONS))
-        ids = positions(part.heads.filter(is_typing), entities)
+        ids = label_ids(part.heads.filter(is_typing), entities)
         found += zip(ids.tolist(), part.tails.filter(is_typing).to_pylist(), strict=True)
     return found

@@ -11,7 +11,7 @@ from kgjax.core import locations
 from kgjax.errors import KgjaxError
 
 # Called with a description, the bytes done and the total, which is 0 if unknown.
-type Progress = Callable[[str, int, int], None]
+type OnProgress = Callable[[str, int, int], None]
 
 _HOST = "https://raw.githubusercontent.com"
 # A busy server is asked again after 0, 2, 4 and 8 seconds, or when it says, up to a minute later.
@@ -48,7 +48,7 @@ class Remote:
         return hashlib.sha256(raw).hexdigest() == self.digest
 
 
-def fetch(remotes: Sequence[Remote], progress: Progress | None = None) -> None:
+def ensure_cached(remotes: Sequence[Remote], progress: OnProgress | None = None) -> None:
     """See that the cache holds a sound copy of each file."""
     missing = [remote for remote in remotes if not remote.is_at(remote.cached)]
     for done, remote in enumerate(missing):
@@ -64,7 +64,7 @@ def fetch(remotes: Sequence[Remote], progress: Progress | None = None) -> None:
             )
 
 
-def _download(remote: Remote, progress: Progress | None) -> str | None:
+def _download(remote: Remote, progress: OnProgress | None) -> str | None:
     """What went wrong, if anything. Only a checked file enters the cache."""
     import requests
 
@@ -87,7 +87,7 @@ def _download(remote: Remote, progress: Progress | None) -> str | None:
     return None
 
 
-def _transfer(remote: Remote, path: Path, progress: Progress | None) -> None:
+def _transfer(remote: Remote, path: Path, progress: OnProgress | None) -> None:
     import requests
     from requests.adapters import HTTPAdapter, Retry
 

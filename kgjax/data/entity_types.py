@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data.labelled import LabelledTriples, concatenated, counted, repeated
-from kgjax.data.spelling import positions
-from kgjax.data.table import matches, shown
+from kgjax.data.spelling import label_ids
+from kgjax.data.table import excerpt, matches
 from kgjax.errors import KgjaxError
 
 # A number, perhaps after a few letters. Wikidata's Q76 is one entity, whatever its types.
@@ -28,10 +28,10 @@ def qualified(
 
 def entity_ids(labels: pa.ChunkedArray, types: pa.ChunkedArray, entities: pa.Array) -> np.ndarray:
     """Each label's id among `entities`, which may have it as `TYPE:ID`; or else -1."""
-    ids = positions(labels, entities)
+    ids = label_ids(labels, entities)
     if pc.any(pc.not_equal(types, "")).as_py():
         for spelled in (pc.utf8_lower(types), types):
-            found = positions(qualified(labels, spelled), entities)
+            found = label_ids(qualified(labels, spelled), entities)
             ids = np.where(found >= 0, found, ids)
     return ids
 
@@ -39,10 +39,10 @@ def entity_ids(labels: pa.ChunkedArray, types: pa.ChunkedArray, entities: pa.Arr
 def typed_ends(parts: Iterable[LabelledTriples]) -> pa.Table:
     """The distinct pairs of an `entity` and a `type` among the heads and tails."""
     pairs = [
-        pa.table({"entity": getattr(part, name), "type": part.beside[key]})
+        pa.table({"entity": getattr(part, name), "type": part.extra[key]})
         for part in parts
         for name, key in _ENDS
-        if key in part.beside
+        if key in part.extra
     ]
     empty = pa.table({"entity": repeated("", 0), "type": repeated("", 0)})
     found = pa.concat_tables([empty, *pairs]).group_by(["entity", "type"], use_threads=False)
@@ -77,7 +77,7 @@ def separate_ids(parts: Sequence[LabelledTriples]) -> tuple[bool, list[str]]:
             setattr(part, name, qualified(labels, types, pc.is_in(labels, typed)))
     label = ids[0].as_py()
     first, second = pairs.filter(pc.field("entity") == label)["type"][:2].to_pylist()
-    examples = shown([f"{first}:{label}", f"{second}:{label}"])
+    examples = excerpt([f"{first}:{label}", f"{second}:{label}"])
     return True, [
         f"Ids are numbered for each type, so labels are TYPE:ID, such as {examples}. "
         "If one id is always one entity, pass --end_types=entity,entity."
@@ -86,12 +86,12 @@ def separate_ids(parts: Sequence[LabelledTriples]) -> tuple[bool, list[str]]:
 
 def _spell_types_alike(parts: Sequence[LabelledTriples]) -> None:
     """`Gene` and `gene` are one type, in the spelling that comes first."""
-    typed = [(part.beside, key) for part in parts for _, key in _ENDS if key in part.beside]
-    spellings = pc.unique(concatenated([beside[key] for beside, key in typed]))
+    typed = [(part.extra, key) for part in parts for _, key in _ENDS if key in part.extra]
+    spellings = pc.unique(concatenated([extra[key] for extra, key in typed]))
     folded = pc.utf8_lower(spellings)
     first = spellings.take(pc.index_in(folded, folded))
-    for beside, key in typed if not first.equals(spellings) else ():
-        beside[key] = first.take(pc.index_in(beside[key], spellings))
+    for extra, key in typed if not first.equals(spellings) else ():
+        extra[key] = first.take(pc.index_in(extra[key], spellings))
 
 
 def type_fields(pairs: Iterable[tuple[int, str]]) -> dict[str, Any]:
@@ -121,8 +121,8 @@ def _split(cell: str) -> list[str]:
 def with_typed_ids(triples: LabelledTriples, labels: list[str]) -> LabelledTriples:
     """`triples`, whose heads and tails become `TYPE:ID` where that is one of `labels`."""
     for name, key in (("heads", "head_type"), ("tails", "tail_type")):
-        if key in triples.beside:
-            ids, types = getattr(triples, name), triples.beside[key]
+        if key in triples.extra:
+            ids, types = getattr(triples, name), triples.extra[key]
             is_known = pc.is_in(qualified(ids, types), pa.array(labels))
             setattr(triples, name, qualified(ids, types, is_known))
     return triples

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from kgjax.data import limits
 from kgjax.data.labelled import LabelledTriples, concatenated
-from kgjax.data.spelling import merged_spellings, positions
+from kgjax.data.spelling import label_ids, merged_spellings
 
 
 @dataclasses.dataclass(frozen=True)
-class Vocabulary:
+class LabelIndex:
     """Sorted labels. A triple's key sorts as its (head, relation, tail) ids do."""
 
     entities: pa.Array
@@ -34,7 +34,7 @@ class Vocabulary:
     def known_keys(self, part: LabelledTriples) -> np.ndarray:
         """The keys of those triples whose three labels are in the vocabulary."""
         heads, relations, tails = (
-            positions(column, labels)
+            label_ids(column, labels)
             for column, labels in (
                 (part.heads, self.entities),
                 (part.relations, self.relations),
@@ -44,7 +44,7 @@ class Vocabulary:
         return self.pack(heads, relations, tails)[(heads >= 0) & (relations >= 0) & (tails >= 0)]
 
 
-def index(parts: Mapping[str, LabelledTriples]) -> tuple[Vocabulary, dict[str, np.ndarray]]:
+def index_labels(parts: Mapping[str, LabelledTriples]) -> tuple[LabelIndex, dict[str, np.ndarray]]:
     """The vocabulary of all parts, and each part's keys, in its own order."""
     limits.check_rows(sum(map(len, parts.values())))
     relations, middles = _encode(
@@ -56,9 +56,9 @@ def index(parts: Mapping[str, LabelledTriples]) -> tuple[Vocabulary, dict[str, n
         "entities",
     )
     limits.check_packing(len(entities), len(relations))
-    vocabulary = Vocabulary(entities, relations)
-    keys = map(vocabulary.pack, ends[::2], middles, ends[1::2], strict=True)
-    return vocabulary, dict(zip(parts, keys, strict=True))
+    index = LabelIndex(entities, relations)
+    keys = map(index.pack, ends[::2], middles, ends[1::2], strict=True)
+    return index, dict(zip(parts, keys, strict=True))
 
 
 def without(keys: np.ndarray, others: np.ndarray) -> np.ndarray:

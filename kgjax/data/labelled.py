@@ -28,12 +28,12 @@ class LabelledTriples:
     order: tuple[int, ...] = (0, 1, 2)
     order_assumed: bool = False
     # Why the first row is likely a header, if these are a whole graph's triples; else "".
-    header_doubt: str = ""
+    header_error: str = ""
     # Why they cannot be any part of a data set until the user settles a doubt; else "".
-    refusal: str = ""
+    error: str = ""
     # Further columns, by the keys head_type, tail_type, head_name, tail_name and false_because.
     # A row is a fact unless the last says why it is not.
-    beside: dict[str, pa.ChunkedArray] = dataclasses.field(default_factory=dict)
+    extra: dict[str, pa.ChunkedArray] = dataclasses.field(default_factory=dict)
     # Whether each type has ids of its own even where they are words, as in Neo4j.
     has_id_spaces: bool = False
     # Text found beside the triples, by label.
@@ -52,8 +52,8 @@ class LabelledTriples:
         return list(map(list, zip(*columns, strict=True)))
 
     def column(self, key: str) -> pa.ChunkedArray:
-        """A column of `beside`, or an empty one of its length."""
-        return self.beside[key] if key in self.beside else repeated("", len(self))
+        """A column of `extra`, or an empty one of its length."""
+        return self.extra[key] if key in self.extra else repeated("", len(self))
 
     def where(self, mask: pa.ChunkedArray | np.ndarray) -> LabelledTriples:
         """Only these rows."""
@@ -62,7 +62,7 @@ class LabelledTriples:
             heads=self.heads.filter(mask),
             relations=self.relations.filter(mask),
             tails=self.tails.filter(mask),
-            beside={key: column.filter(mask) for key, column in self.beside.items()},
+            extra={key: column.filter(mask) for key, column in self.extra.items()},
         )
 
 
@@ -82,11 +82,11 @@ def joined(parts: Sequence[LabelledTriples]) -> LabelledTriples:
         fields[name] = [item for part in parts for item in getattr(part, name)]
     for name in ("names", "descriptions"):
         fields[name] = dict(item for part in parts[::-1] for item in getattr(part, name).items())
-    for name in ("header_doubt", "refusal", "has_id_spaces"):
+    for name in ("header_error", "error", "has_id_spaces"):
         fields[name] = max((getattr(part, name) for part in parts), key=bool)
-    keys = {key for part in parts for key in part.beside}
-    beside = {key: concatenated([part.column(key) for part in parts]) for key in keys}
-    return LabelledTriples(**fields, beside=beside)
+    keys = {key for part in parts for key in part.extra}
+    extra = {key: concatenated([part.column(key) for part in parts]) for key in keys}
+    return LabelledTriples(**fields, extra=extra)
 
 
 def attribute_rows(

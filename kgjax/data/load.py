@@ -10,13 +10,13 @@ from kgjax.data.attributes import measured_relations
 from kgjax.data.dataset import Dataset
 from kgjax.data.details import read_details
 from kgjax.data.entity_types import separate_ids
-from kgjax.data.index import Vocabulary, index
+from kgjax.data.index import LabelIndex, index_labels
 from kgjax.data.labelled import LabelledTriples, attribute_rows
 from kgjax.data.names import builtin_name, dataset_name
 from kgjax.data.negatives import negative_fields, take_false_rows
 from kgjax.data.parts import locate_parts, read_parts
 from kgjax.data.reading import Columns, Reading
-from kgjax.data.spelling import look_alike_notes, positions
+from kgjax.data.spelling import label_ids, look_alike_notes
 from kgjax.errors import KgjaxError
 
 _FIRST_ROWS = 5
@@ -94,23 +94,21 @@ def load_dataset(
     is_by_type, type_notes = separate_ids(list(parts.values()))
     false, false_notes = take_false_rows(parts, has_held_out=holdout != 0)
     notes += type_notes + false_notes
-    vocabulary, keys = _index(parts, notes)
+    index, keys = _index(parts, notes)
     # Tails that the user has given a type are entities.
-    measured = [] if reading.end_types else measured_relations(vocabulary, keys["train"], notes)
+    measured = [] if reading.end_types else measured_relations(index, keys["train"], notes)
     if measured:
         parts = {name: _without_relations(part, measured) for name, part in parts.items()}
-        vocabulary, keys = _index(parts, notes)
-    notes += look_alike_notes(vocabulary.entities) + look_alike_notes(vocabulary.relations)
+        index, keys = _index(parts, notes)
+    notes += look_alike_notes(index.entities) + look_alike_notes(index.relations)
 
     first_rows = parts["train"].rows(_FIRST_ROWS)
     trained_on = [part for name, part in parts.items() if name == "train" or holdout == 0]
     use_end_names = is_by_type or bool(reading.edge_relation)
-    details, more_sources, detail_notes = read_details(
-        vocabulary, trained_on, tables, use_end_names
-    )
+    details, more_sources, detail_notes = read_details(index, trained_on, tables, use_end_names)
     del parts, trained_on
-    splits, split_notes, split_error = make_splits(vocabulary, keys, holdout, split_seed)
-    negatives, negative_notes = negative_fields(false, vocabulary, splits)
+    splits, split_notes, split_error = make_splits(index, keys, holdout, split_seed)
+    negatives, negative_notes = negative_fields(false, index, splits)
     data = Dataset(
         name=dataset_name(source),
         sources=tuple(dict.fromkeys(sources + more_sources)),
@@ -126,17 +124,17 @@ def load_dataset(
 
 def _index(
     parts: dict[str, LabelledTriples], notes: list[str]
-) -> tuple[Vocabulary, dict[str, np.ndarray]]:
-    """`index`, unless there is nothing to train on, which the notes so far may explain."""
+) -> tuple[LabelIndex, dict[str, np.ndarray]]:
+    """`index_labels`, unless there is nothing to train on, which the notes so far may explain."""
     if not len(parts["train"]):
         said = " ".join([*parts["train"].sources, *notes][:10])
         raise KgjaxError(f"Found no triples. {said} A triple is a head, a relation and a tail.")
-    return index(parts)
+    return index_labels(parts)
 
 
 def _without_relations(part: LabelledTriples, relations: list[str]) -> LabelledTriples:
     """The rows of the other relations, with these as attributes."""
-    is_measure = positions(part.relations, pa.array(relations, pa.large_string())) >= 0
+    is_measure = label_ids(part.relations, pa.array(relations, pa.large_string())) >= 0
     rows, rest = part.where(is_measure), part.where(~is_measure)
     rest.attributes = [*part.attributes, attribute_rows(rows.heads, rows.relations, rows.tails)]
     return rest

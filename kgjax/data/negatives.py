@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from kgjax.core.pairs import distinct
 from kgjax.data.dataset import NEGATIVES, SPLITS
-from kgjax.data.index import Vocabulary, without
+from kgjax.data.index import LabelIndex, without
 from kgjax.data.labelled import LabelledTriples, counted, joined
 
 _FIELDS = dict(zip(SPLITS, ("false_triples", *NEGATIVES), strict=True))
@@ -24,11 +24,11 @@ def take_false_rows(
         field = _FIELDS.get(name, name) if has_held_out else "false_triples"
         if name in NEGATIVES:
             false.setdefault(field, []).append(parts.pop(name))
-        elif "false_because" in part.beside:
-            is_fact = pc.equal(part.beside["false_because"], "")
+        elif "false_because" in part.extra:
+            is_fact = pc.equal(part.extra["false_because"], "")
             parts[name], rows = part.where(is_fact), part.where(pc.invert(is_fact))
             false.setdefault(field, []).append(rows)
-            for reason in pc.value_counts(rows.beside["false_because"]).to_pylist():
+            for reason in pc.value_counts(rows.extra["false_because"]).to_pylist():
                 count, where = reason["counts"], f" of {name}" if len(parts) > 1 else ""
                 notes.append(
                     f"{counted(count, 'row')}{where} {reason['values']} "
@@ -40,16 +40,16 @@ def take_false_rows(
 
 
 def negative_fields(
-    false: Mapping[str, LabelledTriples], vocabulary: Vocabulary, splits: Mapping[str, Any]
+    false: Mapping[str, LabelledTriples], index: LabelIndex, splits: Mapping[str, Any]
 ) -> tuple[dict[str, Any], list[str]]:
     """The false triples as ids, and notes. The test split has no say in those of validation."""
     fields, notes = {}, []
     for name, part in false.items():
-        keys = distinct(vocabulary.known_keys(part))
+        keys = distinct(index.known_keys(part))
         known = [splits[split] for split in SPLITS[: 2 if name == "valid_negatives" else 3]]
         for facts in known:
-            keys = without(keys, vocabulary.pack(*facts.T))
-        triples = vocabulary.unpack(keys)
+            keys = without(keys, index.pack(*facts.T))
+        triples = index.unpack(keys)
         heads, relations, tails = np.concatenate(known).T
         is_known = np.isin(triples[:, ::2], [heads, tails]).all(axis=1)
         fields[name] = triples[is_known & np.isin(triples[:, 1], relations)]

@@ -8,7 +8,7 @@ from kgjax.data.dataset import NEGATIVES, SPLITS
 from kgjax.data.labelled import LabelledTriples
 from kgjax.data.names import builtin_name, builtin_names, several_files
 from kgjax.data.read import as_path, read_triples
-from kgjax.data.readers.folder import PARTS, find_parts
+from kgjax.data.readers.folder import STANDARD_NAMES, find_files
 from kgjax.data.reading import Reading
 from kgjax.errors import KgjaxError
 
@@ -21,12 +21,12 @@ def locate_parts(
         shadowed = f"Read the built-in {name}. For the one in this folder, pass ./{source}."
         notes = [shadowed] if os.path.exists(str(source)) else []
         if name == "world":
-            return find_parts(Path(__file__).parent / "world")[0], notes
-        from kgjax.data.builtin import benchmark_parts
+            return find_files(Path(__file__).parent / "world")[0], notes
+        from kgjax.data.builtin import benchmark_files
 
-        return benchmark_parts(name, progress), notes
+        return benchmark_files(name, progress), notes
     if isinstance(source, Mapping):
-        parts = {PARTS.get(str(key).lower(), ""): value for key, value in source.items()}
+        parts = {STANDARD_NAMES.get(str(key).lower(), ""): value for key, value in source.items()}
         if "" in parts or len(parts) < len(source) or parts.get("train") is None:
             raise KgjaxError(
                 f"A mapping of splits has the key train, and may have valid and test; this one has "
@@ -40,7 +40,7 @@ def locate_parts(
                 f"built-in data set: {', '.join(builtin_names())}."
             )
         if path.is_dir():
-            return find_parts(path)
+            return find_files(path)
     return {"train": source}, []
 
 
@@ -53,7 +53,7 @@ def read_parts(given: Mapping[str, object], reading: Reading) -> dict[str, Label
     }
     train = parts["train"]
     # A held-out file is a thin sample of the graph, so its first row may well stand alone.
-    for doubt in filter(None, [train.header_doubt, *(p.refusal for p in parts.values())]):
+    for doubt in filter(None, [train.header_error, *(p.error for p in parts.values())]):
         raise KgjaxError(doubt)
     assumed = [name for name, part in parts.items() if part.order_assumed]
     reordered = [name for name, part in parts.items() if list(part.order) != sorted(part.order)]

@@ -8,28 +8,28 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from kgjax.core.locations import local_path
-from kgjax.data.columns import NoRelationError
 from kgjax.data.labelled import LabelledTriples, joined
 from kgjax.data.names import several_files, stem_and_extension
 from kgjax.data.readers import formats
 from kgjax.data.readers.delimited import delimited_table
 from kgjax.data.readers.files import read_bytes, to_utf8
 from kgjax.data.readers.graphs import graph_tables, is_graph
+from kgjax.data.readers.id_files import id_file_triples
 from kgjax.data.readers.json_rows import json_table
-from kgjax.data.readers.layout import Expected
-from kgjax.data.readers.numbered import numbered_triples
+from kgjax.data.readers.layout import ExpectedTable
 from kgjax.data.readers.objects import python_table
 from kgjax.data.reading import FILE_NAME, Reading
+from kgjax.data.schema.columns import NoRelationError
+from kgjax.data.schema.triples import expected_triples, table_triples
+from kgjax.data.schema.wide import expected_wide, wide_triples
 from kgjax.data.table import Table
-from kgjax.data.tabular import expected_triples, table_triples
-from kgjax.data.wide import expected_wide, wide_triples
 from kgjax.errors import KgjaxError
 
 _SHEETS_OF_TRIPLES = ("triples", "facts", "edges", "relationships", "links", "train")
 
 
 @dataclasses.dataclass(frozen=True)
-class Contents:
+class FileBytes:
     """A file that is already in memory, such as a member of an archive."""
 
     origin: str
@@ -47,7 +47,7 @@ def read_triples(source: object, reading: Reading, origin: str = "the triples") 
         paths = [local_path(file) for file in files]
         folder = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths])
         return joined([_one_of_several(path, folder, reading) for path in paths])
-    if (path := as_path(source)) and (numbered := numbered_triples(path, reading)) is not None:
+    if (path := as_path(source)) and (numbered := id_file_triples(path, reading)) is not None:
         return numbered
     if is_graph(source):
         edges, nodes = graph_tables(source, origin)
@@ -62,7 +62,7 @@ def read_triples(source: object, reading: Reading, origin: str = "the triples") 
 
 
 def read_table(
-    source: object, expected: Expected, reading: Reading, origin: str, sheets: tuple[str, ...]
+    source: object, expected: ExpectedTable, reading: Reading, origin: str, sheets: tuple[str, ...]
 ) -> Table:
     """The table in a file or a Python object. Of a workbook, one of `sheets` is preferred."""
     content = _open(source, expected, reading, origin, sheets)
@@ -104,12 +104,12 @@ def _own_blank_nodes(part: LabelledTriples, prefix: str) -> None:
 
 
 def _open(
-    source: object, expected: Expected, reading: Reading, origin: str, sheets: tuple[str, ...]
+    source: object, expected: ExpectedTable, reading: Reading, origin: str, sheets: tuple[str, ...]
 ) -> Table | LabelledTriples:
     """A table, or the triples of RDF."""
     if path := as_path(source):
-        source = Contents(str(path), read_bytes(path))
-    if not isinstance(source, Contents):
+        source = FileBytes(str(path), read_bytes(path))
+    if not isinstance(source, FileBytes):
         return python_table(source, origin).headed(reading.header)
     origin, extension = source.origin, stem_and_extension(Path(source.origin))[1]
     match formats.binary_format(source.raw, extension, origin):

@@ -33,7 +33,7 @@ def merged_spellings(labels: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return pc.if_else(counts > 1, encoded.dictionary, labels.take(first)), places
 
 
-def positions(wanted: pa.ChunkedArray, labels: pa.Array) -> np.ndarray:
+def label_ids(wanted: pa.ChunkedArray, labels: pa.Array) -> np.ndarray:
     """Where each wanted label is among `labels`, in any canonically equal spelling; else -1."""
     found = pc.index_in(wanted, labels).fill_null(-1).to_numpy().copy()
     if len(absent := np.flatnonzero(found < 0)):

@@ -63,7 +63,7 @@ class Table:
     def reject(self, is_bad: pa.ChunkedArray, problem: str, skip: bool) -> None:
         """Refuse the rows that have `problem`, or if `skip`, leave them out with a note."""
         if (at := first_true(is_bad)) is not None:
-            first = f"{self.place(at)}: {problem} in {shown(self.row(at))}"
+            first = f"{self.place(at)}: {problem} in {excerpt(self.row(at))}"
             self.notes.append(bad_rows(first, pc.sum(is_bad).as_py(), skip))
             self.keep(pc.invert(is_bad))
 
@@ -121,13 +121,13 @@ def matches(values: pa.Array | pa.ChunkedArray, pattern: str) -> pa.ChunkedArray
     return pc.match_substring_regex(values, pattern)
 
 
-def filled(values: pa.ChunkedArray) -> pa.ChunkedArray:
+def sample_values(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """The distinct values among a column's first rows, which are enough to judge what it holds."""
     distinct = pc.unique(values[:SAMPLE_ROWS])
     return distinct.filter(pc.not_equal(distinct, ""))
 
 
-def shown(cells: Iterable[str]) -> str:
+def excerpt(cells: Iterable[str]) -> str:
     """Values, short enough for a message."""
     cells = list(cells)
     quoted = [repr(cell if len(cell) <= 60 else cell[:57] + "...") for cell in cells[:30]]

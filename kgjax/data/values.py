@@ -53,19 +53,19 @@ _MEASURES = word_set(
 _LEAST_SHARE = 0.9
 
 
-def words(name: str) -> list[str]:
+def split_words(name: str) -> list[str]:
     """The words of a column's or a relation's name: `birthYear` gives birth and year."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def names_ids(name: str) -> bool:
     """Whether a name says that its values are ids, as `AlbumId` and `zip_code` do."""
-    return not _ID_WORDS.isdisjoint(words(name)[-1:])
+    return not _ID_WORDS.isdisjoint(split_words(name)[-1:])
 
 
 def names_measure(name: str) -> bool:
     """Whether a name says that its values are measured or counted, as `height_cm` does."""
-    return not _MEASURES.isdisjoint(words(name))
+    return not _MEASURES.isdisjoint(split_words(name))
 
 
 def is_value(labels: pa.Array) -> pa.Array:
@@ -74,7 +74,7 @@ def is_value(labels: pa.Array) -> pa.Array:
     return pc.or_(number, matches(labels, f"{DATE}|{_OTHER_DATE}|{_QUANTITY}"))
 
 
-def kind_of(labels: pa.Array | pa.ChunkedArray, least_share: float = _LEAST_SHARE) -> str:
+def value_kind(labels: pa.Array | pa.ChunkedArray, least_share: float = _LEAST_SHARE) -> str:
     """`whole` numbers, which may be ids; other `measures`, dates included; or else `text`."""
     given = labels.filter(pc.invert(matches(labels, MISSING)))
     values = given.filter(is_value(given))
@@ -95,7 +95,7 @@ def are_codes(labels: pa.Array) -> bool:
     return bool(is_uneven and is_padded and is_shared) or all_match(labels, _ARXIV)
 
 
-def standard(values: pa.Array) -> tuple[str, pa.Array]:
+def standardised(values: pa.Array) -> tuple[str, pa.Array]:
     """One attribute's kind, `number`, `date` or `text`, and its values in standard spelling.
 
     Values that can be read in two ways, such as 1,234 or 01/02/2024, stay as they are, as text.

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kgjax.data import builtin
-from kgjax.data.download import Remote, fetch
+from kgjax.data.download import Remote, ensure_cached
 from kgjax.data.load import load_dataset
 from kgjax.data.names import builtin_names
 from kgjax.errors import KgjaxError
@@ -48,11 +48,11 @@ def server(tmp_path, monkeypatch):
 def test_a_file_is_downloaded_once_and_again_if_damaged(server, capsys):
     seen = []
     for _ in range(2):
-        fetch([REMOTE], lambda *news: seen.append(news))
+        ensure_cached([REMOTE], lambda *news: seen.append(news))
     assert server.requests == ["/owner/repo/c0ffee/data/train.txt"]
     assert seen[0][1] < seen[-1][1] == seen[-1][2] == len(BODY)
     REMOTE.cached.write_bytes(b"damaged")
-    fetch([REMOTE])
+    ensure_cached([REMOTE])
     assert REMOTE.cached.read_bytes() == BODY
     assert capsys.readouterr() == ("", "")
 
@@ -69,7 +69,7 @@ def test_a_file_is_downloaded_once_and_again_if_damaged(server, capsys):
 def test_a_bad_download_leaves_nothing(server, answer, message):
     server.answer = lambda path: answer
     with pytest.raises(KgjaxError, match=message):
-        fetch([REMOTE])
+        ensure_cached([REMOTE])
     assert not list(REMOTE.cached.parent.iterdir())
 
 
@@ -78,7 +78,7 @@ def test_a_busy_server_is_asked_again(server, status, expected, monkeypatch):
     waits = []
     monkeypatch.setattr(time, "sleep", waits.append)
     server.answer = lambda _: (200, BODY, len(BODY)) if server.requests[2:] else (status, b"", 0)
-    fetch([REMOTE])
+    ensure_cached([REMOTE])
     assert REMOTE.cached.read_bytes() == BODY and waits == expected
 
 
@@ -86,7 +86,7 @@ def test_a_server_that_stays_busy_is_given_up(server, monkeypatch):
     monkeypatch.setattr(time, "sleep", lambda _: None)
     server.answer = lambda _: (429, b"", 0)
     with pytest.raises(KgjaxError, match="answered 429"):
-        fetch([REMOTE])
+        ensure_cached([REMOTE])
     assert len(server.requests) == 5
 
 
@@ -94,11 +94,11 @@ def test_offline_the_user_can_put_the_file_in_place(server):
     server.shutdown()
     server.server_close()
     with pytest.raises(KgjaxError, match="cannot be reached") as error:
-        fetch([REMOTE])
+        ensure_cached([REMOTE])
     assert REMOTE.address in str(error.value)
     assert str(REMOTE.cached.parent) in str(error.value)
     REMOTE.cached.write_bytes(BODY)
-    fetch([REMOTE])
+    ensure_cached([REMOTE])
 
 
 def test_git_blob_hashes(tmp_path):

@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 from kgjax.data import limits
 from kgjax.data.labelled import counted
 from kgjax.data.readers.layout import (
-    Expected,
+    ExpectedTable,
     Layout,
     csv_rows,
     find_layout,
@@ -27,7 +27,7 @@ from kgjax.data.readers.layout import (
     trimmed,
 )
 from kgjax.data.reading import SEPARATORS, Reading
-from kgjax.data.table import Table, bad_rows, shown
+from kgjax.data.table import Table, bad_rows, excerpt
 from kgjax.errors import KgjaxError
 
 # It stands in for a separator of several bytes, which Arrow does not take.
@@ -39,7 +39,7 @@ _QUOTED = r'"(?:[^"]|"")*"'
 _BARE_IN_R = r"(?:[-+]?\d[-+.\de]*|NA|TRUE|FALSE)?"
 
 
-def delimited_table(text: bytes, origin: str, expected: Expected, reading: Reading) -> Table:
+def delimited_table(text: bytes, origin: str, expected: ExpectedTable, reading: Reading) -> Table:
     """The table in UTF-8 text. Rows of the wrong length are counted and refused."""
     if reading.separator and len(reading.separator.encode()) > 1:
         text = text.replace(reading.separator.encode(), _UNIT_SEPARATOR.encode())
@@ -89,7 +89,7 @@ def _as_array(text: pa.Buffer) -> pa.Array:
 class _Parser:
     """The text below the header. A record is a row of it, an empty one too, counted from 0."""
 
-    def __init__(self, text: bytes, origin: str, layout: Layout, expected: Expected) -> None:
+    def __init__(self, text: bytes, origin: str, layout: Layout, expected: ExpectedTable) -> None:
         self.origin, self.layout, self.expected = origin, layout, expected
         self.width = layout.padded_width
         self.odd_rows: dict[int, list[str]] = {}
@@ -166,12 +166,13 @@ class _Parser:
 
         odd = np.fromiter(self.odd_rows, np.int64)
         records = np.delete(np.arange(len(table) + len(odd)), odd)
-        if filled := {record: cells for record, cells in self.odd_rows.items() if cells}:
+        if kept_rows := {record: cells for record, cells in self.odd_rows.items() if cells}:
             rows = [
-                [x[at] if at < len(x) else "" for x in filled.values()] for at in range(self.width)
+                [x[at] if at < len(x) else "" for x in kept_rows.values()]
+                for at in range(self.width)
             ]
             table = pa.concat_tables([table, pa.table(rows, schema=table.schema)])
-            records = np.concatenate([records, list(filled)])
+            records = np.concatenate([records, list(kept_rows)])
             table, records = table.take(np.argsort(records)), np.sort(records)
         return [column.fill_null("") for column in table.columns], records
 
@@ -241,6 +242,6 @@ class _Parser:
             remedy = "Choose the columns to read with --columns"
         first = (
             f"{self.origin}, {self._line(record)}: expected {self.layout.width} fields "
-            f"{separated_by(separator)}, found {len(cells)}: {shown(cells)}"
+            f"{separated_by(separator)}, found {len(cells)}: {excerpt(cells)}"
         )
         return bad_rows(first, count, skip, remedy)

@@ -7,7 +7,7 @@ import statistics
 from pathlib import Path
 
 from kgjax.data.names import stem_and_extension
-from kgjax.data.table import shown
+from kgjax.data.table import excerpt
 from kgjax.errors import KgjaxError
 
 _SPLIT_NAMES = {
@@ -16,20 +16,20 @@ _SPLIT_NAMES = {
     "test": ("test", "testing"),
 }
 # The part that each file name, or key of a mapping, stands for.
-PARTS = {
+STANDARD_NAMES = {
     **{name: split for split, names in _SPLIT_NAMES.items() for name in names},
     **{f"{n}_negatives": f"{s}_negatives" for s in ("valid", "test") for n in _SPLIT_NAMES[s]},
     "entities": "entities",
     "relations": "relations",
     "attributes": "attributes",
 }
-_OPENKE_PARTS = {f"{split}2id": split for split in _SPLIT_NAMES}
+_OPENKE_NAMES = {f"{split}2id": split for split in _SPLIT_NAMES}
 _USUAL_EXTENSIONS = (".tsv", ".txt", ".csv", ".parquet", ".nt", ".ttl")
 # Scripts, logs and other tools' indexes often share a split's name.
 _NEVER = re.compile(r"\.(py|sh|ipynb|md|log|flags|dict|ids|del|np[yz]|pkl|pickle|pt|bak)|.*~")
 
 
-def find_parts(folder: Path) -> tuple[dict[str, Path], list[str]]:
+def find_files(folder: Path) -> tuple[dict[str, Path], list[str]]:
     """The file of each part that the folder has, and notes."""
     try:
         paths = sorted(p for p in folder.iterdir() if not p.name.startswith(".") and not p.is_dir())
@@ -40,10 +40,10 @@ def find_parts(folder: Path) -> tuple[dict[str, Path], list[str]]:
     if "train" not in [stem.lower() for stem, _ in names.values()]:  # LibKGE's own files.
         libkge = (path for path in paths if re.fullmatch(r"(train|valid|test)\.del.*", path.name))
         names |= {path: stem_and_extension(path) for path in libkge}
-    known = PARTS
+    known = STANDARD_NAMES
     if any(stem.lower() == "train2id" for stem, _ in names.values()):
-        known = {name: part for name, part in PARTS.items() if part not in _SPLIT_NAMES}
-        known |= _OPENKE_PARTS
+        known = {name: part for name, part in STANDARD_NAMES.items() if part not in _SPLIT_NAMES}
+        known |= _OPENKE_NAMES
     else:
         known = known | _affixed([stem.lower() for stem, _ in names.values()])
 
@@ -53,7 +53,7 @@ def find_parts(folder: Path) -> tuple[dict[str, Path], list[str]]:
         found = [path for path in found if names[path][1] in _USUAL_EXTENSIONS] or found
         if len(found) > 1:
             raise KgjaxError(
-                f"{folder} has more than one {part} file: {shown(path.name for path in found)}. "
+                f"{folder} has more than one {part} file: {excerpt(path.name for path in found)}. "
                 "Keep one, and move the others out."
             )
         if found:
@@ -67,11 +67,14 @@ def find_parts(folder: Path) -> tuple[dict[str, Path], list[str]]:
         for path, (stem, extension) in names.items()
         if path not in parts.values()
         and (
-            any(PARTS.get(word) in _SPLIT_NAMES for word in re.findall("[a-z]+", stem.lower()))
+            any(
+                STANDARD_NAMES.get(word) in _SPLIT_NAMES
+                for word in re.findall("[a-z]+", stem.lower())
+            )
             or (lacking and extension == names[parts["train"]][1] and not stem.endswith("2id"))
         )
     ]
-    return parts, [f"Not read in {folder}: {shown(unread)}."] if unread else []
+    return parts, [f"Not read in {folder}: {excerpt(unread)}."] if unread else []
 
 
 def _no_train_file(folder: Path, files: list[Path]) -> KgjaxError:
@@ -83,7 +86,7 @@ def _no_train_file(folder: Path, files: list[Path]) -> KgjaxError:
             "--columns=1,3,2."
         )
     inner = sorted(f"{x.name}/" for x in folder.iterdir() if x.is_dir() and x.name[0] != ".")
-    holds = shown([*(path.name for path in files), *inner]) or "no files"
+    holds = excerpt([*(path.name for path in files), *inner]) or "no files"
     remedy = "Name the splits train, valid and test, or pass one file to have it split."
     if len(files) > 1:
         suffix = statistics.mode(path.suffix for path in files)
@@ -99,4 +102,4 @@ def _affixed(stems: list[str]) -> dict[str, str]:
     if len(styles) != 1:
         return {}
     before, after = styles.pop()
-    return {before + name + after: part for name, part in PARTS.items()}
+    return {before + name + after: part for name, part in STANDARD_NAMES.items()}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kgjax.data import limits
 from kgjax.data.reading import SEPARATORS, Reading
-from kgjax.data.table import shown
+from kgjax.data.table import excerpt
 from kgjax.errors import KgjaxError
 
 _SAMPLE_BYTES = 120_000
@@ -26,7 +26,7 @@ _RULE_MARKS = "-=+:|,; \t\r\n"
 
 
 @dataclasses.dataclass(frozen=True)
-class Expected:
+class ExpectedTable:
     """What kind of table to look for."""
 
     # The usual number of columns, which is also the least.
@@ -100,7 +100,7 @@ def trimmed(fields: list[str]) -> list[str]:
 
 
 def find_layout(
-    text: bytes, origin: str, expected: Expected, reading: Reading, quoted_tabs: bool
+    text: bytes, origin: str, expected: ExpectedTable, reading: Reading, quoted_tabs: bool
 ) -> Layout:
     """The layout of UTF-8 text. Unless `quoted_tabs`, a quote between tabs is a plain character."""
     blank_bytes, blank_lines, lines = _first_lines(text, origin)
@@ -151,7 +151,7 @@ def find_layout(
         skipped,
         blank_bytes + len("".join(lines[: skipped - blank_lines]).encode()),
         [
-            f"{origin}, line {row.first_line}: skipped as a title ({shown(row.cells)})."
+            f"{origin}, line {row.first_line}: skipped as a title ({excerpt(row.cells)})."
             for row in titles
         ],
     )
@@ -194,7 +194,7 @@ def _sample(lines: list[str], lines_above: int, separator: str, quoting: bool) -
     return rows
 
 
-def _find_header(rows: list[_Row], expected: Expected) -> int | None:
+def _find_header(rows: list[_Row], expected: ExpectedTable) -> int | None:
     """The position of a row that can only be a header."""
     cells = [row.cells for row in rows]
     for at, row in enumerate(cells[:_HEADER_ROWS]):
@@ -215,13 +215,13 @@ def _has_only_titles_above(origin: str, rows: list[_Row], at: int, reading: Read
     if reading.header or (reading.columns and all(map(str.isdecimal, reading.columns))):
         return False
     raise KgjaxError(
-        f"{origin}, line {rows[at].first_line}: {shown(header)} looks like a header, but rows of "
+        f"{origin}, line {rows[at].first_line}: {excerpt(header)} looks like a header, but rows of "
         "data stand above it. Move it to the first line, or pass --header=false if it is a triple."
     )
 
 
 def _without_clear_header(
-    rows: list[_Row], separator: str, expected: Expected, has_header: bool | None
+    rows: list[_Row], separator: str, expected: ExpectedTable, has_header: bool | None
 ) -> tuple[list[str] | None, list[_Row], list[_Row], int]:
     """The header if the first full row is a likely one, titles, other rows and lines to skip."""
     cells = [row.cells for row in rows]
@@ -245,14 +245,14 @@ def _without_clear_header(
     return None, rows[:start], rows[start:], rows[start - 1].last_line if start else 0
 
 
-def _is_comment(row: _Row, separator: str, expected: Expected) -> bool:
+def _is_comment(row: _Row, separator: str, expected: ExpectedTable) -> bool:
     """A label may begin with `#`, so a full row must also read like prose."""
     if len(row.cells) < expected.width:
         return row.cells[0].startswith((*_COMMENT_MARKS, "sep="))  # Excel's hint at the separator.
     return separator != "\t" and separator.join(row.cells).partition(" ")[0] in _COMMENT_MARKS
 
 
-def _choose_separator(samples: dict[str, list[_Row]], origin: str, expected: Expected) -> str:
+def _choose_separator(samples: dict[str, list[_Row]], origin: str, expected: ExpectedTable) -> str:
     """Tabs if most rows have one; else what divides the rows most evenly, spaces last."""
     present, even = {}, {}
     for separator, rows in samples.items():

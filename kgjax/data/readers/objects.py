@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from kgjax.data import limits
-from kgjax.data.headers import is_numbered
 from kgjax.data.readers.cells import column_text
+from kgjax.data.schema.headers import is_numbered
 from kgjax.data.table import Table
 from kgjax.errors import KgjaxError
 

@@ -10,7 +10,7 @@ import pyoxigraph as ox
 
 from kgjax.data import limits
 from kgjax.data.labelled import LabelledTriples, counted
-from kgjax.data.literals import RDF, add_literals
+from kgjax.data.readers.literals import RDF, add_literals
 from kgjax.data.readers.rdf_limits import check_rdf, prefix_meter
 from kgjax.data.table import bad_rows, first_true
 from kgjax.errors import KgjaxError

@@ -10,7 +10,7 @@ import openpyxl
 
 from kgjax.data import limits
 from kgjax.data.readers.cells import cell_text
-from kgjax.data.table import shown
+from kgjax.data.table import excerpt
 from kgjax.errors import KgjaxError
 
 _REMEDY = "Save the sheet as CSV."
@@ -43,7 +43,7 @@ def sheet_as_csv(raw: bytes, origin: str, names: tuple[str, ...]) -> tuple[bytes
     limits.check_expansion(8 * width * len(rows), len(raw), origin, "Delete its stray cells.")
     text = io.StringIO()
     csv.writer(text).writerows((row + [""] * (width - len(row)))[margin:] for row in rows)
-    others = shown(other.title for other in sheets if other.title != title)
+    others = excerpt(other.title for other in sheets if other.title != title)
     notes = [f"{origin}: read the sheet {title!r}, and not {others}."] if others else []
     return text.getvalue().encode(), title, notes
 

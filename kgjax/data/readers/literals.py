@@ -80,8 +80,8 @@ def without_literals(triples: LabelledTriples, origin: str, is_kgtk: bool) -> La
     if not pc.any(is_literal).as_py():
         return triples
     literals, triples = triples.where(is_literal), triples.where(pc.invert(is_literal))
-    if "false_because" in literals.beside:
-        literals = literals.where(pc.equal(literals.beside["false_because"], ""))
+    if "false_because" in literals.extra:
+        literals = literals.where(pc.equal(literals.extra["false_because"], ""))
     quoted, languages, bare = pc.extract_regex(literals.tails, _PARTS).flatten()
     unescaped = pc.replace_substring_regex(quoted, r"""\\(["'\\])""", r"\1")
     values = pc.if_else(pc.equal(bare, ""), unescaped, bare)

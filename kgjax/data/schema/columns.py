@@ -5,12 +5,12 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data import truth
-from kgjax.data.ends import companions
-from kgjax.data.headers import RELATION_WORDS, candidates, header_word, header_words
 from kgjax.data.reading import Reading
-from kgjax.data.table import SAMPLE_ROWS, Table, all_match, filled, shown
-from kgjax.data.values import FLAG, NUMBER, YEAR, kind_of, names_measure
+from kgjax.data.schema.entity_columns import describing_columns
+from kgjax.data.schema.false_rows import holds_truth_values, names_weight
+from kgjax.data.schema.headers import RELATION_WORDS, header_word, header_words, role_columns
+from kgjax.data.table import SAMPLE_ROWS, Table, all_match, excerpt, sample_values
+from kgjax.data.values import FLAG, NUMBER, YEAR, names_measure, value_kind
 from kgjax.errors import KgjaxError
 
 _DIRECTIONS = r"(?i)^((un|bi)?directed|mutual|mixed)$"
@@ -33,16 +33,16 @@ def choose_columns(table: Table, reading: Reading) -> list[int]:
     if wanted := reading.columns:
         # No position is 0, so beside a column of that name the other numbers are names too.
         by_name = "0" in wanted and "0" in (table.header or ())
-        chosen = [position(table, name, "--columns", by_name) for name in wanted]
+        chosen = [column_position(table, name, "--columns", by_name) for name in wanted]
         if len(set(chosen)) < len(chosen):
             raise KgjaxError(f"--columns={','.join(wanted)} must give different columns.")
         return chosen
     if len(table.columns) < 2:
         raise KgjaxError(
-            f"{table.origin} has only one column: {shown(table.header or table.row(0))}. Pass "
+            f"{table.origin} has only one column: {excerpt(table.header or table.row(0))}. Pass "
             "--separator with what divides the head, the relation and the tail."
         )
-    found = candidates(table.header or [], lambda at: not other_content(table, at))
+    found = role_columns(table.header or [], lambda at: not other_content(table, at))
     is_named = all(len(role) == 1 for role in found)
     if not reading.edge_relation:
         return [role[0] for role in found] if is_named else _unnamed_roles(table, found)
@@ -67,17 +67,17 @@ def other_content(table: Table, at: int) -> str:
         return ""
     if not len(values):
         return "nothing"
-    if word and (truth.is_mark(table, at) or all_match(values, FLAG)):
+    if word and (holds_truth_values(table, at) or all_match(values, FLAG)):
         return "marks of true and false"
     if all_match(values, YEAR):
         return "years"
-    is_named = truth.names_weight(name) or word == "timestamp" or names_measure(name)
-    if kind_of(values) == "measures" or (is_named and all_match(values, NUMBER)):
+    is_named = names_weight(name) or word == "timestamp" or names_measure(name)
+    if value_kind(values) == "measures" or (is_named and all_match(values, NUMBER)):
         return "weights, measurements or dates"
     return ""
 
 
-def position(table: Table, name: str, flag: str, by_name: bool = False) -> int:
+def column_position(table: Table, name: str, flag: str, by_name: bool = False) -> int:
     """The position, from 0, of a column that `flag` gives by name or by position from 1."""
     header = table.header or []
     if not by_name and name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(table.columns):
@@ -96,7 +96,7 @@ def _unnamed_roles(table: Table, found: tuple[list[int], ...]) -> list[int]:
     """Three columns stand in the usual order, unless their names or contents say otherwise."""
     width = len(table.columns)
     has_index = bool(table.header and width in (3, 4) and table.header[0] in ("", "Unnamed: 0"))
-    has_marks = not table.header and width == 4 and truth.is_mark(table, 3)
+    has_marks = not table.header and width == 4 and holds_truth_values(table, 3)
     usual = list(range(has_index, width - has_marks))
     in_order = all(role in ([], [at]) for at, role in zip(usual, found, strict=False))
     # A source and a target with an unknown column between them may be a weighted edge list.
@@ -104,7 +104,9 @@ def _unnamed_roles(table: Table, found: tuple[list[int], ...]) -> list[int]:
     # Beside a named relation, or among other entities, tails may well be numbers or dates.
     # So they may after a lone word: no edge list has only one target.
     has_tails = is_usual and (
-        found[1] or len(filled(table.columns[usual[1]])) == 1 or not _is_weights(table, usual[2])
+        found[1]
+        or len(sample_values(table.columns[usual[1]])) == 1
+        or not _is_weights(table, usual[2])
     )
     if has_tails and not other_content(table, usual[1]):
         return usual
@@ -118,7 +120,7 @@ def _ends(table: Table, found: tuple[list[int], ...]) -> list[int] | None:
     words, plain = header_words(table.header), list(range(len(table.columns)))
     if len(plain) > 2:
         plain = [at for at in plain if not (words and words[at] in _ROW_NUMBERS)]
-        about = {x for at in plain[:_MOST_JUDGED] for x in companions(table, at)}
+        about = {x for at in plain[:_MOST_JUDGED] for x in describing_columns(table, at)}
         plain = [at for at in plain if at not in about]
     if len(plain) > _MOST_JUDGED:
         return None
@@ -131,7 +133,7 @@ def _ends(table: Table, found: tuple[list[int], ...]) -> list[int] | None:
 
 def _sample(table: Table, at: int) -> pa.Array:
     """Without a first row that may be a header in words that we do not know."""
-    return filled(table.columns[at][int(_may_have_header(table)) :])
+    return sample_values(table.columns[at][int(_may_have_header(table)) :])
 
 
 def _may_have_header(table: Table) -> bool:
@@ -145,18 +147,18 @@ def _may_have_header(table: Table) -> bool:
 def _is_weights(table: Table, at: int) -> bool:
     """Whether a column holds `other_content`, with not one label among its numbers."""
     values = _sample(table, at)
-    is_mixed = _is_numbers(table, at) and kind_of(values, least_share=1) == "text"
+    is_mixed = _is_numbers(table, at) and value_kind(values, least_share=1) == "text"
     return bool(other_content(table, at)) and not is_mixed
 
 
 def _is_numbers(table: Table, at: int) -> bool:
-    return kind_of(_sample(table, at)) != "text"
+    return value_kind(_sample(table, at)) != "text"
 
 
 def _refusal(table: Table, found: tuple[list[int], ...], usual: list[int]) -> KgjaxError:
     """Advice that never offers directions, weights or years as the relation."""
     ends, words = _ends(table, found), header_words(table.header)
-    taken = [x for at in ends or () for x in (at, *companions(table, at))]
+    taken = [x for at in ends or () for x in (at, *describing_columns(table, at))]
     free = [
         at
         for at in usual[:_MOST_JUDGED]
@@ -196,5 +198,5 @@ def _refusal(table: Table, found: tuple[list[int], ...], usual: list[int]) -> Kg
 
 def _listing(table: Table) -> str:
     if table.header:
-        return f"the columns {shown(table.header)}"
-    return f"{len(table.columns)} unnamed columns, beginning {shown(table.row(0))}"
+        return f"the columns {excerpt(table.header)}"
+    return f"{len(table.columns)} unnamed columns, beginning {excerpt(table.row(0))}"

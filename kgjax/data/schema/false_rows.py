@@ -3,10 +3,18 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.headers import header_word
 from kgjax.data.labelled import LabelledTriples, counted
-from kgjax.data.table import Table, all_match, filled, matches, shown
-from kgjax.data.values import FALSE_WORDS, FLAG, MISSING, TRUE_WORDS, kind_of, word_set, words
+from kgjax.data.schema.headers import header_word
+from kgjax.data.table import Table, all_match, excerpt, matches, sample_values
+from kgjax.data.values import (
+    FALSE_WORDS,
+    FLAG,
+    MISSING,
+    TRUE_WORDS,
+    split_words,
+    value_kind,
+    word_set,
+)
 from kgjax.errors import KgjaxError
 
 # `link_weight` is the weight of a row, but `molecular_weight` and `head_weight` are not.
@@ -49,9 +57,9 @@ def names_weight(name: str) -> bool:
     return _is_named(name, _WEIGHT_WORDS, _WEIGHT_NAMES)
 
 
-def is_mark(table: Table, at: int) -> bool:
+def holds_truth_values(table: Table, at: int) -> bool:
     """Whether a column says which rows are true, and holds nothing else."""
-    values = filled(table.columns[at])
+    values = sample_values(table.columns[at])
     if not table.header:  # With no name to go by, a column of only 0 or only 1 says nothing.
         has_true, has_false, is_plain = (
             pc.any(matches(values, kind)).as_py() for kind in (_TRUE, _FALSE, _PLAIN_FALSE)
@@ -73,12 +81,12 @@ def mark_false_rows(triples: LabelledTriples, table: Table, chosen: list[int]) -
         elif pc.any(is_false).as_py():
             reason = pa.scalar(f"{why} in column {table.name(at)}", pa.large_string())
             others = triples.column("false_because")
-            triples.beside["false_because"] = pc.if_else(is_false, reason, others)
+            triples.extra["false_because"] = pc.if_else(is_false, reason, others)
 
 
 def _false_rows(table: Table, at: int, is_edge_list: bool) -> tuple[pa.ChunkedArray | None, str]:
     column, name = table.columns[at], table.header[at] if table.header else ""
-    marks = is_mark(table, at)
+    marks = holds_truth_values(table, at)
     if _is_named(name, _NEGATION_WORDS | _TRUTH_WORDS):
         _check_marks(table, at)
     if marks and _is_named(name, _NEGATION_WORDS, _NEGATION_NAMES):
@@ -92,7 +100,7 @@ def _false_rows(table: Table, at: int, is_edge_list: bool) -> tuple[pa.ChunkedAr
     # After three columns, whole numbers with no name are as often steps of time.
     is_next = not table.header and at == 3 - is_edge_list
     kinds = ("measures", "whole") if is_edge_list else ("measures",)
-    if names_weight(name) or (is_next and kind_of(filled(column)) in kinds):
+    if names_weight(name) or (is_next and value_kind(sample_values(column)) in kinds):
         is_zero = matches(column, _ZERO)
         # A column of nothing but zeros was never filled in.
         return None if pc.all(is_zero).as_py() else is_zero, "of weight 0"
@@ -105,14 +113,14 @@ def _check_marks(table: Table, at: int) -> None:
     if len(unknown := marks.filter(pc.invert(matches(marks, _MARK)))):
         raise KgjaxError(
             f"{table.origin}: column {table.name(at)} says which rows are facts, but holds "
-            f"{shown(unknown[:5].to_pylist())}. Write true or false there, or rename the column to "
+            f"{excerpt(unknown[:5].to_pylist())}. Write true or false there, or rename the column to "
             "make every row a fact."
         )
 
 
 def _doubt(triples: LabelledTriples, table: Table, at: int) -> None:
     """Speak of a column that may mark false rows, though nothing says that it does."""
-    column, values = table.columns[at], filled(table.columns[at])
+    column, values = table.columns[at], sample_values(table.columns[at])
     if len(values) < 2:
         return
     if table.header and all_match(values, f"{FLAG}|{_AFFIRMED}|{_DENIED}"):
@@ -133,11 +141,11 @@ def _doubt(triples: LabelledTriples, table: Table, at: int) -> None:
         if steps == sorted(steps) and pc.all(matches(column[:zeros], _ZERO)).as_py():
             triples.notes.append(f"{doubt} It was taken for time.")
         else:
-            triples.refusal = doubt
+            triples.error = doubt
 
 
 def _is_named(name: str, parts: frozenset[str], wholes: frozenset[str] = frozenset()) -> bool:
     """Whether a column's name is one of `parts`, perhaps with fillers, or one of `wholes`."""
-    own = set(words(name))
+    own = set(split_words(name))
     is_whole = header_word(name).removeprefix("is") in parts | wholes
     return is_whole or bool(own & parts and own <= parts | _FILLERS)

@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.core.text import canonical
-from kgjax.data.ends import TYPE_WORDS, id_space, type_in_name
 from kgjax.data.entity_types import entity_ids, listed_types
-from kgjax.data.headers import header_words, is_neo4j_nodes
 from kgjax.data.labelled import counted, repeated
 from kgjax.data.read import read_table
-from kgjax.data.readers.layout import Expected
+from kgjax.data.readers.layout import ExpectedTable
 from kgjax.data.reading import Reading
-from kgjax.data.table import Table, shown
+from kgjax.data.schema.entity_columns import TYPE_WORDS, id_space, type_in_name
+from kgjax.data.schema.headers import header_words, is_neo4j_nodes
+from kgjax.data.table import Table, excerpt
 
 # Best first.
 _KEYS = (":id", "id", "identifier", "key", "iri", "uri", "node", "nodeid")
@@ -53,7 +53,7 @@ def read_naming(source: object, kind: str, labels: pa.Array, reading: Reading) -
     """The text in an `entities` or `relations` table; `kind` is "entity" or "relation"."""
     is_header = functools.partial(_is_header, (kind, f"{kind}id", *_KEYS), labels)
     example = (kind, "name", "description")
-    expected = Expected(2, is_header, example, optional_fields=True, has_options=False)
+    expected = ExpectedTable(2, is_header, example, optional_fields=True, has_options=False)
     table = read_table(source, expected, reading, f"the {kind} text", ("entities", "nodes"))
     if not len(table) or (columns := _guess_columns(table, kind, labels))[1:] == (None,) * 3:
         needs = f"{table.origin} gave no text: it needs the columns {kind}, name and description."
@@ -97,7 +97,7 @@ def _naming(table: Table, kind: str, labels: pa.Array, columns: _Positions) -> N
         if len(left):
             naming.notes.append(
                 f"Left out {counted(len(left), 'row')} of text {why}; the first is "
-                f"{shown([table.row(left[0])[key]])} in {table.place(left[0])}."
+                f"{excerpt([table.row(left[0])[key]])} in {table.place(left[0])}."
             )
     return naming
 

@@ -13,7 +13,7 @@ from kgjax.data.labelled import LabelledTriples, counted
 from kgjax.data.names import stem_and_extension
 from kgjax.data.readers.files import read_bytes, to_utf8
 from kgjax.data.reading import Reading
-from kgjax.data.table import Table, all_match, shown
+from kgjax.data.table import Table, all_match, excerpt
 from kgjax.errors import KgjaxError
 
 _THREE_IDS = r"(?P<a>\d+)[\s,]+(?P<b>\d+)[\s,]+(?P<c>\d+)"
@@ -34,7 +34,7 @@ _LIBKGE = _Style("LibKGE", r".*\.del", (r"entity_ids\.del", r"relation_ids\.del"
 _DGL_KE = _Style("DGL-KE", r"(train|valid|test)\.\w+", (r"entities\.dict", r"relations\.dict"))
 
 
-def numbered_triples(path: Path, reading: Reading) -> LabelledTriples | None:
+def id_file_triples(path: Path, reading: Reading) -> LabelledTriples | None:
     """The triples by label, if `path` is one tool's file of ids."""
     styles = (x for x in (_OPENKE, _LIBKGE, _DGL_KE) if re.fullmatch(x.triples, _name(path)))
     if not (style := next(styles, None)) or reading.columns or not path.is_file():
@@ -94,7 +94,7 @@ def _labels(path: Path, style: _Style, reading: Reading) -> Table:
         first = pc.index_in(column, column.combine_chunks()).to_numpy()
         if len(again := np.flatnonzero(first != np.arange(len(first)))):
             raise KgjaxError(
-                f"{table.place(again[0])}: the {what} {shown([column[again[0]].as_py()])} is "
+                f"{table.place(again[0])}: the {what} {excerpt([column[again[0]].as_py()])} is "
                 f"already on {table.locate(table.positions[first[again[0]]])}. Give a new {what} "
                 f"to each row that repeats one ({len(again):,} in all)."
             )

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.columns import EDGE_LIST
-from kgjax.data.headers import RELATION_WORDS, is_header, is_numbered
 from kgjax.data.reading import Reading
-from kgjax.data.table import SAMPLE_ROWS, Table, all_match, first_true, matches, shown
+from kgjax.data.schema.columns import EDGE_LIST
+from kgjax.data.schema.headers import RELATION_WORDS, is_header, is_numbered
+from kgjax.data.table import SAMPLE_ROWS, Table, all_match, excerpt, first_true, matches
 from kgjax.data.values import NUMBER
 from kgjax.errors import KgjaxError
 
@@ -35,7 +35,7 @@ def check_order(table: Table, chosen: list[int]) -> list[str]:
     def message(sign: str, remedy: str) -> str:
         return (
             f"{table.origin} has no header that names the relation, and {sign}: it begins "
-            f"{shown(table.row(0))}. {remedy}, or --columns={a},{b},{c} if it is in the middle."
+            f"{excerpt(table.row(0))}. {remedy}, or --columns={a},{b},{c} if it is in the middle."
         )
 
     def joins(ends: pa.Array, relations: pa.Array) -> bool:
@@ -72,7 +72,7 @@ def check_header(table: Table, header: list[str]) -> None:
     heads, relations, tails = (pc.unique(x[:SAMPLE_ROWS]).to_pylist() for x in table.columns)
     if header[1] in relations and {header[0], header[2]} <= {*heads, *tails}:
         raise KgjaxError(
-            f"{table.origin}: {shown(header)} looks like a header, but its words are labels in the "
+            f"{table.origin}: {excerpt(header)} looks like a header, but its words are labels in the "
             "rows below. Pass --header if it is one, or --header=false if it is a triple."
         )
 
@@ -82,7 +82,7 @@ def numbered_header(table: Table) -> str:
     if not is_numbered(table.row(0)):
         return ""
     return (
-        f"{table.place(0)}: {shown(table.row(0))} may be the header that pandas gives unnamed "
+        f"{table.place(0)}: {excerpt(table.row(0))} may be the header that pandas gives unnamed "
         "columns. If so, pass --header"
     )
 
@@ -109,7 +109,7 @@ def unknown_header(table: Table, chosen: list[int]) -> tuple[str, bool]:
     if is_usual and (len(chosen) == 3 or re.search(r"\d", "".join(cells))):
         return "", False
     message = (
-        f"{table.place(0)}: {shown(cells)} may be a header, since its labels occur nowhere else. "
+        f"{table.place(0)}: {excerpt(cells)} may be a header, since its labels occur nowhere else. "
         "If so, pass --header"
     )
     return message, unlike or (len(table) >= _FEWEST_ROWS and not is_usual)
@@ -129,18 +129,18 @@ def odd_rows(table: Table, chosen: list[int]) -> list[str]:
     at = first_true(pc.is_in(relations, pa.array(spellings)))
     if at and is_header(Reading(), table.row(at), [], False):
         notes.append(
-            f"{table.place(at)}: {shown(table.row(at))} was read as a triple. If it is a header, "
+            f"{table.place(at)}: {excerpt(table.row(at))} was read as a triple. If it is a header, "
             "move it to the first line."
         )
     commented = pc.starts_with(heads, "#")
     if (at := first_true(commented)) is not None and pc.mean(commented).as_py() < 0.5:
         notes.append(
-            f"{table.place(at)}: {shown(table.row(at))} was read as a triple, like any full row "
+            f"{table.place(at)}: {excerpt(table.row(at))} was read as a triple, like any full row "
             "that begins with #. If it is a comment, delete it."
         )
     if (at := first_true(pc.is_in(columns[-1], pa.array(_GAPS)))) is not None:
         notes.append(
-            f"{table.place(at)}: the tail in {shown(table.row(at))} was read as an entity. If it "
+            f"{table.place(at)}: the tail in {excerpt(table.row(at))} was read as an entity. If it "
             "stands for a missing value, delete such rows."
         )
     if table.quotes == "enclose":
@@ -154,7 +154,7 @@ def odd_rows(table: Table, chosen: list[int]) -> list[str]:
         quoted = (pc.and_(pc.starts_with(c, '"'), pc.ends_with(c, '"')) for c in columns)
         if (at := first_true(functools.reduce(pc.or_, quoted))) is not None:
             notes.append(
-                f"{table.place(at)}: between tabs, the quotes in {shown(table.row(at))} are part "
+                f"{table.place(at)}: between tabs, the quotes in {excerpt(table.row(at))} are part "
                 "of the labels. If a spreadsheet added them, save the file as CSV."
             )
     return notes

@@ -7,15 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.core.text import FORMULA
-from kgjax.data import doubts, ends, limits, truth
-from kgjax.data.columns import choose_columns, other_content
-from kgjax.data.headers import KGTK, candidates, header_words, is_header, is_neo4j_nodes
+from kgjax.data import limits
 from kgjax.data.labelled import ROLES, LabelledTriples, counted, no_rows, repeated
-from kgjax.data.literals import without_literals
 from kgjax.data.names import stem_and_extension
-from kgjax.data.readers.layout import RULE, Expected
+from kgjax.data.readers.layout import RULE, ExpectedTable
+from kgjax.data.readers.literals import without_literals
 from kgjax.data.reading import FILE_NAME, Reading
-from kgjax.data.table import Table, all_match, first_true, matches, shown
+from kgjax.data.schema import checks
+from kgjax.data.schema.columns import choose_columns, other_content
+from kgjax.data.schema.entity_columns import add_types_and_names
+from kgjax.data.schema.false_rows import mark_false_rows
+from kgjax.data.schema.headers import KGTK, header_words, is_header, is_neo4j_nodes, role_columns
+from kgjax.data.table import Table, all_match, excerpt, first_true, matches
 from kgjax.errors import KgjaxError
 
 _OWN_OUTPUT = {"head", "head_name", "relation", "relation_name", "tail", "tail_name"}
@@ -23,10 +26,12 @@ _OWN_OUTPUT = {"head", "head_name", "relation", "relation_name", "tail", "tail_n
 _ESCAPED = f"^'({FORMULA})"
 
 
-def expected_triples(reading: Reading) -> Expected:
+def expected_triples(reading: Reading) -> ExpectedTable:
     """What a text table of triples or edges looks like."""
     finder = functools.partial(is_header, reading)
-    return Expected(len(reading.roles), finder, reading.roles, extra_columns=bool(reading.columns))
+    return ExpectedTable(
+        len(reading.roles), finder, reading.roles, extra_columns=bool(reading.columns)
+    )
 
 
 def table_triples(table: Table, reading: Reading) -> LabelledTriples:
@@ -48,7 +53,7 @@ def _edges(table: Table, reading: Reading) -> LabelledTriples:
     if table.header:
         _drop_repeated_headers(table, table.header, chosen)
         if table.is_text and reading.header is None and not reading.columns:
-            doubts.check_header(table, table.header)
+            checks.check_header(table, table.header)
     check_labels(table, chosen, reading.skip_bad_rows)
     is_open = not table.header and reading.header is None and len(table) > 0
     is_own_output = _OWN_OUTPUT.issubset(table.header or ())
@@ -58,16 +63,18 @@ def _edges(table: Table, reading: Reading) -> LabelledTriples:
     elif table.is_text:
         _unwrap(table, chosen)
         _undo_text_formulas(table, chosen)
-        table.notes += doubts.odd_rows(table, chosen) if reading.header is not False else []
+        table.notes += checks.odd_rows(table, chosen) if reading.header is not False else []
     elif is_open and not reading.columns and is_header(reading, table.row(0), [], False):
         raise KgjaxError(
-            f"{table.place(0)}: {shown(table.row(0))} looks like a header. Pass --header if it is "
+            f"{table.place(0)}: {excerpt(table.row(0))} looks like a header. Pass --header if it is "
             "one, or --header=false."
         )
     has_relation = len(chosen) == 3
-    order_assumed = has_relation and not reading.columns and not any(candidates(table.header or []))
+    order_assumed = (
+        has_relation and not reading.columns and not any(role_columns(table.header or []))
+    )
     if order_assumed and len(table):
-        table.notes += doubts.check_order(table, chosen)
+        table.notes += checks.check_order(table, chosen)
     if has_relation and len(table) and (content := other_content(table, chosen[1])):
         table.notes.append(
             f"{table.origin}: the relations are from column {table.name(chosen[1])}, which holds "
@@ -86,8 +93,8 @@ def _edges(table: Table, reading: Reading) -> LabelledTriples:
         triples.order, triples.order_assumed = tuple(chosen), order_assumed
     if table.is_text and is_open:
         _doubt_first_row(triples, table, chosen, is_chosen=bool(reading.columns))
-    ends.add_types_and_names(triples, table, chosen, reading)
-    truth.mark_false_rows(triples, table, chosen)
+    add_types_and_names(triples, table, chosen, reading)
+    mark_false_rows(triples, table, chosen)
     if is_own_output or reading.end_types:
         return triples
     return without_literals(triples, table.origin, set(KGTK) <= set(header_words(table.header)))
@@ -117,7 +124,7 @@ def _take_nodes(table: Table) -> list[Table]:
     if not is_neo4j_nodes(table.header):
         return []
     is_node = pc.not_equal(table.columns[header_words(table.header).index(":id")], "")
-    heads, _, tails = candidates(table.header or [])
+    heads, _, tails = role_columns(table.header or [])
     for at in heads if tails else ():
         is_node = pc.and_(is_node, pc.equal(table.columns[at], ""))
     if not (count := pc.sum(is_node).as_py()):
@@ -135,14 +142,14 @@ def _take_nodes(table: Table) -> list[Table]:
 def _doubt_first_row(
     triples: LabelledTriples, table: Table, chosen: list[int], is_chosen: bool
 ) -> None:
-    numbered = doubts.numbered_header(table) if len(chosen) == 3 else ""
-    doubt, is_likely = (numbered, True) if numbered else doubts.unknown_header(table, chosen)
+    numbered = checks.numbered_header(table) if len(chosen) == 3 else ""
+    doubt, is_likely = (numbered, True) if numbered else checks.unknown_header(table, chosen)
     # Columns that had to be chosen say nothing of the first row; the usual three confirm it.
     is_plain = len(table.columns) == 3 and chosen == [0, 1, 2]
     if is_likely and not (is_chosen and is_plain):
-        triples.header_doubt = f"{doubt}; if it is a triple, --header=false."
+        triples.header_error = f"{doubt}; if it is a triple, --header=false."
         if numbered:
-            triples.refusal = triples.header_doubt
+            triples.error = triples.header_error
     if doubt:
         triples.notes.append(f"{doubt}. It was read as a triple.")
 
@@ -179,7 +186,7 @@ def _unwrap(table: Table, chosen: list[int]) -> None:
     heads, tails = columns[0], columns[-1]
     if all_match(heads, r"^[(\[][^)\]]+$") and all_match(tails, r"^[^(\[]+[)\]][,;.]?$"):
         raise KgjaxError(
-            f"{table.place(0)}: every row is in brackets, as in {shown(table.row(0))}. Remove them."
+            f"{table.place(0)}: every row is in brackets, as in {excerpt(table.row(0))}. Remove them."
         )
     for quote in "\"'":
         if all(all_match(column, rf"^{quote}\S(.*\S)?{quote}$") for column in columns):

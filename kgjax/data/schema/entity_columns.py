@@ -5,11 +5,11 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.headers import HEAD_WORDS, TAIL_WORDS, header_words
 from kgjax.data.labelled import LabelledTriples, concatenated, repeated
 from kgjax.data.reading import Reading
-from kgjax.data.table import SAMPLE_ROWS, Table, all_match, filled
-from kgjax.data.values import WHOLE, names_ids, word_set, words
+from kgjax.data.schema.headers import HEAD_WORDS, TAIL_WORDS, header_words
+from kgjax.data.table import SAMPLE_ROWS, Table, all_match, sample_values
+from kgjax.data.values import WHOLE, names_ids, split_words, word_set
 
 # Best first.
 TYPE_WORDS = (
@@ -36,7 +36,7 @@ _ROLE_WORDS = (
 
 def type_in_name(name: str) -> str:
     """The type of entity that a column's name speaks of: `from_user_id` gives `user`."""
-    return "_".join(word for word in words(name) if len(word) > 2 and word not in _ROLE_WORDS)
+    return "_".join(word for word in split_words(name) if len(word) > 2 and word not in _ROLE_WORDS)
 
 
 def id_space(name: str) -> str:
@@ -45,7 +45,7 @@ def id_space(name: str) -> str:
     return found[1] if found else ""
 
 
-def companions(table: Table, at: int) -> list[int]:
+def describing_columns(table: Table, at: int) -> list[int]:
     """The columns that say more about the entity in another, as `tree_name` does of `tree_id`."""
     return _beside(table, _stems(table, at), (*_TYPE_WORDS, *_NAME_WORDS, "description"), [at])
 
@@ -72,11 +72,11 @@ def add_types_and_names(
         typing = maybe
     for found, key in ((typing, "type"), (naming if naming != typing else [], "name")):
         for role, at in zip(ends, found, strict=False):
-            triples.beside[f"{role}_{key}"] = table.columns[at]
-    if not any(types) and "head_type" not in triples.beside:
+            triples.extra[f"{role}_{key}"] = table.columns[at]
+    if not any(types) and "head_type" not in triples.extra:
         types = _implied_types(triples, table, chosen)
     for role, name in zip(ends, types, strict=False) if any(types) else ():
-        triples.beside[f"{role}_type"] = repeated(name, len(table))
+        triples.extra[f"{role}_type"] = repeated(name, len(table))
 
 
 def _neighbours(table: Table, chosen: list[int]) -> list[int]:
@@ -88,7 +88,7 @@ def _neighbours(table: Table, chosen: list[int]) -> list[int]:
 
 def _tell_apart(triples: LabelledTriples, table: Table, columns: list[int]) -> bool:
     """Whether two columns of words, for heads and for tails, give some number several words."""
-    if len(columns) != 2 or not all_match(filled(triples.heads), WHOLE):
+    if len(columns) != 2 or not all_match(sample_values(triples.heads), WHOLE):
         return False
     ids, labels = (
         concatenated([column[:SAMPLE_ROWS] for column in pair])
@@ -113,7 +113,7 @@ def _beside(
 
 def _implied_types(triples: LabelledTriples, table: Table, chosen: list[int]) -> list[str]:
     """Columns of numbers called `user_id` and `movie_id` count different things."""
-    heads, tails = filled(triples.heads), filled(triples.tails)
+    heads, tails = sample_values(triples.heads), sample_values(triples.tails)
     if not table.header or not (all_match(heads, WHOLE) or all_match(tails, WHOLE)):
         return []
     names = table.header[chosen[0]], table.header[chosen[-1]]

@@ -7,16 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data import limits, values
-from kgjax.data.columns import position
-from kgjax.data.ends import type_in_name
 from kgjax.data.entity_types import qualified
-from kgjax.data.headers import header_word, header_words
 from kgjax.data.labelled import LabelledTriples, attribute_rows, counted, joined, no_rows, repeated
 from kgjax.data.names import stem_and_extension
-from kgjax.data.readers.layout import Expected
+from kgjax.data.readers.layout import ExpectedTable
 from kgjax.data.reading import Reading
-from kgjax.data.table import Table, all_match, filled, matches, shown
-from kgjax.data.tabular import check_labels
+from kgjax.data.schema.columns import column_position
+from kgjax.data.schema.entity_columns import type_in_name
+from kgjax.data.schema.headers import header_word, header_words
+from kgjax.data.schema.triples import check_labels
+from kgjax.data.table import Table, all_match, excerpt, matches, sample_values
 from kgjax.errors import KgjaxError
 
 _TEXT_WORDS = {"name": "name", "title": "name", "description": "description"}
@@ -25,9 +25,9 @@ _GAP = r"^(|NULL|null|NaN|nan|#?N/A|n/a|\\N|\?|-)$"
 _FEWEST_ROWS = 20
 
 
-def expected_wide(key: str) -> Expected:
+def expected_wide(key: str) -> ExpectedTable:
     """What the text of a wide table looks like. It always has a header."""
-    return Expected(2, functools.partial(_is_header, key.lower()), (key, "name"))
+    return ExpectedTable(2, functools.partial(_is_header, key.lower()), (key, "name"))
 
 
 def _is_header(key: str, cells: list[str], below: list[list[str]], first: bool) -> bool:
@@ -38,7 +38,7 @@ def wide_triples(table: Table, reading: Reading) -> LabelledTriples:
     """A triple or an attribute's value for each cell that is not empty."""
     if not table.header:
         raise KgjaxError(f"{table.origin} needs a header to be read with --unpivot. Add one.")
-    key = position(table, str(reading.unpivot), "--unpivot")
+    key = column_position(table, str(reading.unpivot), "--unpivot")
     check_labels(table, [key], reading.skip_bad_rows)
     own_type = type_in_name(table.header[key]) or stem_and_extension(Path(table.origin))[0].lower()
     own_types = repeated(own_type, len(table))
@@ -47,7 +47,7 @@ def wide_triples(table: Table, reading: Reading) -> LabelledTriples:
     parts, texts = [no_rows("")], {"entity": keys, "type": own_types}
     used: dict[str, list[str]] = {"relations": [], "attributes": [], "text": []}
     for at, name in enumerate(table.header):
-        if at == key or not name or not len(sample := filled(table.values(at))):
+        if at == key or not name or not len(sample := sample_values(table.values(at))):
             continue
         column = table.columns[at]
         text = _TEXT_WORDS.get(header_word(name).removeprefix(own_type))
@@ -56,7 +56,7 @@ def wide_triples(table: Table, reading: Reading) -> LabelledTriples:
         elif tail_type := _tail_type(name, column, sample, table.columns[key], own_type):
             use, types = "relations", repeated(tail_type, len(table))
             part = LabelledTriples(keys, repeated(name, len(table)), _labels(column, types), [])
-            part.beside["tail_type"] = types
+            part.extra["tail_type"] = types
             parts.append(part.where(pc.invert(matches(column, _missing(sample)))))
         else:
             use = "attributes"
@@ -64,7 +64,7 @@ def wide_triples(table: Table, reading: Reading) -> LabelledTriples:
         used[use].append(name)
 
     triples = joined(parts)
-    uses = "; ".join(f"{use} from {shown(names)}" for use, names in used.items() if names)
+    uses = "; ".join(f"{use} from {excerpt(names)}" for use, names in used.items() if names)
     rows = counted(len(table), "row")
     triples.sources = [f"{table.origin}: {table.form}; {rows}, by {table.name(key)}; {uses}."]
     triples.notes += table.notes
@@ -94,7 +94,7 @@ def _without_point(ids: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _missing(sample: pa.Array) -> str:
     """The pattern of a column's missing values. Among short codes, NA may be Namibia."""
-    if values.kind_of(sample) != "text":
+    if values.value_kind(sample) != "text":
         return values.MISSING
     is_codes = all_match(sample.filter(pc.invert(matches(sample, _GAP))), "^[A-Z]{2,3}$")
     return _GAP if is_codes else f"{_GAP}|^NA$"
@@ -104,7 +104,7 @@ def _tail_type(
     name: str, column: pa.ChunkedArray, sample: pa.Array, keys: pa.ChunkedArray, own_type: str
 ) -> str:
     """The type of the entities in a column, or "" if it holds the values of an attribute."""
-    named, kind = type_in_name(name), values.kind_of(sample)
+    named, kind = type_in_name(name), values.value_kind(sample)
     given = sample.filter(pc.invert(matches(sample, _missing(sample))))
     is_key = pc.is_in(_without_point(given), _without_point(keys).combine_chunks())
     is_inner = (pc.mean(is_key).as_py() or 0) > 0.5

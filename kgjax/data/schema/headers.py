@@ -85,7 +85,7 @@ def is_header(reading: Reading, cells: list[str], below: list[list[str]], first:
         and len(cells) >= len(reading.roles)
     ):
         return True
-    found = candidates(cells)
+    found = role_columns(cells)
     words = [header_word(cells[at]) for role in found for at in role]
     is_whole = bool(found[0] and found[2] and (found[1] or reading.edge_relation))
     # Letters and numbered words, such as `r` and `node1`, are common labels too.
@@ -137,7 +137,7 @@ def _numbered(stem: str, start: int, count: int) -> list[str]:
     return [f"{stem}{start + i}" for i in range(count)]
 
 
-def candidates(
+def role_columns(
     cells: list[str], may_be_relation: Callable[[int], bool] = lambda at: True
 ) -> tuple[list[int], list[int], list[int]]:
     """For the head, the relation and the tail, the positions of the cells that name it best."""
