@@ -1,4 +1,4 @@
-"""From labelled parts to disjoint splits of ids, with a note for everything that was changed."""
+"""From the triples as given to disjoint splits, with a note for everything that was changed."""
 
 from typing import Any
 
@@ -15,13 +15,17 @@ _MOST_NAMED = 10
 
 
 def make_splits(
-    index: LabelIndex, keys: dict[str, np.ndarray], holdout: float | None, seed: int
-) -> tuple[dict[str, Any], list[str], SplitError | None]:
-    """The fields of a `Dataset` that concern its splits, notes, and any failure to hold out.
+    index: LabelIndex,
+    keys: dict[str, np.ndarray],
+    holdout: float | None,
+    seed: int,
+    notes: list[str],
+) -> tuple[dict[str, Any], SplitError | None]:
+    """The fields of a `Dataset` that concern its splits, and any failure to hold triples out.
 
     Nothing in `test` has a say in `train` or `valid`.
     """
-    keys, notes = _disjoint(keys)
+    keys = _disjoint(keys, notes)
     # The rule is stored as JSON, which has no place for NumPy's numbers.
     holdout, seed = holdout if holdout is None else float(holdout), int(seed)
     splits: dict[str, Any] = dict.fromkeys(SPLITS, no_triples())
@@ -29,40 +33,41 @@ def make_splits(
         if len(keys) > 1:
             notes.append("With --holdout=0, the held-out splits are trained on too.")
         splits["train"] = index.unpack(np.sort(np.concatenate(list(keys.values()))))
-        rule = {"names": ["valid", "test"] * (len(keys) == 1), "fraction": 0, "seed": seed}
-        return splits | {"split_rule": rule}, notes, None
+        names = ["valid", "test"] if len(keys) == 1 else []
+        return splits | {"split_rule": {"names": names, "fraction": 0, "seed": seed}}, None
 
-    splits |= {name: index.unpack(part) for name, part in keys.items()}
+    splits |= {name: index.unpack(own) for name, own in keys.items()}
     if not len(splits["valid"]):
-        names = ("valid",) if "test" in keys else ("valid", "test")
+        names = ["valid"] if "test" in keys else ["valid", "test"]
         try:
-            parts, split_notes = _held_out(index, splits["train"], names, holdout, seed)
+            splits |= _held_out(index, splits["train"], names, holdout, seed, notes)
         except SplitError as error:
-            return splits, [*notes, str(error)], error
-        splits |= parts | {"split_rule": {"names": list(names), "fraction": holdout, "seed": seed}}
-        notes += split_notes
+            notes.append(str(error))
+            return splits, error
+        splits["split_rule"] = {"names": names, "fraction": holdout, "seed": seed}
     elif holdout is not None:
         notes.append(f"The data has its own splits, so --holdout={holdout:g} changes nothing.")
     if not len(splits["test"]):
         notes.append("There are no test triples, so there will be no test metrics.")
-    return splits, notes + _unseen(index, splits), None
+    _note_unseen(index, splits, notes)
+    return splits, None
 
 
 def _held_out(
     index: LabelIndex,
     triples: np.ndarray,
-    names: tuple[str, ...],
+    names: list[str],
     holdout: float | None,
     seed: int,
-) -> tuple[dict[str, np.ndarray], list[str]]:
-    """`hold_out`, with notes on what the held-out parts are like."""
+    notes: list[str],
+) -> dict[str, np.ndarray]:
+    """`hold_out`, with notes on what the held-out splits are like."""
     entities, relations = index.entities.to_pylist(), index.relations.to_pylist()
     mirrors = find_mirrors(triples, len(relations))
-    parts = hold_out(
-        triples, fact_keys(triples, mirrors, entities, relations, seed), names, holdout
-    )
-    held = " and ".join(counted(len(parts[name]), f"{name} triple") for name in names)
-    notes = [f"Held out {held}, with split seed {seed}."]
+    keys = fact_keys(triples, mirrors, entities, relations, seed)
+    splits = hold_out(triples, keys, names, holdout)
+    held = " and ".join(counted(len(splits[name]), f"{name} triple") for name in names)
+    notes.append(f"Held out {held}, with split seed {seed}.")
 
     sizes = np.bincount(triples[:, 1], minlength=len(relations))
 
@@ -77,7 +82,7 @@ def _held_out(
             "A fact is held out together with its mirror images under the symmetric, inverse or "
             f"duplicate relations: {listed(is_mirrored)}."
         )
-    is_absent = np.any([~np.isin(np.arange(len(sizes)), parts[x][:, 1]) for x in names], axis=0)
+    is_absent = np.any([~np.isin(np.arange(len(sizes)), splits[x][:, 1]) for x in names], axis=0)
     is_absent &= sizes > 0
     if is_absent.any():
         notes.append(
@@ -85,16 +90,15 @@ def _held_out(
             f"{sizes[is_absent].sum() / len(triples):.1%} of the triples: {listed(is_absent)}. "
             "Holding out more of their facts would leave an entity or the relation untrained."
         )
-    return parts, notes
+    return splits
 
 
-def _disjoint(given: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[str]]:
-    """Each triple once, in the first split that holds it."""
+def _disjoint(given: dict[str, np.ndarray], notes: list[str]) -> dict[str, np.ndarray]:
+    """Each triple once, in the first of the `given` splits that holds it."""
     kept: dict[str, np.ndarray] = {}
-    notes = []
-    for name in (name for name in SPLITS if name in given):
-        keys = distinct(given[name])
-        if repeats := len(given[name]) - len(keys):
+    for name, rows in given.items():
+        keys = distinct(rows)
+        if repeats := len(rows) - len(keys):
             where = f" in {name}" if len(given) > 1 else ""
             notes.append(f"Dropped {counted(repeats, 'duplicate')}{where}: a triple counts once.")
         for earlier, others in kept.items():
@@ -105,11 +109,10 @@ def _disjoint(given: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list
                     "which would inflate results."
                 )
         kept[name] = keys
-    return kept, notes
+    return kept
 
 
-def _unseen(index: LabelIndex, splits: dict[str, np.ndarray]) -> list[str]:
-    notes = []
+def _note_unseen(index: LabelIndex, splits: dict[str, np.ndarray], notes: list[str]) -> None:
     for what, labels, columns in (
         ("an entity", index.entities, [0, 2]),
         ("a relation", index.relations, [1]),
@@ -121,4 +124,3 @@ def _unseen(index: LabelIndex, splits: dict[str, np.ndarray]) -> list[str]:
             if count := int(unseen[splits[name][:, columns]].any(axis=1).sum()):
                 has = f"{counted(count, f'{name} triple')} {'has' if count == 1 else 'have'}"
                 notes.append(f"{has} {what} absent from training; these are ranked too.")
-    return notes

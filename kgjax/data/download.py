@@ -53,11 +53,11 @@ def ensure_cached(remotes: Sequence[Remote], progress: OnProgress | None = None)
     missing = [remote for remote in remotes if not remote.is_at(remote.cached)]
     for done, remote in enumerate(missing):
         if problem := _download(remote, progress):
-            steps = "".join(
-                f"\n  {other.address}\n    into {other.cached.parent}"
-                + " (the copy there is damaged)" * os.path.exists(other.cached)
-                for other in missing[done:]
-            )
+            steps = ""
+            for other in missing[done:]:
+                steps += f"\n  {other.address}\n    into {other.cached.parent}"
+                if os.path.exists(other.cached):
+                    steps += " (the copy there is damaged)"
             raise KgjaxError(
                 f"Could not download {remote.path}: {problem}. Try again, or fetch these yourself:"
                 f"{steps}"

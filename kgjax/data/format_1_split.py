@@ -23,12 +23,12 @@ def as_recorded(data: Dataset, fingerprint: object) -> Dataset:
     if rule["fraction"] is None:
         each = min(each, _DEFAULT_MOST)
     held = _choose(triples, each * len(names), rule["seed"])
-    parts: dict[str, Any] = {
+    splits: dict[str, Any] = {
         x: triples[np.sort(held[i :: len(names)])] for i, x in enumerate(names)
     }
-    parts["train"] = np.delete(triples, held, axis=0)
+    splits["train"] = np.delete(triples, held, axis=0)
     notes = tuple(note for note in data.notes if not note.startswith(_SPLIT_NOTES))
-    earlier = copy.replace(data, notes=notes, split_rule={}, **parts)
+    earlier = copy.replace(data, notes=notes, split_rule={}, **splits)
     return earlier if fingerprint == earlier.fingerprint() else data
 
 

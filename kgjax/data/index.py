@@ -1,4 +1,4 @@
-"""Labels to ids: one sorted vocabulary for all splits, and each triple as one sortable key."""
+"""Labels to ids: one sorted list of labels for all splits, and each triple as one sortable key."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from kgjax.data.spelling import label_ids, merged_spellings
 
 @dataclasses.dataclass(frozen=True)
 class LabelIndex:
-    """Sorted labels. A triple's key sorts as its (head, relation, tail) ids do."""
+    """The sorted labels of entities and relations. A triple's key sorts as its three ids do."""
 
     entities: pa.Array
     relations: pa.Array
@@ -31,34 +31,26 @@ class LabelIndex:
         triples[:, 0], triples[:, 1] = np.divmod(pairs, len(self.relations))
         return triples
 
-    def known_keys(self, part: LabelledTriples) -> np.ndarray:
-        """The keys of those triples whose three labels are in the vocabulary."""
-        heads, relations, tails = (
-            label_ids(column, labels)
-            for column, labels in (
-                (part.heads, self.entities),
-                (part.relations, self.relations),
-                (part.tails, self.entities),
-            )
-        )
+    def known_keys(self, triples: LabelledTriples) -> np.ndarray:
+        """The keys of those triples whose three labels are in the index."""
+        heads = label_ids(triples.heads, self.entities)
+        relations = label_ids(triples.relations, self.relations)
+        tails = label_ids(triples.tails, self.entities)
         return self.pack(heads, relations, tails)[(heads >= 0) & (relations >= 0) & (tails >= 0)]
 
 
-def index_labels(parts: Mapping[str, LabelledTriples]) -> tuple[LabelIndex, dict[str, np.ndarray]]:
-    """The vocabulary of all parts, and each part's keys, in its own order."""
-    limits.check_rows(sum(map(len, parts.values())))
-    relations, middles = _encode(
-        [part.relations for part in parts.values()], limits.MAX_RELATIONS, "relations"
-    )
-    entities, ends = _encode(
-        [end for part in parts.values() for end in (part.heads, part.tails)],
-        limits.MAX_ENTITIES,
-        "entities",
-    )
-    limits.check_packing(len(entities), len(relations))
+def index_labels(splits: Mapping[str, LabelledTriples]) -> tuple[LabelIndex, dict[str, np.ndarray]]:
+    """The index of all splits, and the keys of each split's triples, in its own order."""
+    limits.check_rows(sum(map(len, splits.values())))
+    columns = [split.relations for split in splits.values()]
+    relations, relation_ids = _encode(columns, limits.MAX_RELATIONS, "relations")
+    columns = [column for split in splits.values() for column in (split.heads, split.tails)]
+    entities, entity_ids = _encode(columns, limits.MAX_ENTITIES, "entities")
+    packable = (2**63 - 1) // len(entities) ** 2  # A key has 64 bits.
+    limits.check_count(len(relations), packable, f"relations beside its {len(entities):,} entities")
     index = LabelIndex(entities, relations)
-    keys = map(index.pack, ends[::2], middles, ends[1::2], strict=True)
-    return index, dict(zip(parts, keys, strict=True))
+    keys = map(index.pack, entity_ids[::2], relation_ids, entity_ids[1::2], strict=True)
+    return index, dict(zip(splits, keys, strict=True))
 
 
 def without(keys: np.ndarray, others: np.ndarray) -> np.ndarray:

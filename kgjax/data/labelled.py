@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -24,13 +24,12 @@ class LabelledTriples:
     # For each file, one sentence on what was read and how.
     sources: list[str]
     notes: list[str] = dataclasses.field(default_factory=list)
-    # The columns of a table that they came from, and whether nothing but custom said so.
-    order: tuple[int, ...] = (0, 1, 2)
-    order_assumed: bool = False
-    # Why the first row is likely a header, if these are a whole graph's triples; else "".
-    header_error: str = ""
-    # Why they cannot be any part of a data set until the user settles a doubt; else "".
-    error: str = ""
+    # Whether a table's columns are not in the usual order, and whether that order was assumed.
+    is_reordered: bool = False
+    is_order_assumed: bool = False
+    # Errors for a data set to raise, or "": for its training split, and for any split.
+    likely_header: str = ""
+    ambiguity: str = ""
     # Further columns, by the keys head_type, tail_type, head_name, tail_name and false_because.
     # A row is a fact unless the last says why it is not.
     extra: dict[str, pa.ChunkedArray] = dataclasses.field(default_factory=dict)
@@ -71,22 +70,29 @@ def no_rows(source: str) -> LabelledTriples:
     return LabelledTriples(repeated("", 0), repeated("", 0), repeated("", 0), [source])
 
 
-def joined(parts: Sequence[LabelledTriples]) -> LabelledTriples:
-    """The rows of several files, as if they were one."""
-    if len(parts) == 1:
-        return parts[0]
-    fields: dict[str, Any] = {}
-    for name in ("heads", "relations", "tails"):
-        fields[name] = concatenated([getattr(part, name) for part in parts])
-    for name in ("sources", "notes", "attributes", "entity_tables"):
-        fields[name] = [item for part in parts for item in getattr(part, name)]
-    for name in ("names", "descriptions"):
-        fields[name] = dict(item for part in parts[::-1] for item in getattr(part, name).items())
-    for name in ("header_error", "error", "has_id_spaces"):
-        fields[name] = max((getattr(part, name) for part in parts), key=bool)
-    keys = {key for part in parts for key in part.extra}
-    extra = {key: concatenated([part.column(key) for part in parts]) for key in keys}
-    return LabelledTriples(**fields, extra=extra)
+def joined(files: Sequence[LabelledTriples]) -> LabelledTriples:
+    """The rows of several files, as if they were one. Of two texts for a label, the first wins."""
+    if len(files) == 1:
+        return files[0]
+    keys = {key for file in files for key in file.extra}
+    whole = LabelledTriples(
+        concatenated([file.heads for file in files]),
+        concatenated([file.relations for file in files]),
+        concatenated([file.tails for file in files]),
+        [line for file in files for line in file.sources],
+        extra={key: concatenated([file.column(key) for file in files]) for key in keys},
+    )
+    for file in files:
+        whole.notes += file.notes
+        whole.attributes += file.attributes
+        whole.entity_tables += file.entity_tables
+        whole.likely_header = whole.likely_header or file.likely_header
+        whole.ambiguity = whole.ambiguity or file.ambiguity
+        whole.has_id_spaces |= file.has_id_spaces
+    for file in reversed(files):
+        whole.names |= file.names
+        whole.descriptions |= file.descriptions
+    return whole
 
 
 def attribute_rows(

@@ -36,12 +36,6 @@ def check_rows(count: int) -> None:
     check_count(count, MAX_TRIPLES, "rows")
 
 
-def check_packing(entities: int, relations: int) -> None:
-    """Refuse a vocabulary whose triples do not pack into 64 bits."""
-    packable = (2**63 - 1) // max(entities, 1) ** 2
-    check_count(relations, packable, f"relations beside its {entities:,} entities")
-
-
 def check_expansion(expanded: int, stored: int, origin: str, remedy: str) -> None:
     """Refuse `stored` bytes that would become `expanded` bytes in memory."""
     if expanded >= FREE_BYTES and expanded > MAX_EXPANSION * stored:

@@ -1,22 +1,26 @@
 """Loading a data set from anything that holds triples."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Mapping
 
 import numpy as np
-import pyarrow as pa
 
 from kgjax.data.assemble import make_splits
-from kgjax.data.attributes import measured_relations
+from kgjax.data.attributes import measured_relations, move_to_attributes
+from kgjax.data.builtin import builtin_files
 from kgjax.data.dataset import Dataset
-from kgjax.data.details import read_details
+from kgjax.data.download import OnProgress
 from kgjax.data.entity_types import separate_ids
 from kgjax.data.index import LabelIndex, index_labels
-from kgjax.data.labelled import LabelledTriples, attribute_rows
-from kgjax.data.names import builtin_name, dataset_name
+from kgjax.data.labelled import LabelledTriples
+from kgjax.data.metadata import metadata_fields
+from kgjax.data.names import builtin_name, builtin_names, dataset_name, several_files
 from kgjax.data.negatives import negative_fields, take_false_rows
-from kgjax.data.parts import locate_parts, read_parts
+from kgjax.data.read import read_splits
+from kgjax.data.readers.folder import STANDARD_NAMES, find_files
+from kgjax.data.readers.source import as_path
 from kgjax.data.reading import Columns, Reading
-from kgjax.data.spelling import label_ids, look_alike_notes
+from kgjax.data.spelling import note_look_alikes
 from kgjax.errors import KgjaxError
 
 _FIRST_ROWS = 5
@@ -37,7 +41,7 @@ def load_dataset(
     attributes: object = None,
     holdout: float | None = None,
     split_seed: int = 0,
-    progress: Callable[[str, int, int], None] | None = None,
+    progress: OnProgress | None = None,
 ) -> Dataset:
     """Read, index and split triples.
 
@@ -82,39 +86,40 @@ def load_dataset(
         skip_bad_rows=skip_bad_rows,
     )
     reading = Reading(columns=["1", "2", "3"]) if builtin_name(source) else asked
-    given, notes = locate_parts(source, progress)
-    tables = {name: (table, reading.for_side_table()) for name, table in given.items()}
+    notes: list[str] = []  # Each step adds what the user should know of it.
+    files = _locate(source, progress, notes)
+    side_tables = {name: (file, reading.for_side_table()) for name, file in files.items()}
     for name, table in (("entities", entities), ("attributes", attributes)):
         if table is not None and not (isinstance(table, str) and not table):
-            tables[name] = table, asked.for_side_table()
+            side_tables[name] = table, asked.for_side_table()
 
-    parts = read_parts(given, reading)
-    sources = [line for part in parts.values() for line in part.sources]
-    notes += [note for part in parts.values() for note in part.notes]
-    is_by_type, type_notes = separate_ids(list(parts.values()))
-    false, false_notes = take_false_rows(parts, has_held_out=holdout != 0)
-    notes += type_notes + false_notes
-    index, keys = _index(parts, notes)
+    splits = read_splits(files, reading)
+    sources = [line for split in splits.values() for line in split.sources]
+    notes += [note for split in splits.values() for note in split.notes]
+    has_typed_ids = separate_ids(list(splits.values()), notes)
+    false = take_false_rows(splits, holdout != 0, notes)
+    index, keys = _index(splits, notes)
     # Tails that the user has given a type are entities.
-    measured = [] if reading.end_types else measured_relations(index, keys["train"], notes)
-    if measured:
-        parts = {name: _without_relations(part, measured) for name, part in parts.items()}
-        index, keys = _index(parts, notes)
-    notes += look_alike_notes(index.entities) + look_alike_notes(index.relations)
+    if not reading.end_types and (measured := measured_relations(index, keys["train"], notes)):
+        splits = {name: move_to_attributes(split, measured) for name, split in splits.items()}
+        index, keys = _index(splits, notes)
+    note_look_alikes(index.entities, notes)
+    note_look_alikes(index.relations, notes)
 
-    first_rows = parts["train"].rows(_FIRST_ROWS)
-    trained_on = [part for name, part in parts.items() if name == "train" or holdout == 0]
-    use_end_names = is_by_type or bool(reading.edge_relation)
-    details, more_sources, detail_notes = read_details(index, trained_on, tables, use_end_names)
-    del parts, trained_on
-    splits, split_notes, split_error = make_splits(index, keys, holdout, split_seed)
-    negatives, negative_notes = negative_fields(false, index, splits)
+    first_rows = splits["train"].rows(_FIRST_ROWS)
+    trained_on = list(splits.values()) if holdout == 0 else [splits["train"]]
+    use_name_columns = has_typed_ids or bool(reading.edge_relation)
+    last_notes: list[str] = []
+    fields = metadata_fields(index, trained_on, side_tables, use_name_columns, sources, last_notes)
+    del splits, trained_on  # To spare memory while splitting.
+    triples, split_error = make_splits(index, keys, holdout, split_seed, notes)
+    negatives = negative_fields(false, index, triples, notes)
     data = Dataset(
         name=dataset_name(source),
-        sources=tuple(dict.fromkeys(sources + more_sources)),
-        notes=(*notes, *split_notes, *negative_notes, *detail_notes),
+        sources=tuple(dict.fromkeys(sources)),
+        notes=(*notes, *last_notes),
         first_rows=first_rows,
-        **(details | splits | negatives),
+        **(fields | triples | negatives),
     )
     if split_error:
         split_error.unsplit = data
@@ -122,19 +127,36 @@ def load_dataset(
     return data
 
 
+def _locate(source: object, progress: OnProgress | None, notes: list[str]) -> Mapping[str, object]:
+    """The source of each split and side table, by its standard name."""
+    if name := builtin_name(source):
+        if os.path.exists(str(source)):
+            notes.append(f"Read the built-in {name}. For the one in this folder, pass ./{source}.")
+        return builtin_files(name, progress)
+    if isinstance(source, Mapping):
+        files = {STANDARD_NAMES.get(str(key).lower(), ""): value for key, value in source.items()}
+        if "" in files or len(files) < len(source) or files.get("train") is None:
+            raise KgjaxError(
+                f"A mapping of splits has the key train, and may have valid and test; this one has "
+                f"{repr(list(source))[:200]}."
+            )
+        return {name: value for name, value in files.items() if value is not None}
+    if (path := as_path(source)) and not several_files(source):
+        if source == "" or not os.path.exists(path):
+            raise KgjaxError(
+                f"There is no file or folder {str(source)[:300]!r}. Check the path, or choose a "
+                f"built-in data set: {', '.join(builtin_names())}."
+            )
+        if path.is_dir():
+            return find_files(path, notes)
+    return {"train": source}
+
+
 def _index(
-    parts: dict[str, LabelledTriples], notes: list[str]
+    splits: dict[str, LabelledTriples], notes: list[str]
 ) -> tuple[LabelIndex, dict[str, np.ndarray]]:
     """`index_labels`, unless there is nothing to train on, which the notes so far may explain."""
-    if not len(parts["train"]):
-        said = " ".join([*parts["train"].sources, *notes][:10])
+    if not len(splits["train"]):
+        said = " ".join([*splits["train"].sources, *notes][:10])
         raise KgjaxError(f"Found no triples. {said} A triple is a head, a relation and a tail.")
-    return index_labels(parts)
-
-
-def _without_relations(part: LabelledTriples, relations: list[str]) -> LabelledTriples:
-    """The rows of the other relations, with these as attributes."""
-    is_measure = label_ids(part.relations, pa.array(relations, pa.large_string())) >= 0
-    rows, rest = part.where(is_measure), part.where(~is_measure)
-    rest.attributes = [*part.attributes, attribute_rows(rows.heads, rows.relations, rows.tails)]
-    return rest
+    return index_labels(splits)

@@ -42,8 +42,8 @@ def label_ids(wanted: pa.ChunkedArray, labels: pa.Array) -> np.ndarray:
     return found
 
 
-def look_alike_notes(labels: pa.Array) -> list[str]:
-    """A note if distinct labels differ only in what a reader cannot see."""
+def note_look_alikes(labels: pa.Array, notes: list[str]) -> None:
+    """Add a note if distinct labels differ only in what a reader cannot see."""
     is_odd = pc.or_(pc.invert(pc.ascii_is_printable(labels)), pc.match_substring(labels, "  "))
     groups = collections.defaultdict(list)
     for label in labels.filter(is_odd).to_pylist():
@@ -53,13 +53,12 @@ def look_alike_notes(labels: pa.Array) -> list[str]:
     for label in plain.to_pylist():
         if label not in groups[label]:
             groups[label].insert(0, label)
-    if not (alike := [group for group in groups.values() if len(group) > 1]):
-        return []
-    first, second = (ascii(label[:60]) for label in alike[0][:2])
-    return [
-        f"{counted(sum(map(len, alike)), 'label')} look like others and are kept apart, such as "
-        f"{first} and {second}. If they are the same, spell them alike."
-    ]
+    if alike := [group for group in groups.values() if len(group) > 1]:
+        first, second = (ascii(label[:60]) for label in alike[0][:2])
+        notes.append(
+            f"{counted(sum(map(len, alike)), 'label')} look like others and are kept apart, such "
+            f"as {first} and {second}. If they are the same, spell them alike."
+        )
 
 
 def _canonical(labels: pa.Array) -> pa.Array:

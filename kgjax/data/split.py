@@ -58,34 +58,36 @@ def _hashes(labels: Sequence[str], seed: int) -> np.ndarray:
 def hold_out(
     triples: np.ndarray, keys: np.ndarray, names: Sequence[str], fraction: float | None
 ) -> dict[str, np.ndarray]:
-    """Splits distinct triples into `train` and a part for each of `names`.
+    """Splits distinct triples into `train` and a split for each of `names`.
 
-    Every entity and relation stays in training, and each part has every relation that can spare a
+    Every entity and relation stays in training, and each split has every relation that can spare a
     fact for it.
 
     Args:
       triples: (n, 3).
       keys: their `fact_keys`.
       names: `valid`, and perhaps `test`.
-      fraction: the share of the facts that each part draws, if not the default.
+      fraction: the share of the facts that each split draws, if not the default.
     """
     share = fraction or min(DEFAULT_FRACTION, DEFAULT_MOST / len(triples))
     # Validation takes the lowest keys and test the highest, so a new share moves only their edges.
     priorities = [keys, ~keys][: len(names)]
-    parts = np.full(len(triples), _TRAIN, np.int8)
-    for part, priority in enumerate(priorities):
-        parts[priority < np.uint64(share * 2**64)] = part
+    assigned = np.full(len(triples), _TRAIN, np.int8)
+    for split, priority in enumerate(priorities):
+        assigned[priority < np.uint64(share * 2**64)] = split
     labels = _labels(triples)
-    parts[_anchors(labels, keys, parts != _TRAIN)] = _TRAIN
-    for part, priority in enumerate(priorities):
-        _add_absent_relations(labels, priority, parts, part)
-    if not all((parts == part).any() for part in range(len(names))):
+    assigned[_anchors(labels, keys, assigned != _TRAIN)] = _TRAIN
+    for split, priority in enumerate(priorities):
+        _add_absent_relations(labels, priority, assigned, split)
+    if not all((assigned == split).any() for split in range(len(names))):
         raise SplitError(
             f"The {counted(len(triples), 'triple')} cannot be split with every entity and relation "
             "in training, since too many of them occur in just one fact. Pass --holdout=0 to train "
             "on everything, without metrics, or add triples."
         )
-    return {name: triples[parts == part] for part, name in enumerate(("train", *names), _TRAIN)}
+    return {
+        name: triples[assigned == split] for split, name in enumerate(("train", *names), _TRAIN)
+    }
 
 
 def sufficient_fraction(data: Dataset, least: int) -> float | None:
@@ -121,7 +123,7 @@ def _anchors(labels: np.ndarray, keys: np.ndarray, drawn: np.ndarray) -> np.ndar
     """The rows of one `drawn` fact for each entity or relation that has no other kind."""
     rows = np.flatnonzero(drawn)
     is_lost = _counts(labels, ~drawn) == 0
-    # Mixed again, so that no part gives up more facts than another.
+    # Mixed again, so that no split gives up more facts than another.
     order = mix(~keys[rows])
     first = np.full(len(is_lost), np.iinfo(np.uint64).max, np.uint64)
     np.minimum.at(first, labels[rows].ravel(), order.repeat(3))
@@ -137,10 +139,10 @@ def _indispensable(labels: np.ndarray, keys: np.ndarray, left: np.ndarray) -> np
 
 
 def _add_absent_relations(
-    labels: np.ndarray, priority: np.ndarray, parts: np.ndarray, part: int
+    labels: np.ndarray, priority: np.ndarray, assigned: np.ndarray, split: int
 ) -> None:
-    """For each relation that `part` lacks, moves to it the first fact that training can spare."""
-    in_training, is_absent = parts == _TRAIN, _counts(labels, parts == part) == 0
+    """For each relation that `split` lacks, moves to it the first fact that training can spare."""
+    in_training, is_absent = assigned == _TRAIN, _counts(labels, assigned == split) == 0
     rows = np.flatnonzero(in_training & is_absent[labels[:, 1]])
     if not len(rows):
         return
@@ -155,6 +157,6 @@ def _add_absent_relations(
         if is_absent[relation]:
             fact = images[start:end]
             used, counts = np.unique(labels[fact], return_counts=True)
-            if parts[fact[0]] == _TRAIN and (left[used] > counts).all():
-                parts[fact], is_absent[used] = part, False
+            if assigned[fact[0]] == _TRAIN and (left[used] > counts).all():
+                assigned[fact], is_absent[used] = split, False
                 left[used] -= counts

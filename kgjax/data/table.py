@@ -21,7 +21,8 @@ class Table:
 
     origin: str
     form: str
-    header: list[str] | None
+    # Empty if there is none.
+    header: list[str]
     columns: list[pa.ChunkedArray]
     # Each row's position in its source, and how to tell the user of one: "line 7", "row 7".
     positions: np.ndarray
@@ -37,14 +38,10 @@ class Table:
         for i in range(len(self.columns)):
             self.columns[i] = pc.utf8_trim_whitespace(self.columns[i])
         if self.columns:
-            self.keep(functools.reduce(pc.or_, (pc.not_equal(c, "") for c in self.columns)))
+            self.keep(any_of(pc.not_equal(column, "") for column in self.columns))
 
     def __len__(self) -> int:
         return len(self.positions)
-
-    def copy(self) -> Table:
-        """The same rows, to be changed apart from these, without the notes."""
-        return dataclasses.replace(self, columns=list(self.columns), notes=[])
 
     def headed(self, has_header: bool | None) -> Table:
         """This table, whose first row becomes its header if it should have one and has none."""
@@ -64,7 +61,7 @@ class Table:
         """Refuse the rows that have `problem`, or if `skip`, leave them out with a note."""
         if (at := first_true(is_bad)) is not None:
             first = f"{self.place(at)}: {problem} in {excerpt(self.row(at))}"
-            self.notes.append(bad_rows(first, pc.sum(is_bad).as_py(), skip))
+            self.notes.append(bad_rows(first, count_true(is_bad), skip))
             self.keep(pc.invert(is_bad))
 
     def values(self, at: int) -> pa.ChunkedArray:
@@ -77,6 +74,10 @@ class Table:
             )
         return self.columns[at]
 
+    def heading(self, at: int) -> str:
+        """A column's cell in the header, or ""."""
+        return self.header[at] if self.header else ""
+
     def name(self, at: int) -> str:
         """How a message calls a column."""
         return repr(self.header[at]) if self.header else str(at + 1)
@@ -88,6 +89,19 @@ class Table:
     def place(self, index: int) -> str:
         """Where the user finds a row."""
         return f"{self.origin}, {self.locate(int(self.positions[index]))}"
+
+    def cite(self, index: int) -> str:
+        """A row's place and its values, for a message."""
+        return f"{self.place(index)}: {excerpt(self.row(index))}"
+
+    def summary(self) -> str:
+        """How a data set's `sources` begin to describe this table."""
+        return f"{self.origin}: {self.form}, {'with a' if self.header else 'no'} header"
+
+
+def is_numbered(cells: list[str]) -> bool:
+    """Whether these are 0, 1, 2 and so on, as pandas calls columns that have no names."""
+    return cells == [str(at) for at in range(len(cells))]
 
 
 def bad_rows(first: str, count: int, skip: bool, remedy: str = "") -> str:
@@ -104,6 +118,21 @@ def bad_rows(first: str, count: int, skip: bool, remedy: str = "") -> str:
     )
 
 
+def any_of(masks: Iterable[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Whether any of `masks` holds, in each row."""
+    return functools.reduce(pc.or_, masks)
+
+
+def any_true(mask: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether `mask` holds anywhere."""
+    return bool(pc.any(mask).as_py())
+
+
+def count_true(mask: pa.Array | pa.ChunkedArray) -> int:
+    """How often `mask` holds."""
+    return pc.sum(mask).as_py() or 0
+
+
 def first_true(mask: pa.ChunkedArray) -> int | None:
     """The first position where `mask` holds."""
     index: int = pc.index(mask, True).as_py()
@@ -112,8 +141,7 @@ def first_true(mask: pa.ChunkedArray) -> int | None:
 
 def all_match(values: pa.Array | pa.ChunkedArray, pattern: str) -> bool:
     """Whether every value has `pattern`. The first usually settles it."""
-    parts = (values[:1], values)
-    return all(pc.all(matches(part, pattern)).as_py() for part in parts)
+    return all(pc.all(matches(some, pattern)).as_py() for some in (values[:1], values))
 
 
 def matches(values: pa.Array | pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
@@ -131,4 +159,4 @@ def excerpt(cells: Iterable[str]) -> str:
     """Values, short enough for a message."""
     cells = list(cells)
     quoted = [repr(cell if len(cell) <= 60 else cell[:57] + "...") for cell in cells[:30]]
-    return ", ".join(quoted + ["..."] * (len(cells) > 30))
+    return ", ".join(quoted) + (", ..." if len(cells) > 30 else "")

@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.table import all_match, matches
+from kgjax.data.table import all_match, any_true, matches
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -90,7 +90,7 @@ def are_codes(labels: pa.Array) -> bool:
     # No program pads only some numbers with zeros. A typist may, but measurements seldom repeat.
     places = pc.utf8_length(pc.replace_substring_regex(labels, r"^\d+\.?", ""))
     is_uneven = pc.count_distinct(places.filter(pc.greater(places, 0))).as_py() > 1
-    is_padded = pc.any(matches(labels, r"\.\d+0$")).as_py()
+    is_padded = any_true(matches(labels, r"\.\d+0$"))
     is_shared = pc.count_distinct(labels.cast(pa.float64())).as_py() <= 0.75 * len(labels)
     return bool(is_uneven and is_padded and is_shared) or all_match(labels, _ARXIV)
 
@@ -104,7 +104,7 @@ def standardised(values: pa.Array) -> tuple[str, pa.Array]:
         return "date", values
     if all_match(values, _OTHER_DATE):
         kind, readings = "date", [_as_dates(values, style) for style in _DATE_STYLES]
-    elif pc.any(matches(values, CODE)).as_py():
+    elif any_true(matches(values, CODE)):
         return "text", values
     elif all_match(values, NUMBER):
         return "number", values
@@ -117,7 +117,7 @@ def standardised(values: pa.Array) -> tuple[str, pa.Array]:
 
 
 def _as_numbers(values: pa.Array, thousands: str, point: str) -> pa.Array | None:
-    if " " in thousands and not pc.any(matches(values, f"[{thousands}]")).as_py():
+    if " " in thousands and not any_true(matches(values, f"[{thousands}]")):
         return None
     if not all_match(values, _GROUPED.replace("T", f"[{thousands}]").replace("P", f"[{point}]")):
         return None

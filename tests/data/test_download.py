@@ -109,11 +109,11 @@ def test_git_blob_hashes(tmp_path):
 
 
 def test_every_name_has_a_source():
-    assert set(builtin_names()) == {"world", *builtin.BENCHMARKS}
+    assert {name for name in builtin_names() if not builtin.benchmark_remotes(name)} == {"world"}
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="the upstream files are not here")
-@pytest.mark.parametrize("name", sorted(set(builtin.BENCHMARKS) - {"fb15k"}))
+@pytest.mark.parametrize("name", sorted(set(builtin_names()) - {"world", "fb15k"}))
 def test_downloads_equal_the_reference_folders(server, name):
     def answer(path):
         _, _, repository, _, rest = path.split("/", 4)

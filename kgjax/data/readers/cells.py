@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data.labelled import concatenated
+from kgjax.data.table import any_true
 
 _CONTAINERS = (list, tuple, set, frozenset, dict, np.ndarray)
 _MISSING = ("None", "nan", "NaN", "<NA>", "NaT")
@@ -100,7 +101,7 @@ def _float_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """Whole numbers are written in full, since pandas makes floats of ids that have gaps."""
     wide = values.cast(pa.float64())
     is_whole = pc.and_(pc.is_finite(wide), pc.equal(pc.floor(wide), wide))
-    if pc.any(pc.and_(is_whole, pc.greater_equal(pc.abs(wide), 2.0**63))).as_py():
+    if any_true(pc.and_(is_whole, pc.greater_equal(pc.abs(wide), 2.0**63))):
         return _item_texts(values.to_pylist())[0]
     whole = pc.if_else(is_whole, wide, None).cast(pa.int64()).cast(pa.string())
     return pc.if_else(pc.is_nan(wide), None, pc.coalesce(whole, values.cast(pa.string())))

@@ -5,9 +5,9 @@ that follow a space. Quoting is therefore checked first.
 """
 
 import copy
-import functools
 import io
 import itertools
+import math
 import re
 
 import numpy as np
@@ -27,7 +27,7 @@ from kgjax.data.readers.layout import (
     trimmed,
 )
 from kgjax.data.reading import SEPARATORS, Reading
-from kgjax.data.table import Table, bad_rows, excerpt
+from kgjax.data.table import Table, any_of, bad_rows, excerpt
 from kgjax.errors import KgjaxError
 
 # It stands in for a separator of several bytes, which Arrow does not take.
@@ -93,9 +93,10 @@ class _Parser:
         self.origin, self.layout, self.expected = origin, layout, expected
         self.width = layout.padded_width
         self.odd_rows: dict[int, list[str]] = {}
-        # Rows of another length: those that are kept (True), and the bad ones (False).
-        self.uneven: dict[bool, list[int]] = {True: [], False: []}
-        self.first_bad: list[str] = []
+        # The records of another length that are kept, and those that are bad.
+        self.uneven: list[int] = []
+        self.bad: list[int] = []
+        self.first_bad: tuple[float, list[str]] = math.inf, []
         if not text.endswith(b"\n") or len(text) == layout.skipped_bytes:
             text += b"\n"
         self.body = pa.py_buffer(text)[layout.skipped_bytes :]
@@ -122,15 +123,15 @@ class _Parser:
         if self.has_quotes:
             table.quotes = "enclose" if self.quoted else "literal"
         if extra := table.columns[layout.width :]:  # Most rows end in a separator.
-            is_long = functools.reduce(pc.or_, (pc.not_equal(column, "") for column in extra))
+            is_long = any_of(pc.not_equal(column, "") for column in extra)
             for at in np.flatnonzero(is_long.to_numpy()).tolist():
                 cells = trimmed(table.row(at))
                 self._is_kept(int(table.positions[at]), cells, len(cells))
-            table.keep(pa.chunked_array([~np.isin(table.positions, self.uneven[False])]))
+            table.keep(pa.chunked_array([~np.isin(table.positions, self.bad)]))
             del table.columns[layout.width :]
-        if bad := self.uneven[False]:
-            table.notes.append(self._reject(min(bad), len(bad), skip_bad_rows))
-        if kept := self.uneven[True]:
+        if self.bad:
+            table.notes.append(self._reject(skip_bad_rows))
+        if kept := self.uneven:
             table.notes.append(
                 f"{self.origin}, {self._line(min(kept))}: the number of fields is not "
                 f"{layout.width} in {counted(len(kept), 'row')}. The chosen columns were read."
@@ -199,13 +200,12 @@ class _Parser:
         is_shifted = layout.separator == " " or (
             is_long and layout.header and layout.separator != "\t"
         )
-        is_kept = expected.extra_columns and len(cells) >= expected.width and not is_shifted
-        if not is_kept and (not self.uneven[False] or record < self.uneven[False][0]):
-            self.first_bad = cells
-            self.uneven[False].insert(0, record)
-        else:
-            self.uneven[is_kept].append(record)
-        return is_kept
+        if expected.extra_columns and len(cells) >= expected.width and not is_shifted:
+            self.uneven.append(record)
+            return True
+        self.bad.append(record)
+        self.first_bad = min(self.first_bad, (record, cells))
+        return False
 
     def _check_quotes(self) -> None:
         end = re.escape(self.layout.separator) + r"\r\n"
@@ -233,15 +233,15 @@ class _Parser:
             before, _ = next(itertools.islice(rows, record - 1, None), (record, []))
         return f"line {self.layout.skipped_lines + before + 1}"
 
-    def _reject(self, record: int, count: int, skip: bool) -> str:
-        separator, cells = self.layout.separator, self.first_bad
+    def _reject(self, skip: bool) -> str:
+        separator, (_, cells) = self.layout.separator, self.first_bad
         remedy = ""
         if len(cells) > self.layout.width and separator != "\t":
             remedy = f"Put quotes round labels that hold a {SEPARATORS.get(separator, 'separator')}"
         elif separator == "\t" and len(cells) >= self.expected.width and self.expected.has_options:
             remedy = "Choose the columns to read with --columns"
         first = (
-            f"{self.origin}, {self._line(record)}: expected {self.layout.width} fields "
+            f"{self.origin}, {self._line(min(self.bad))}: expected {self.layout.width} fields "
             f"{separated_by(separator)}, found {len(cells)}: {excerpt(cells)}"
         )
-        return bad_rows(first, count, skip, remedy)
+        return bad_rows(first, len(self.bad), skip, remedy)

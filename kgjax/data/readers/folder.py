@@ -1,4 +1,4 @@
-"""Which file of a folder is which part of a data set."""
+"""Which file of a folder is which split or side table of a data set."""
 
 import glob
 import re
@@ -15,7 +15,7 @@ _SPLIT_NAMES = {
     "valid": ("valid", "dev", "validation", "val"),
     "test": ("test", "testing"),
 }
-# The part that each file name, or key of a mapping, stands for.
+# The standard name that each file name, or key of a mapping, stands for.
 STANDARD_NAMES = {
     **{name: split for split, names in _SPLIT_NAMES.items() for name in names},
     **{f"{n}_negatives": f"{s}_negatives" for s in ("valid", "test") for n in _SPLIT_NAMES[s]},
@@ -29,8 +29,8 @@ _USUAL_EXTENSIONS = (".tsv", ".txt", ".csv", ".parquet", ".nt", ".ttl")
 _NEVER = re.compile(r"\.(py|sh|ipynb|md|log|flags|dict|ids|del|np[yz]|pkl|pickle|pt|bak)|.*~")
 
 
-def find_files(folder: Path) -> tuple[dict[str, Path], list[str]]:
-    """The file of each part that the folder has, and notes."""
+def find_files(folder: Path, notes: list[str]) -> dict[str, Path]:
+    """The splits and side tables that the folder has, by standard name."""
     try:
         paths = sorted(p for p in folder.iterdir() if not p.name.startswith(".") and not p.is_dir())
     except OSError as error:
@@ -41,40 +41,45 @@ def find_files(folder: Path) -> tuple[dict[str, Path], list[str]]:
         libkge = (path for path in paths if re.fullmatch(r"(train|valid|test)\.del.*", path.name))
         names |= {path: stem_and_extension(path) for path in libkge}
     known = STANDARD_NAMES
-    if any(stem.lower() == "train2id" for stem, _ in names.values()):
-        known = {name: part for name, part in STANDARD_NAMES.items() if part not in _SPLIT_NAMES}
+    stems = [stem.lower() for stem, _ in names.values()]
+    if "train2id" in stems:
+        known = {
+            name: content for name, content in STANDARD_NAMES.items() if content not in _SPLIT_NAMES
+        }
         known |= _OPENKE_NAMES
     else:
-        known = known | _affixed([stem.lower() for stem, _ in names.values()])
+        known = known | _affixed(stems)
 
-    parts = {}
-    for part in dict.fromkeys(known.values()):
-        found = [path for path, (stem, _) in names.items() if known.get(stem.lower()) == part]
+    files = {}
+    for content in dict.fromkeys(known.values()):
+        found = [path for path, (stem, _) in names.items() if known.get(stem.lower()) == content]
         found = [path for path in found if names[path][1] in _USUAL_EXTENSIONS] or found
         if len(found) > 1:
             raise KgjaxError(
-                f"{folder} has more than one {part} file: {excerpt(path.name for path in found)}. "
+                f"{folder} has more than one {content} file: {excerpt(x.name for x in found)}. "
                 "Keep one, and move the others out."
             )
         if found:
-            parts[part] = found[0]
-    if "train" not in parts:
+            files[content] = found[0]
+    if "train" not in files:
         raise _no_train_file(folder, paths)
     # Where a split is missing, any other table may have been meant for it.
-    lacking = not parts.keys() >= _SPLIT_NAMES.keys()
+    lacking = not files.keys() >= _SPLIT_NAMES.keys()
     unread = [
         path.name
         for path, (stem, extension) in names.items()
-        if path not in parts.values()
+        if path not in files.values()
         and (
             any(
                 STANDARD_NAMES.get(word) in _SPLIT_NAMES
                 for word in re.findall("[a-z]+", stem.lower())
             )
-            or (lacking and extension == names[parts["train"]][1] and not stem.endswith("2id"))
+            or (lacking and extension == names[files["train"]][1] and not stem.endswith("2id"))
         )
     ]
-    return parts, [f"Not read in {folder}: {excerpt(unread)}."] if unread else []
+    if unread:
+        notes.append(f"Not read in {folder}: {excerpt(unread)}.")
+    return files
 
 
 def _no_train_file(folder: Path, files: list[Path]) -> KgjaxError:
@@ -96,10 +101,10 @@ def _no_train_file(folder: Path, files: list[Path]) -> KgjaxError:
 
 
 def _affixed(stems: list[str]) -> dict[str, str]:
-    """The parts' names in the style of a lone `kg_train` or `train_triples`."""
+    """The standard names in the style of a lone `kg_train` or `train_triples`."""
     found = [re.fullmatch(r"(.*[^a-z]|)train(?:ing)?([^a-z].*|)", stem) for stem in stems]
     styles = {match.groups() for match in found if match}
     if len(styles) != 1:
         return {}
     before, after = styles.pop()
-    return {before + name + after: part for name, part in STANDARD_NAMES.items()}
+    return {before + name + after: content for name, content in STANDARD_NAMES.items()}

@@ -54,8 +54,8 @@ def id_file_triples(path: Path, reading: Reading) -> LabelledTriples | None:
     if style is _DGL_KE and not all_match(lines.columns[0][:1], f"^{_THREE_IDS}$"):
         return None
     table = _fields(lines, _THREE_IDS, "three ids", reading)
-    entities, relations = (_labels(x, style, reading) for x in paths)
-    roles = list(zip(style.order, (entities, relations, entities), strict=True))
+    of_entities, of_relations = (_labels(x, style, reading) for x in paths)
+    roles = list(zip(style.order, (of_entities, of_relations, of_entities), strict=True))
     are_labels = (pc.is_in(table.columns[at], x.columns[0].combine_chunks()) for at, x in roles)
     if style is _DGL_KE and all(pc.all(found).as_py() for found in are_labels):
         return None
@@ -65,17 +65,17 @@ def id_file_triples(path: Path, reading: Reading) -> LabelledTriples | None:
         is_unknown = pc.invert(pc.is_in(table.columns[at], labels.columns[1].combine_chunks()))
         problem = f"of the ids of {order}, number {at + 1} is not listed in {labels.origin}"
         table.reject(is_unknown, f"{problem},", reading.skip_bad_rows)
-    heads, kinds, tails = (
+    heads, relations, tails = (
         labels.columns[0].take(pc.index_in(table.columns[at], labels.columns[1].combine_chunks()))
         for at, labels in roles
     )
     sources = [
         f"{path}: {style.tool} ids of {order}; {counted(len(table), 'row')}.",
-        f"{entities.origin}: the labels of {counted(len(entities), 'entity', 'entities')}.",
-        f"{relations.origin}: the labels of {counted(len(relations), 'relation')}.",
+        f"{of_entities.origin}: the labels of {counted(len(of_entities), 'entity', 'entities')}.",
+        f"{of_relations.origin}: the labels of {counted(len(of_relations), 'relation')}.",
     ]
-    notes = table.notes + entities.notes + relations.notes
-    return LabelledTriples(heads, kinds, tails, sources, notes)
+    notes = table.notes + of_entities.notes + of_relations.notes
+    return LabelledTriples(heads, relations, tails, sources, notes)
 
 
 def _name(path: Path) -> str:
@@ -105,7 +105,7 @@ def _lines(path: Path, reading: Reading) -> Table:
     """The lines below the count, if there is one."""
     text = pa.array([to_utf8(read_bytes(path), reading.encoding, str(path))], pa.large_string())
     lines = pa.chunked_array([pc.split_pattern(text, "\n").flatten()])
-    table = Table(str(path), "ids", None, [lines], np.arange(len(lines)) + 1, "line {}".format)
+    table = Table(str(path), "ids", [], [lines], np.arange(len(lines)) + 1, "line {}".format)
     if len(table) and (count := table.row(0)[0]).isdecimal() and len(count) < 20:
         table.columns, table.positions = [table.columns[0][1:]], table.positions[1:]
         if int(count) != len(table):
@@ -121,4 +121,4 @@ def _fields(lines: Table, pattern: str, what: str, reading: Reading) -> Table:
     fields = pc.extract_regex(lines.columns[0], f"^{pattern}$")
     lines.reject(pc.is_null(fields), f"expected {what}", reading.skip_bad_rows)
     columns = fields.drop_null().flatten()
-    return Table(lines.origin, "ids", None, columns, lines.positions, lines.locate, lines.notes)
+    return Table(lines.origin, "ids", [], columns, lines.positions, lines.locate, lines.notes)

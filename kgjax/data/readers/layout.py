@@ -34,6 +34,8 @@ class ExpectedTable:
     # Is this row a header, given the rows below it, and whether it is the first full row?
     is_header: Callable[[list[str], list[list[str]], bool], bool]
     example_header: tuple[str, ...]
+    # The names of a workbook's sheets that are preferred.
+    sheets: tuple[str, ...] = ("triples", "facts", "edges", "relationships", "links", "train")
     # Whether any of a row's later fields may be left out.
     optional_fields: bool = False
     # Whether the user has named the columns, so that further ones are no surprise.
@@ -49,7 +51,7 @@ class Layout:
     separator: str
     # Whether a quote may enclose a field.
     quoting: bool
-    header: list[str] | None
+    header: list[str]
     width: int
     # The usual number of fields, the empty ones after a trailing separator included.
     padded_width: int
@@ -108,11 +110,11 @@ def find_layout(
     quoting = {separator: separator != "\t" or quoted_tabs for separator in separators}
     samples = {mark: _sample(lines, blank_lines, mark, quoting[mark]) for mark in separators}
 
-    for separator in separators if reading.header is not False else ():
+    for separator in separators:
         rows = samples[separator]
-        at = _find_header(rows, expected)
+        at = None if reading.header is False else _find_header(rows, expected)
         if at is not None and _has_only_titles_above(origin, rows, at, reading):
-            header: list[str] | None = rows[at].cells
+            header = rows[at].cells
             titles, body, skipped = rows[:at], rows[at + 1 :], rows[at].last_line
             break
     else:
@@ -222,10 +224,12 @@ def _has_only_titles_above(origin: str, rows: list[_Row], at: int, reading: Read
 
 def _without_clear_header(
     rows: list[_Row], separator: str, expected: ExpectedTable, has_header: bool | None
-) -> tuple[list[str] | None, list[_Row], list[_Row], int]:
+) -> tuple[list[str], list[_Row], list[_Row], int]:
     """The header if the first full row is a likely one, titles, other rows and lines to skip."""
     cells = [row.cells for row in rows]
-    for at, row in enumerate(rows[:_HEADER_ROWS] if has_header is not False else ()):
+    for at, row in enumerate(rows[:_HEADER_ROWS]):
+        if has_header is False:
+            break
         if len(row.cells) >= expected.width and not _is_comment(row, separator, expected):
             # A grid has a rule under every row.
             is_ruled = row.is_ruled and not any(x.is_ruled for x in rows[at + 1 : -1][:1])
@@ -242,7 +246,7 @@ def _without_clear_header(
             break
         elif row.is_ruled or rows[at + 1].first_line > row.last_line + 1:
             start = at + 1
-    return None, rows[:start], rows[start:], rows[start - 1].last_line if start else 0
+    return [], rows[:start], rows[start:], rows[start - 1].last_line if start else 0
 
 
 def _is_comment(row: _Row, separator: str, expected: ExpectedTable) -> bool:

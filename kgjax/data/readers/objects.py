@@ -1,4 +1,4 @@
-"""Tables from typed values: Arrow tables, DataFrames, arrays and lists."""
+"""Tables from Python objects: Arrow tables, DataFrames, arrays, lists and NetworkX graphs."""
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from kgjax.data import limits
-from kgjax.data.readers.cells import column_text
-from kgjax.data.schema.headers import is_numbered
-from kgjax.data.table import Table
+from kgjax.data.readers.cells import cell_text, column_text
+from kgjax.data.table import Table, is_numbered
 from kgjax.errors import KgjaxError
 
 
@@ -58,7 +57,7 @@ def python_table(source: Any, origin: str) -> Table:
     if hasattr(source, "__array__"):
         array = np.asarray(source)
         if array.ndim == 2:
-            return _table(origin, form, None, list(array.T))
+            return _table(origin, form, [], list(array.T))
         if array.dtype.names:
             names = list(array.dtype.names)
             return _table(origin, form, names, [array[name] for name in names])
@@ -69,6 +68,33 @@ def python_table(source: Any, origin: str) -> Table:
             "array, a NetworkX graph or a list of (head, relation, tail)."
         )
     return rows_table(list(source), origin, form)
+
+
+def is_networkx(source: object) -> bool:
+    """Whether this is a NetworkX graph, told by its methods so that NetworkX is not needed."""
+    return hasattr(source, "is_multigraph") and hasattr(source, "edges")
+
+
+def networkx_tables(graph: Any, origin: str) -> tuple[Table, Table]:
+    """A table of the edges and one of the nodes, each with its data as further columns.
+
+    An undirected edge holds both ways. A multigraph's key that is text is the edge's `relation`.
+    """
+    edges = []
+    listed = graph.edges(data=True, keys=True) if graph.is_multigraph() else graph.edges(data=True)
+    for head, tail, *key, data in listed:
+        named = {"relation": key[0]} if key and isinstance(key[0], str) else {}
+        pairs = [(head, tail)] if graph.is_directed() else [(head, tail), (tail, head)]
+        edges += [_with_ids(named | data, head=a, tail=b) for a, b in dict.fromkeys(pairs)]
+    nodes = [_with_ids(data, entity=node) for node, data in graph.nodes(data=True)]
+    form = f"NetworkX {type(graph).__name__}"
+    return rows_table(edges, origin, form), rows_table(nodes, f"the nodes of {origin}", form)
+
+
+def _with_ids(data: dict[Any, Any], **ids: object) -> dict[Any, Any]:
+    """`data` after the ids as text, which win over data of the same name. A node may be a tuple."""
+    labels = {name: cell_text(node) for name, node in ids.items()}
+    return labels | data | labels
 
 
 def rows_table(rows: list[Any], origin: str, form: str) -> Table:
@@ -87,12 +113,11 @@ def rows_table(rows: list[Any], origin: str, form: str) -> Table:
             )
     width = len(rows[0]) if rows else 0
     limits.check_columns(width, origin)
-    return _table(origin, form, None, [[row[i] for row in rows] for i in range(width)])
+    return _table(origin, form, [], [[row[i] for row in rows] for i in range(width)])
 
 
-def _table(origin: str, form: str, names: Sequence[object] | None, values: list[Any]) -> Table:
-    numbered = names is None or is_numbered(list(map(str, names)))
-    header = None if numbered else [str(name).strip() for name in names or ()]
+def _table(origin: str, form: str, names: Sequence[object], values: list[Any]) -> Table:
+    header = [] if is_numbered(list(map(str, names))) else [str(name).strip() for name in names]
     try:
         read = [column_text(column) for column in values]
     except UnicodeError:

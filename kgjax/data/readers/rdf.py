@@ -10,8 +10,8 @@ import pyoxigraph as ox
 
 from kgjax.data import limits
 from kgjax.data.labelled import LabelledTriples, counted
-from kgjax.data.readers.literals import RDF, add_literals
 from kgjax.data.readers.rdf_limits import check_rdf, prefix_meter
+from kgjax.data.readers.rdf_terms import RDF, add_literals
 from kgjax.data.table import bad_rows, first_true
 from kgjax.errors import KgjaxError
 
@@ -33,7 +33,7 @@ _RELATIVE_PREFIX = re.compile(rb"(?:prefix|PREFIX)\s+\S{0,100}:\s*<[^:>]{0,1000}
 _BATCH_CHARACTERS = 4 << 20
 
 
-class _Columns:
+class _BatchedRows:
     """Rows of text, which are moved into Arrow in batches to spare memory."""
 
     def __init__(self, width: int) -> None:
@@ -102,7 +102,7 @@ def _parse(
             return anonymous.setdefault(value, f"_:{file_name}#{len(anonymous) + 1}")
         return "_:" + value
 
-    links, literals = _Columns(3), _Columns(4)
+    links, literals = _BatchedRows(3), _BatchedRows(4)
     nested: list[str] = []
     errors: dict[int, str] = {}
     size = flushed = 0

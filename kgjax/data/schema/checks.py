@@ -1,16 +1,27 @@
 """Signs that a table which parses has been misread."""
 
-import functools
 import re
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgjax.data.labelled import LabelledTriples
 from kgjax.data.reading import Reading
 from kgjax.data.schema.columns import EDGE_LIST
-from kgjax.data.schema.headers import RELATION_WORDS, is_header, is_numbered
-from kgjax.data.table import SAMPLE_ROWS, Table, all_match, excerpt, first_true, matches
+from kgjax.data.schema.headers import RELATION_WORDS, is_header
+from kgjax.data.table import (
+    SAMPLE_ROWS,
+    Table,
+    all_match,
+    any_of,
+    any_true,
+    count_true,
+    excerpt,
+    first_true,
+    is_numbered,
+    matches,
+)
 from kgjax.data.values import NUMBER
 from kgjax.errors import KgjaxError
 
@@ -21,9 +32,10 @@ _GAPS = ("NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", r"\N")
 _STYLES = (r"\d", r"^\p{Lu}", r"[/:]")
 
 
-def check_order(table: Table, chosen: list[int]) -> list[str]:
-    """Some tools put the relation last or first, and an edge list may have a weight for one.
+def check_order(table: Table, chosen: list[int]) -> None:
+    """Check that unnamed columns are head, relation and tail, in that order.
 
+    Some tools put the relation last or first, and an edge list may have a weight for one.
     Clear signs of that are refused. Faint ones, which are all that a few rows give, are noted.
     """
     first, middle, last = (pc.unique(table.columns[at][:SAMPLE_ROWS]) for at in chosen)
@@ -38,56 +50,67 @@ def check_order(table: Table, chosen: list[int]) -> list[str]:
             f"{excerpt(table.row(0))}. {remedy}, or --columns={a},{b},{c} if it is in the middle."
         )
 
-    def joins(ends: pa.Array, relations: pa.Array) -> bool:
-        return share(middle, ends) > 0.25 and not share(relations, ends)
+    def joins(entities: pa.Array, relations: pa.Array) -> bool:
+        return share(middle, entities) > 0.25 and not share(relations, entities)
 
     if len(middle) < 2:
-        return []
+        return
     # The first row is left out, since it may be a header.
     is_weighted = all_match(last[1:] if len(last) > 1 else last, NUMBER)
     if is_weighted and not all_match(first[-1:], NUMBER) and 2 * len(middle) > max(len(first), 4):
         raise KgjaxError(message(f"column {c} looks like weights", EDGE_LIST))
-    is_last, is_first = (
+    if_last, if_first = (
         message(f"column {b} looks like entities", f"Pass --columns={x} if the relation is {where}")
         for x, where in ((f"{a},{c},{b}", "last"), (f"{b},{a},{c}", "first"))
     )
     if is_weighted:
-        is_last += f" {EDGE_LIST}."
-    fewest_ends = min(len(first), len(middle))
+        if_last += f" {EDGE_LIST}."
+    fewest_entities = min(len(first), len(middle))
     # Numbered relations share their labels with numbered entities, but are far fewer.
     if len(table) >= _FEWEST_ROWS and 4 * len(middle) >= max(20, min(len(first), len(last))):
-        if fewest_ends > max(20, 5 * len(last)) or joins(first, last):
-            raise KgjaxError(is_last)
+        if fewest_entities > max(20, 5 * len(last)) or joins(first, last):
+            raise KgjaxError(if_last)
         if joins(last, first):
-            raise KgjaxError(is_first)
-    if fewest_ends > 2 * len(last) or (len(middle) > len(last) and joins(first, last)):
-        return [is_last]
-    return [is_first] if len(middle) > len(first) and joins(last, first) else []
+            raise KgjaxError(if_first)
+    if fewest_entities > 2 * len(last) or (len(middle) > len(last) and joins(first, last)):
+        table.notes.append(if_last)
+    elif len(middle) > len(first) and joins(last, first):
+        table.notes.append(if_first)
 
 
-def check_header(table: Table, header: list[str]) -> None:
+def check_header(table: Table) -> None:
     """Refuse a header such as `start, link, end` whose words are all labels below it."""
-    if len(header) != 3:
+    if len(header := table.header) != 3:
         return
     heads, relations, tails = (pc.unique(x[:SAMPLE_ROWS]).to_pylist() for x in table.columns)
     if header[1] in relations and {header[0], header[2]} <= {*heads, *tails}:
         raise KgjaxError(
-            f"{table.origin}: {excerpt(header)} looks like a header, but its words are labels in the "
-            "rows below. Pass --header if it is one, or --header=false if it is a triple."
+            f"{table.origin}: {excerpt(header)} looks like a header, but its words are labels in "
+            "the rows below. Pass --header if it is one, or --header=false if it is a triple."
         )
 
 
-def numbered_header(table: Table) -> str:
-    """A message if the first row is 0, 1, 2, which among numbers may as well be a triple."""
-    if not is_numbered(table.row(0)):
-        return ""
-    return (
-        f"{table.place(0)}: {excerpt(table.row(0))} may be the header that pandas gives unnamed "
-        "columns. If so, pass --header"
-    )
+def check_first_row(
+    triples: LabelledTriples, table: Table, chosen: list[int], is_chosen: bool
+) -> None:
+    """Note a first row that was read as a triple and may be a header, and say if that is likely."""
+    # Among numbers, 0, 1, 2 may as well be a triple.
+    if is_pandas := len(chosen) == 3 and is_numbered(table.row(0)):
+        sign = f"{table.cite(0)} may be the header that pandas gives unnamed columns"
+        is_likely = True
+    else:
+        sign, is_likely = _unknown_header(table, chosen)
+    # Columns that had to be chosen say nothing of the first row; the usual three confirm it.
+    is_plain = len(table.columns) == 3 and chosen == [0, 1, 2]
+    if is_likely and not (is_chosen and is_plain):
+        triples.likely_header = f"{sign}. If so, pass --header; if it is a triple, --header=false."
+        if is_pandas:
+            triples.ambiguity = triples.likely_header
+    if sign:
+        triples.notes.append(f"{sign}. If so, pass --header. It was read as a triple.")
 
 
-def unknown_header(table: Table, chosen: list[int]) -> tuple[str, bool]:
+def _unknown_header(table: Table, chosen: list[int]) -> tuple[str, bool]:
     """A message if the first row may be a header in words we do not know, and whether it is likely.
 
     Such a row is the only one whose labels occur nowhere else. In a few rows that may be chance,
@@ -98,7 +121,7 @@ def unknown_header(table: Table, chosen: list[int]) -> tuple[str, bool]:
         return "", False
     columns = [table.columns[at] for at in chosen]
     below = (column[1:] for column in (*columns[1:], columns[0]))
-    if any(pc.any(pc.is_in(column, pa.array(cells))).as_py() for column in below):
+    if any(any_true(pc.is_in(column, pa.array(cells))) for column in below):
         return "", False
     sample = [column[:SAMPLE_ROWS].combine_chunks() for column in columns]
     labels = pa.concat_arrays(sample).dictionary_encode().indices.to_numpy()
@@ -108,11 +131,9 @@ def unknown_header(table: Table, chosen: list[int]) -> tuple[str, bool]:
     # An edge list has no relation that could show its first row to be like the rest.
     if is_usual and (len(chosen) == 3 or re.search(r"\d", "".join(cells))):
         return "", False
-    message = (
-        f"{table.place(0)}: {excerpt(cells)} may be a header, since its labels occur nowhere else. "
-        "If so, pass --header"
-    )
-    return message, unlike or (len(table) >= _FEWEST_ROWS and not is_usual)
+    row = f"{table.place(0)}: {excerpt(cells)}"
+    sign = f"{row} may be a header, since its labels occur nowhere else"
+    return sign, unlike or (len(table) >= _FEWEST_ROWS and not is_usual)
 
 
 def _first_differs(labels: pa.Array) -> bool:
@@ -120,41 +141,36 @@ def _first_differs(labels: pa.Array) -> bool:
     return any((marked[1:] != marked[0]).all() for marked in marks)
 
 
-def odd_rows(table: Table, chosen: list[int]) -> list[str]:
-    """Notes on rows of text that were read as they stand, but may have been meant otherwise."""
+def note_odd_rows(table: Table, chosen: list[int]) -> None:
+    """Note rows of text that were read as they stand, but may have been meant otherwise."""
+
+    def note(mask: pa.ChunkedArray, text: str) -> None:
+        if (at := first_true(mask)) is not None:
+            table.notes.append(f"{table.place(at)}: {text.format(row=excerpt(table.row(at)))}")
+
     columns = [table.columns[at] for at in chosen]
-    heads, relations = columns[:2]
-    notes = []
     spellings = [form for word in RELATION_WORDS for form in (word, word.title(), word.upper())]
-    at = first_true(pc.is_in(relations, pa.array(spellings)))
-    if at and is_header(Reading(), table.row(at), [], False):
-        notes.append(
-            f"{table.place(at)}: {excerpt(table.row(at))} was read as a triple. If it is a header, "
-            "move it to the first line."
+    is_word = pc.is_in(columns[1], pa.array(spellings))
+    if (at := first_true(is_word)) and is_header(Reading(), table.row(at), [], False):
+        note(is_word, "{row} was read as a triple. If it is a header, move it to the first line.")
+    commented = pc.starts_with(columns[0], "#")
+    if 2 * count_true(commented) < len(table):
+        note(
+            commented,
+            "{row} was read as a triple, like any full row that begins with #. If it is a comment, "
+            "delete it.",
         )
-    commented = pc.starts_with(heads, "#")
-    if (at := first_true(commented)) is not None and pc.mean(commented).as_py() < 0.5:
-        notes.append(
-            f"{table.place(at)}: {excerpt(table.row(at))} was read as a triple, like any full row "
-            "that begins with #. If it is a comment, delete it."
-        )
-    if (at := first_true(pc.is_in(columns[-1], pa.array(_GAPS)))) is not None:
-        notes.append(
-            f"{table.place(at)}: the tail in {excerpt(table.row(at))} was read as an entity. If it "
-            "stands for a missing value, delete such rows."
-        )
+    note(
+        pc.is_in(columns[-1], pa.array(_GAPS)),
+        "the tail in {row} was read as an entity. If it stands for a missing value, delete such "
+        "rows.",
+    )
     if table.quotes == "enclose":
-        breaks = functools.reduce(pc.or_, (pc.match_substring(c, "\n") for c in columns))
-        if (at := first_true(breaks)) is not None:
-            notes.append(
-                f"{table.place(at)}: a quoted label runs over several lines. If it should not, "
-                "mend its quotes."
-            )
+        breaks = any_of(pc.match_substring(column, "\n") for column in columns)
+        note(breaks, "a quoted label runs over several lines. If it should not, mend its quotes.")
     elif table.quotes == "literal":
-        quoted = (pc.and_(pc.starts_with(c, '"'), pc.ends_with(c, '"')) for c in columns)
-        if (at := first_true(functools.reduce(pc.or_, quoted))) is not None:
-            notes.append(
-                f"{table.place(at)}: between tabs, the quotes in {excerpt(table.row(at))} are part "
-                "of the labels. If a spreadsheet added them, save the file as CSV."
-            )
-    return notes
+        note(
+            any_of(pc.and_(pc.starts_with(x, '"'), pc.ends_with(x, '"')) for x in columns),
+            "between tabs, the quotes in {row} are part of the labels. If a spreadsheet added "
+            "them, save the file as CSV.",
+        )

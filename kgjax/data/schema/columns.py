@@ -22,17 +22,16 @@ EDGE_LIST = "If it is an edge list with one kind of relation, pass --edge_relati
 class NoRelationError(KgjaxError):
     """A table has a head and a tail, and no column that could hold a relation."""
 
-    def __init__(self, message: str, is_certain: bool = False) -> None:
+    def __init__(self, message: str, has_two_columns: bool) -> None:
         super().__init__(message)
-        # Whether it has no third column at all.
-        self.is_certain = is_certain
+        self.has_two_columns = has_two_columns
 
 
 def choose_columns(table: Table, reading: Reading) -> list[int]:
     """The positions, from 0, of the head, relation and tail, or of an edge list's head and tail."""
     if wanted := reading.columns:
         # No position is 0, so beside a column of that name the other numbers are names too.
-        by_name = "0" in wanted and "0" in (table.header or ())
+        by_name = "0" in wanted and "0" in (table.header)
         chosen = [column_position(table, name, "--columns", by_name) for name in wanted]
         if len(set(chosen)) < len(chosen):
             raise KgjaxError(f"--columns={','.join(wanted)} must give different columns.")
@@ -42,15 +41,15 @@ def choose_columns(table: Table, reading: Reading) -> list[int]:
             f"{table.origin} has only one column: {excerpt(table.header or table.row(0))}. Pass "
             "--separator with what divides the head, the relation and the tail."
         )
-    found = role_columns(table.header or [], lambda at: not other_content(table, at))
+    found = role_columns(table.header, lambda at: not other_content(table, at))
     is_named = all(len(role) == 1 for role in found)
     if not reading.edge_relation:
         return [role[0] for role in found] if is_named else _unnamed_roles(table, found)
     # Among several files, some may name their relations.
     if is_named and header_words(table.header)[found[1][0]] in RELATION_WORDS:
         return [role[0] for role in found]
-    if ends := _ends(table, found):
-        return ends
+    if pair := _head_and_tail(table, found):
+        return pair
     raise KgjaxError(
         f"{table.origin}: cannot tell which columns hold the head and tail. It has "
         f"{_listing(table)}. Pass --columns=HEAD,TAIL with names or positions from 1."
@@ -59,7 +58,7 @@ def choose_columns(table: Table, reading: Reading) -> list[int]:
 
 def other_content(table: Table, at: int) -> str:
     """What a column holds if that cannot be a relation, such as "years"; else ""."""
-    name = table.header[at] if table.header else ""
+    name = table.heading(at)
     word, values = header_word(name), _sample(table, at)
     if all_match(values, _DIRECTIONS) or word in ("directed", "isdirected"):
         return "directions"
@@ -79,7 +78,7 @@ def other_content(table: Table, at: int) -> str:
 
 def column_position(table: Table, name: str, flag: str, by_name: bool = False) -> int:
     """The position, from 0, of a column that `flag` gives by name or by position from 1."""
-    header = table.header or []
+    header = table.header
     if not by_name and name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(table.columns):
         return int(name) - 1
     exact = [at for at, cell in enumerate(header) if cell == name]
@@ -93,11 +92,11 @@ def column_position(table: Table, name: str, flag: str, by_name: bool = False) -
 
 
 def _unnamed_roles(table: Table, found: tuple[list[int], ...]) -> list[int]:
-    """Three columns stand in the usual order, unless their names or contents say otherwise."""
+    """The columns in the usual order, unless their names or contents say otherwise."""
     width = len(table.columns)
     has_index = bool(table.header and width in (3, 4) and table.header[0] in ("", "Unnamed: 0"))
-    has_marks = not table.header and width == 4 and holds_truth_values(table, 3)
-    usual = list(range(has_index, width - has_marks))
+    has_truth_values = not table.header and width == 4 and holds_truth_values(table, 3)
+    usual = list(range(1 if has_index else 0, 3 if has_truth_values else width))
     in_order = all(role in ([], [at]) for at, role in zip(usual, found, strict=False))
     # A source and a target with an unknown column between them may be a weighted edge list.
     is_usual = len(usual) == 3 and in_order and (found[1] or not (found[0] and found[2]))
@@ -110,16 +109,16 @@ def _unnamed_roles(table: Table, found: tuple[list[int], ...]) -> list[int]:
     )
     if has_tails and not other_content(table, usual[1]):
         return usual
-    raise _refusal(table, found, usual)
+    raise _unclear_columns(table, found, usual)
 
 
-def _ends(table: Table, found: tuple[list[int], ...]) -> list[int] | None:
+def _head_and_tail(table: Table, found: tuple[list[int], ...]) -> list[int] | None:
     """The head and tail of an edge list, if no other columns could be them."""
     if len(found[0]) == len(found[2]) == 1:
         return found[0] + found[2]
-    words, plain = header_words(table.header), list(range(len(table.columns)))
+    plain = list(range(len(table.columns)))
     if len(plain) > 2:
-        plain = [at for at in plain if not (words and words[at] in _ROW_NUMBERS)]
+        plain = [at for at in plain if not _numbers_rows(table, at)]
         about = {x for at in plain[:_MOST_JUDGED] for x in describing_columns(table, at)}
         plain = [at for at in plain if at not in about]
     if len(plain) > _MOST_JUDGED:
@@ -131,17 +130,17 @@ def _ends(table: Table, found: tuple[list[int], ...]) -> list[int] | None:
     return None
 
 
+def _numbers_rows(table: Table, at: int) -> bool:
+    return bool(table.header) and header_word(table.header[at]) in _ROW_NUMBERS
+
+
 def _sample(table: Table, at: int) -> pa.Array:
-    """Without a first row that may be a header in words that we do not know."""
-    return sample_values(table.columns[at][int(_may_have_header(table)) :])
-
-
-def _may_have_header(table: Table) -> bool:
-    """A header's second cell does not come back below it."""
-    if table.header or len(table) <= 2:
-        return False
-    middle = table.columns[1][:SAMPLE_ROWS]
-    return bool(pc.index(middle[1:], middle[0]).as_py() < 0)
+    """A column's `sample_values`, without a first row that may be a header in unknown words."""
+    if not table.header and len(table) > 2:
+        middle = table.columns[1][:SAMPLE_ROWS]
+        if pc.index(middle[1:], middle[0]).as_py() < 0:  # A header's cell does not come back.
+            return sample_values(table.columns[at][1:])
+    return sample_values(table.columns[at])
 
 
 def _is_weights(table: Table, at: int) -> bool:
@@ -155,19 +154,17 @@ def _is_numbers(table: Table, at: int) -> bool:
     return value_kind(_sample(table, at)) != "text"
 
 
-def _refusal(table: Table, found: tuple[list[int], ...], usual: list[int]) -> KgjaxError:
-    """Advice that never offers directions, weights or years as the relation."""
-    ends, words = _ends(table, found), header_words(table.header)
-    taken = [x for at in ends or () for x in (at, *describing_columns(table, at))]
+def _unclear_columns(table: Table, found: tuple[list[int], ...], usual: list[int]) -> KgjaxError:
+    """The error for unclear columns. It never offers weights or years as the relation."""
+    pair = _head_and_tail(table, found)
+    taken = [x for at in pair or () for x in (at, *describing_columns(table, at))]
     free = [
         at
         for at in usual[:_MOST_JUDGED]
-        if at not in taken
-        and not (words and words[at] in _ROW_NUMBERS)
-        and not other_content(table, at)
+        if at not in taken and not _numbers_rows(table, at) and not other_content(table, at)
     ]
     unpivot = "If each row describes one entity, pass --unpivot=KEY_COLUMN."
-    if ends and not (relations := found[1] or [at for at in free if not _is_numbers(table, at)]):
+    if pair and not (relations := found[1] or [at for at in free if not _is_numbers(table, at)]):
         held = "".join(
             f" Column {table.name(at)} holds {content}."
             for at in usual[:10]
@@ -177,11 +174,11 @@ def _refusal(table: Table, found: tuple[list[int], ...], usual: list[int]) -> Kg
         return NoRelationError(
             f"{table.origin} has no column for the relation: it has {_listing(table)}.{held} "
             f"{EDGE_LIST}.{other}" + (f" {unpivot}" if len(usual) > 3 else ""),
-            is_certain=len(usual) == 2,
+            has_two_columns=len(usual) == 2,
         )
     guess = []
-    if ends:
-        guess = [ends[0], relations[0], ends[1]]
+    if pair:
+        guess = [pair[0], relations[0], pair[1]]
     elif len(usual) == 3 and any(found):
         rest = (at for at in usual if not any(at in role for role in found))
         guess = [role[0] if role else next(rest, 0) for role in found]

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from kgjax.data.labelled import LabelledTriples, concatenated, repeated
 from kgjax.data.reading import Reading
-from kgjax.data.schema.headers import HEAD_WORDS, TAIL_WORDS, header_words
-from kgjax.data.table import SAMPLE_ROWS, Table, all_match, sample_values
+from kgjax.data.schema.headers import HEAD_WORDS, TAIL_WORDS, header_word, header_words
+from kgjax.data.table import SAMPLE_ROWS, Table, all_match, any_true, sample_values
 from kgjax.data.values import WHOLE, names_ids, split_words, word_set
 
 # Best first.
@@ -47,43 +47,47 @@ def id_space(name: str) -> str:
 
 def describing_columns(table: Table, at: int) -> list[int]:
     """The columns that say more about the entity in another, as `tree_name` does of `tree_id`."""
-    return _beside(table, _stems(table, at), (*_TYPE_WORDS, *_NAME_WORDS, "description"), [at])
+    return _named_with(table, _stems(table, at), (*_TYPE_WORDS, *_NAME_WORDS, "description"), [at])
 
 
 def add_types_and_names(
     triples: LabelledTriples, table: Table, chosen: list[int], reading: Reading
 ) -> None:
     """Put the types and the names of the heads and tails beside `triples`, where they are known."""
-    ends = {"head": chosen[0], "tail": chosen[-1]}
-    header = table.header or [""] * len(table.columns)
-    types = reading.end_types or [id_space(header[at]) for at in ends.values()]
+    types = reading.end_types or [id_space(table.heading(at)) for at in (chosen[0], chosen[-1])]
     triples.has_id_spaces = any(types)
-
-    def find(suffixes: tuple[str, ...]) -> list[int]:
-        """For both ends or for neither: a lone `source_type` may be the type of a citation."""
-        for stems in ([_stems(table, at) for at in ends.values()], [HEAD_WORDS, TAIL_WORDS]):
-            if all(found := [_beside(table, each, suffixes, chosen) for each in stems]):
-                return [at for at, *_ in found]
-        return []
-
-    typing, naming = find(_TYPE_WORDS), find(_NAME_WORDS)
-    maybe = find(_MAYBE_TYPE_WORDS) if table.header else _neighbours(table, chosen)
-    if not typing and _tell_apart(triples, table, maybe):
-        typing = maybe
-    for found, key in ((typing, "type"), (naming if naming != typing else [], "name")):
-        for role, at in zip(ends, found, strict=False):
-            triples.extra[f"{role}_{key}"] = table.columns[at]
-    if not any(types) and "head_type" not in triples.extra:
+    type_columns = _column_pair(table, chosen, _TYPE_WORDS)
+    if not type_columns:
+        maybe = _column_pair(table, chosen, _MAYBE_TYPE_WORDS) or _neighbours(table, chosen)
+        type_columns = maybe if _tell_apart(triples, table, maybe) else []
+    if not any(types) and not type_columns:
         types = _implied_types(triples, table, chosen)
-    for role, name in zip(ends, types, strict=False) if any(types) else ():
-        triples.extra[f"{role}_type"] = repeated(name, len(table))
+
+    extra = triples.extra
+    if any(types):
+        extra["head_type"], extra["tail_type"] = (repeated(name, len(table)) for name in types)
+    elif type_columns:
+        extra["head_type"], extra["tail_type"] = (table.columns[at] for at in type_columns)
+    name_columns = _column_pair(table, chosen, _NAME_WORDS)
+    if name_columns and name_columns != type_columns:
+        extra["head_name"], extra["tail_name"] = (table.columns[at] for at in name_columns)
+
+
+def _column_pair(table: Table, chosen: list[int], suffixes: tuple[str, ...]) -> list[int]:
+    """Columns for heads and for tails, or neither: a lone `source_type` may be a citation's."""
+    own_stems = _stems(table, chosen[0]), _stems(table, chosen[-1])
+    for stems in (own_stems, (HEAD_WORDS, TAIL_WORDS)):
+        of_heads, of_tails = (_named_with(table, each, suffixes, chosen) for each in stems)
+        if of_heads and of_tails:
+            return [of_heads[0], of_tails[0]]
+    return []
 
 
 def _neighbours(table: Table, chosen: list[int]) -> list[int]:
-    """The only two other columns, if they stand just before the head and the tail, or after."""
+    """With no header, the only two other columns, if they are just before or after the entities."""
     others = [at for at in range(len(table.columns)) if at not in chosen]
     sides = [[chosen[0] + step, chosen[-1] + step] for step in (-1, 1)]
-    return others if others in sides else []
+    return others if others in sides and not table.header else []
 
 
 def _tell_apart(triples: LabelledTriples, table: Table, columns: list[int]) -> bool:
@@ -99,11 +103,11 @@ def _tell_apart(triples: LabelledTriples, table: Table, columns: list[int]) -> b
 
 
 def _stems(table: Table, at: int) -> frozenset[str]:
-    word = header_words(table.header)[at] if table.header else ""
+    word = header_word(table.heading(at))
     return frozenset(filter(None, (word, _ID_ENDING.sub("", word), *re.findall(r"\d$", word))))
 
 
-def _beside(
+def _named_with(
     table: Table, stems: frozenset[str], suffixes: tuple[str, ...], taken: list[int]
 ) -> list[int]:
     wanted = {word for a in stems for b in suffixes for word in (a + b, b + a)}
@@ -120,16 +124,12 @@ def _implied_types(triples: LabelledTriples, table: Table, chosen: list[int]) ->
     first, second = map(type_in_name, names)
     if shared := [word for word in first.split("_") if word in second.split("_")]:
         first = second = "_".join(shared)
-    # The ends of triples have many names in many languages, so these must be clearly ids.
+    # Heads and tails have many names in many languages, so these must be clearly ids.
     if len(chosen) == 2 or all(map(names_ids, names)):
         return [first or second, second or first]
-    if first and second and first != second and _overlap(heads, tails):
+    if first and second and first != second and any_true(pc.is_in(heads, tails)):
         triples.notes.append(
             f"{table.origin}: a number is the same entity under {names[0]!r} and {names[1]!r}. If "
             f"each column has its own ids, pass --end_types={first},{second}."
         )
     return []
-
-
-def _overlap(first: pa.Array, second: pa.Array) -> bool:
-    return bool(pc.any(pc.is_in(first, second)).as_py())

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from kgjax.data.labelled import LabelledTriples, counted
 from kgjax.data.schema.headers import header_word
-from kgjax.data.table import Table, all_match, excerpt, matches, sample_values
+from kgjax.data.table import Table, all_match, any_true, count_true, excerpt, matches, sample_values
 from kgjax.data.values import (
     FALSE_WORDS,
     FLAG,
@@ -45,11 +45,11 @@ _NO = rf"(?i)^((0|[-\x{{2212}}]1)([.,]0+)?|f|n|{FALSE_WORDS})$"
 _AFFIRMED = r"(?i)^(pos(itive)?|affirmed|correct|valid|supports)$"
 _DENIED = r"(?i)^(neg(ative|ated)?|not|incorrect|wrong|invalid|refute[sd])$"
 _TRUE, _FALSE = f"{_YES}|{_AFFIRMED}", f"{_NO}|{_DENIED}"
-_MARK = f"{_TRUE}|{_FALSE}|{MISSING}"
+_TRUTH_VALUE = f"{_TRUE}|{_FALSE}|{MISSING}"
 _ZERO = r"^[-+]?(0+([.,]0*)?|\.0+)([eE][-+]?\d+)?( ?%)?$"
 _NOT = r"(?i)(^|\|)(not|negated|refuted|rejected|false|incorrect|absent)($|\|)"
 _PLAIN_FALSE = r"(?i)^(-1(\.0+)?|false|no)$"
-_PLAIN_MARK = rf"{_PLAIN_FALSE}|^(\+?[01](\.0+)?|true|yes)$"
+_PLAIN_TRUTH_VALUE = rf"{_PLAIN_FALSE}|^(\+?[01](\.0+)?|true|yes)$"
 
 
 def names_weight(name: str) -> bool:
@@ -62,12 +62,16 @@ def holds_truth_values(table: Table, at: int) -> bool:
     values = sample_values(table.columns[at])
     if not table.header:  # With no name to go by, a column of only 0 or only 1 says nothing.
         has_true, has_false, is_plain = (
-            pc.any(matches(values, kind)).as_py() for kind in (_TRUE, _FALSE, _PLAIN_FALSE)
+            any_true(matches(values, kind)) for kind in (_TRUE, _FALSE, _PLAIN_FALSE)
         )
-        return all_match(values, _PLAIN_MARK) and has_false and (has_true or (is_plain and at == 3))
+        return (
+            all_match(values, _PLAIN_TRUTH_VALUE)
+            and has_false
+            and (has_true or (is_plain and at == 3))
+        )
     names = _NEGATION_NAMES | _TRUTH_NAMES | _LOOSE_NAMES
     is_named = _is_named(table.header[at], _NEGATION_WORDS | _TRUTH_WORDS, names)
-    return is_named and all_match(values, _MARK)
+    return is_named and all_match(values, _TRUTH_VALUE)
 
 
 def mark_false_rows(triples: LabelledTriples, table: Table, chosen: list[int]) -> None:
@@ -77,28 +81,28 @@ def mark_false_rows(triples: LabelledTriples, table: Table, chosen: list[int]) -
             continue
         is_false, why = _false_rows(table, at, is_edge_list=len(chosen) == 2)
         if is_false is None:
-            _doubt(triples, table, at)
-        elif pc.any(is_false).as_py():
+            _note_unclear_column(triples, table, at)
+        elif any_true(is_false):
             reason = pa.scalar(f"{why} in column {table.name(at)}", pa.large_string())
             others = triples.column("false_because")
             triples.extra["false_because"] = pc.if_else(is_false, reason, others)
 
 
 def _false_rows(table: Table, at: int, is_edge_list: bool) -> tuple[pa.ChunkedArray | None, str]:
-    column, name = table.columns[at], table.header[at] if table.header else ""
+    column, name = table.columns[at], table.heading(at)
     marks = holds_truth_values(table, at)
     if _is_named(name, _NEGATION_WORDS | _TRUTH_WORDS):
-        _check_marks(table, at)
+        _check_truth_values(table, at)
     if marks and _is_named(name, _NEGATION_WORDS, _NEGATION_NAMES):
         return matches(column, f"{_YES}|{_DENIED}"), "negated"
     if marks or _is_named(name, _TRUTH_WORDS, _TRUTH_NAMES):
         return matches(column, _FALSE), "marked as false"
     if header_word(name) == "rank":  # Wikidata's mark of a statement that is known to be wrong.
         return matches(column, "(?i)deprecated"), "deprecated"
-    if _is_named(name, _QUALIFIER_WORDS) and pc.any(is_negated := matches(column, _NOT)).as_py():
+    if _is_named(name, _QUALIFIER_WORDS) and any_true(is_negated := matches(column, _NOT)):
         return is_negated, "negated"
     # After three columns, whole numbers with no name are as often steps of time.
-    is_next = not table.header and at == 3 - is_edge_list
+    is_next = not table.header and at == (2 if is_edge_list else 3)
     kinds = ("measures", "whole") if is_edge_list else ("measures",)
     if names_weight(name) or (is_next and value_kind(sample_values(column)) in kinds):
         is_zero = matches(column, _ZERO)
@@ -107,19 +111,19 @@ def _false_rows(table: Table, at: int, is_edge_list: bool) -> tuple[pa.ChunkedAr
     return None, ""
 
 
-def _check_marks(table: Table, at: int) -> None:
-    """A mark that is neither true nor false must not be guessed."""
+def _check_truth_values(table: Table, at: int) -> None:
+    """Refuse a value that is neither true nor false, since it must not be guessed."""
     marks = pc.unique(table.columns[at])
-    if len(unknown := marks.filter(pc.invert(matches(marks, _MARK)))):
+    if len(unknown := marks.filter(pc.invert(matches(marks, _TRUTH_VALUE)))):
         raise KgjaxError(
             f"{table.origin}: column {table.name(at)} says which rows are facts, but holds "
-            f"{excerpt(unknown[:5].to_pylist())}. Write true or false there, or rename the column to "
-            "make every row a fact."
+            f"{excerpt(unknown[:5].to_pylist())}. Write true or false there, or rename the column "
+            "to make every row a fact."
         )
 
 
-def _doubt(triples: LabelledTriples, table: Table, at: int) -> None:
-    """Speak of a column that may mark false rows, though nothing says that it does."""
+def _note_unclear_column(triples: LabelledTriples, table: Table, at: int) -> None:
+    """Note a column that may mark false rows, though nothing says that it does."""
     column, values = table.columns[at], sample_values(table.columns[at])
     if len(values) < 2:
         return
@@ -129,9 +133,9 @@ def _doubt(triples: LabelledTriples, table: Table, at: int) -> None:
             "which are true, name it `truth`."
         )
     elif not table.header and at == 3 and all_match(values, r"^\d{1,18}$"):
-        if not (zeros := pc.sum(matches(column, _ZERO)).as_py()):
+        if not (zeros := count_true(matches(column, _ZERO))):
             return
-        doubt = (
+        message = (
             f"{table.origin}: column 4 is 0 in {counted(zeros, 'row')}. Such a row is no fact if "
             "that is its weight. Add a header that says what it is: head, relation, tail, and "
             "then weight or time."
@@ -139,13 +143,13 @@ def _doubt(triples: LabelledTriples, table: Table, at: int) -> None:
         # Steps of time and numbers of rows come in order.
         steps = values.cast(pa.int64()).to_pylist()
         if steps == sorted(steps) and pc.all(matches(column[:zeros], _ZERO)).as_py():
-            triples.notes.append(f"{doubt} It was taken for time.")
+            triples.notes.append(f"{message} It was taken for time.")
         else:
-            triples.error = doubt
+            triples.ambiguity = message
 
 
-def _is_named(name: str, parts: frozenset[str], wholes: frozenset[str] = frozenset()) -> bool:
-    """Whether a column's name is one of `parts`, perhaps with fillers, or one of `wholes`."""
+def _is_named(name: str, words: frozenset[str], names: frozenset[str] = frozenset()) -> bool:
+    """Whether a column's name is one of `words`, perhaps with fillers, or one of `names`."""
     own = set(split_words(name))
-    is_whole = header_word(name).removeprefix("is") in parts | wholes
-    return is_whole or bool(own & parts and own <= parts | _FILLERS)
+    is_whole = header_word(name).removeprefix("is") in words | names
+    return is_whole or bool(own & words and own <= words | _FILLERS)

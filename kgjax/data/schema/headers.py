@@ -1,19 +1,20 @@
 """Whether a row is a header, and what its words say."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from kgjax.data.reading import Reading
+from kgjax.data.table import is_numbered
 from kgjax.data.values import names_ids, word_set
 
-_END_STEMS = (
+_HEAD_TAIL_STEMS = (
     "head/tail subject/object subj/obj sub/obj source/target source/destination src/dst src/dest "
     "src/tgt src/trg from/to start/end lhs/rhs entity1/entity2 node1/node2 h/t s/o"
 )
 # Each word for a head, with its words for a tail.
 _PAIRS = [
     (head + suffix, tail + suffix)
-    for head, tail in (pair.split("/") for pair in _END_STEMS.split())
+    for head, tail in (pair.split("/") for pair in _HEAD_TAIL_STEMS.split())
     for suffix in ("", "id", "name", "label", "node", "entity", "nodeid", "index", "iri", "uri")
     if len(head) > 1 or not suffix
 ]
@@ -71,9 +72,9 @@ def header_word(cell: str) -> str:
     return re.sub(r"[\W_]", "", _DATA_TYPE.sub("", cell))
 
 
-def header_words(header: list[str] | None) -> list[str]:
-    """`header_word` of each cell, if there is a header."""
-    return [header_word(cell) for cell in header or ()]
+def header_words(header: list[str]) -> list[str]:
+    """`header_word` of each cell."""
+    return [header_word(cell) for cell in header]
 
 
 def is_header(reading: Reading, cells: list[str], below: list[list[str]], first: bool) -> bool:
@@ -107,7 +108,8 @@ def is_header(reading: Reading, cells: list[str], below: list[list[str]], first:
         return False
     if not cells[0] and numeric[0] and (len(cells) > 3 or not recurs):
         return True  # Above the index of pandas or R.
-    defaults = (_numbered(stem, start, len(cells)) for stem in _DEFAULT_STEMS for start in (0, 1))
+    numbers = range(len(cells)), range(1, len(cells) + 1)
+    defaults = ([f"{stem}{x}" for x in each] for stem in _DEFAULT_STEMS for each in numbers)
     # Of three columns, the last may hold a word in one triple and numbers in the rest.
     if len(cells) > 3 or reading.edge_relation:
         columns = zip(*below, strict=False)
@@ -121,20 +123,11 @@ def is_header(reading: Reading, cells: list[str], below: list[list[str]], first:
     return bool(likely or every in defaults) and not recurs
 
 
-def is_neo4j_nodes(header: list[str] | None) -> bool:
+def is_neo4j_nodes(header: list[str]) -> bool:
     """Whether a header has Neo4j's column for the ids of nodes."""
     is_export = {":id", ":label"} <= set(header_words(header))
-    ids = [cell for cell in header or () if re.fullmatch(r"\w*:ID(\(.*\))?", cell)]
+    ids = [cell for cell in header if re.fullmatch(r"\w*:ID(\(.*\))?", cell)]
     return is_export or len(ids) == 1
-
-
-def is_numbered(cells: Sequence[str]) -> bool:
-    """Whether these are 0, 1, 2 and so on, as pandas calls columns that have no names."""
-    return list(cells) == _numbered("", 0, len(cells))
-
-
-def _numbered(stem: str, start: int, count: int) -> list[str]:
-    return [f"{stem}{start + i}" for i in range(count)]
 
 
 def role_columns(

@@ -1,5 +1,6 @@
 """The triples in a table, with a refusal or a note for each way they could be misread."""
 
+import copy
 import functools
 from pathlib import Path
 
@@ -11,14 +12,23 @@ from kgjax.data import limits
 from kgjax.data.labelled import ROLES, LabelledTriples, counted, no_rows, repeated
 from kgjax.data.names import stem_and_extension
 from kgjax.data.readers.layout import RULE, ExpectedTable
-from kgjax.data.readers.literals import without_literals
+from kgjax.data.readers.rdf_terms import without_literals
 from kgjax.data.reading import FILE_NAME, Reading
 from kgjax.data.schema import checks
 from kgjax.data.schema.columns import choose_columns, other_content
 from kgjax.data.schema.entity_columns import add_types_and_names
 from kgjax.data.schema.false_rows import mark_false_rows
 from kgjax.data.schema.headers import KGTK, header_words, is_header, is_neo4j_nodes, role_columns
-from kgjax.data.table import Table, all_match, excerpt, first_true, matches
+from kgjax.data.table import (
+    Table,
+    all_match,
+    any_of,
+    any_true,
+    count_true,
+    excerpt,
+    first_true,
+    matches,
+)
 from kgjax.errors import KgjaxError
 
 _OWN_OUTPUT = {"head", "head_name", "relation", "relation_name", "tail", "tail_name"}
@@ -50,31 +60,29 @@ def _edges(table: Table, reading: Reading) -> LabelledTriples:
     chosen = choose_columns(table, reading)
     if table.is_text:
         _drop_rules(table, chosen)
-    if table.header:
-        _drop_repeated_headers(table, table.header, chosen)
-        if table.is_text and reading.header is None and not reading.columns:
-            checks.check_header(table, table.header)
+    if table.is_text and table.header:
+        _drop_repeated_headers(table, chosen)
+        if reading.header is None and not reading.columns:
+            checks.check_header(table)
     check_labels(table, chosen, reading.skip_bad_rows)
-    is_open = not table.header and reading.header is None and len(table) > 0
-    is_own_output = _OWN_OUTPUT.issubset(table.header or ())
+    may_have_header = not table.header and reading.header is None and len(table) > 0
+    is_own_output = _OWN_OUTPUT.issubset(table.header)
     if table.is_text and is_own_output:
         for at in chosen:
             table.columns[at] = pc.replace_substring_regex(table.columns[at], _ESCAPED, r"\1")
     elif table.is_text:
-        _unwrap(table, chosen)
+        _unquote(table, chosen)
         _undo_text_formulas(table, chosen)
-        table.notes += checks.odd_rows(table, chosen) if reading.header is not False else []
-    elif is_open and not reading.columns and is_header(reading, table.row(0), [], False):
+        if reading.header is not False:
+            checks.note_odd_rows(table, chosen)
+    elif may_have_header and not reading.columns and is_header(reading, table.row(0), [], False):
         raise KgjaxError(
-            f"{table.place(0)}: {excerpt(table.row(0))} looks like a header. Pass --header if it is "
-            "one, or --header=false."
+            f"{table.cite(0)} looks like a header. Pass --header if it is one, or --header=false."
         )
     has_relation = len(chosen) == 3
-    order_assumed = (
-        has_relation and not reading.columns and not any(role_columns(table.header or []))
-    )
+    order_assumed = has_relation and not reading.columns and not any(role_columns(table.header))
     if order_assumed and len(table):
-        table.notes += checks.check_order(table, chosen)
+        checks.check_order(table, chosen)
     if has_relation and len(table) and (content := other_content(table, chosen[1])):
         table.notes.append(
             f"{table.origin}: the relations are from column {table.name(chosen[1])}, which holds "
@@ -82,17 +90,15 @@ def _edges(table: Table, reading: Reading) -> LabelledTriples:
         )
 
     roles = "head, relation and tail" if has_relation else "head and tail"
-    source = (
-        f"{table.origin}: {table.form}, {'with a' if table.header else 'no'} header; "
-        f"{counted(len(table), 'row')}; {roles} from columns {', '.join(map(table.name, chosen))}."
-    )
+    names = ", ".join(map(table.name, chosen))
+    source = f"{table.summary()}; {counted(len(table), 'row')}; {roles} from columns {names}."
     relations = table.columns[chosen[1]] if has_relation else _named_relation(table, reading)
     heads, tails = table.columns[chosen[0]], table.columns[chosen[-1]]
     triples = LabelledTriples(heads, relations, tails, [source], table.notes)
-    if has_relation:
-        triples.order, triples.order_assumed = tuple(chosen), order_assumed
-    if table.is_text and is_open:
-        _doubt_first_row(triples, table, chosen, is_chosen=bool(reading.columns))
+    triples.is_reordered = has_relation and chosen != sorted(chosen)
+    triples.is_order_assumed = order_assumed
+    if table.is_text and may_have_header:
+        checks.check_first_row(triples, table, chosen, is_chosen=bool(reading.columns))
     add_types_and_names(triples, table, chosen, reading)
     mark_false_rows(triples, table, chosen)
     if is_own_output or reading.end_types:
@@ -103,14 +109,14 @@ def _edges(table: Table, reading: Reading) -> LabelledTriples:
 def check_labels(table: Table, chosen: list[int], skip: bool) -> None:
     """Refuse, or else `skip`, the rows in which a label is missing or too long."""
     is_missing = [pc.equal(table.values(at), "") for at in chosen]
-    if (row := first_true(is_bad := functools.reduce(pc.or_, is_missing))) is not None:
+    if (row := first_true(is_bad := any_of(is_missing))) is not None:
         roles = {1: ["key"], 2: ["head", "tail"], 3: ROLES}[len(chosen)]
         role = next(x for x, mask in zip(roles, is_missing, strict=True) if mask[row].as_py())
-        hint = " (pandas reads NA as missing unless keep_default_na=False)"
-        table.reject(
-            is_bad, f"the {role} is missing{hint if table.form == 'DataFrame' else ''}", skip
-        )
-    is_long = functools.reduce(pc.or_, (limits.long_labels(table.columns[at]) for at in chosen))
+        problem = f"the {role} is missing"
+        if table.form == "DataFrame":
+            problem += " (pandas reads NA as missing unless keep_default_na=False)"
+        table.reject(is_bad, problem, skip)
+    is_long = any_of(limits.long_labels(table.columns[at]) for at in chosen)
     table.reject(is_long, limits.LONG_LABEL, skip)
 
 
@@ -124,12 +130,13 @@ def _take_nodes(table: Table) -> list[Table]:
     if not is_neo4j_nodes(table.header):
         return []
     is_node = pc.not_equal(table.columns[header_words(table.header).index(":id")], "")
-    heads, _, tails = role_columns(table.header or [])
-    for at in heads if tails else ():
-        is_node = pc.and_(is_node, pc.equal(table.columns[at], ""))
-    if not (count := pc.sum(is_node).as_py()):
+    heads, _, tails = role_columns(table.header)
+    if tails:
+        for at in heads:
+            is_node = pc.and_(is_node, pc.equal(table.columns[at], ""))
+    if not (count := count_true(is_node)):
         return []
-    nodes = table.copy()
+    nodes = copy.replace(table, columns=list(table.columns), notes=[])
     nodes.keep(is_node)
     table.keep(pc.invert(is_node))
     table.notes.append(
@@ -139,54 +146,39 @@ def _take_nodes(table: Table) -> list[Table]:
     return [nodes]
 
 
-def _doubt_first_row(
-    triples: LabelledTriples, table: Table, chosen: list[int], is_chosen: bool
-) -> None:
-    numbered = checks.numbered_header(table) if len(chosen) == 3 else ""
-    doubt, is_likely = (numbered, True) if numbered else checks.unknown_header(table, chosen)
-    # Columns that had to be chosen say nothing of the first row; the usual three confirm it.
-    is_plain = len(table.columns) == 3 and chosen == [0, 1, 2]
-    if is_likely and not (is_chosen and is_plain):
-        triples.header_error = f"{doubt}; if it is a triple, --header=false."
-        if numbered:
-            triples.error = triples.header_error
-    if doubt:
-        triples.notes.append(f"{doubt}. It was read as a triple.")
-
-
 def _drop_rules(table: Table, chosen: list[int]) -> None:
-    """A rule across a table has a piece in each column."""
-    if pc.any(pc.starts_with(table.columns[chosen[0]], "--")).as_py():
+    """Drop the lines that are drawn across a table, which have a piece in each column."""
+    if any_true(pc.starts_with(table.columns[chosen[0]], "--")):
         is_rule = (matches(table.columns[at], RULE) for at in chosen)
         table.keep(pc.invert(functools.reduce(pc.and_, is_rule)))
 
 
 def _undo_text_formulas(table: Table, chosen: list[int]) -> None:
-    """The form ="007" keeps a spreadsheet from changing a label."""
+    """Read ="007" as 007: that form keeps a spreadsheet from changing a label."""
     for at in chosen:
-        if table.quotes and pc.any(pc.starts_with(table.columns[at], '="')).as_py():
+        if table.quotes and any_true(pc.starts_with(table.columns[at], '="')):
             table.columns[at] = pc.replace_substring_regex(table.columns[at], '^="([^"]+)"$', r"\1")
 
 
-def _drop_repeated_headers(table: Table, header: list[str], chosen: list[int]) -> None:
-    """Files joined end to end repeat their header."""
-    if table.is_text:
-        same = functools.reduce(pc.and_, (pc.equal(table.columns[i], header[i]) for i in chosen))
-        if (at := first_true(same)) is not None:
-            repeats = counted(pc.sum(same).as_py(), "repeat")
-            table.notes.append(f"{table.place(at)}: skipped the header again ({repeats} in all).")
-            table.keep(pc.invert(same))
+def _drop_repeated_headers(table: Table, chosen: list[int]) -> None:
+    """Drop the rows that repeat the header, as in files joined end to end."""
+    same = functools.reduce(pc.and_, (pc.equal(table.columns[i], table.header[i]) for i in chosen))
+    if (at := first_true(same)) is not None:
+        repeats = counted(count_true(same), "repeat")
+        table.notes.append(f"{table.place(at)}: skipped the header again ({repeats} in all).")
+        table.keep(pc.invert(same))
 
 
-def _unwrap(table: Table, chosen: list[int]) -> None:
-    """Neo4j's browser and Python's `print` put quotes of their own round every label."""
+def _unquote(table: Table, chosen: list[int]) -> None:
+    """Remove the quotes that Neo4j's browser and Python's `print` put round every label."""
     if len(table) < 2:
         return
     columns = [table.columns[at] for at in chosen]
     heads, tails = columns[0], columns[-1]
     if all_match(heads, r"^[(\[][^)\]]+$") and all_match(tails, r"^[^(\[]+[)\]][,;.]?$"):
         raise KgjaxError(
-            f"{table.place(0)}: every row is in brackets, as in {excerpt(table.row(0))}. Remove them."
+            f"{table.place(0)}: every row is in brackets, as in {excerpt(table.row(0))}. "
+            "Remove them."
         )
     for quote in "\"'":
         if all(all_match(column, rf"^{quote}\S(.*\S)?{quote}$") for column in columns):

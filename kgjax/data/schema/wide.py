@@ -16,7 +16,7 @@ from kgjax.data.schema.columns import column_position
 from kgjax.data.schema.entity_columns import type_in_name
 from kgjax.data.schema.headers import header_word, header_words
 from kgjax.data.schema.triples import check_labels
-from kgjax.data.table import Table, all_match, excerpt, matches, sample_values
+from kgjax.data.table import Table, all_match, any_true, excerpt, matches, sample_values
 from kgjax.errors import KgjaxError
 
 _TEXT_WORDS = {"name": "name", "title": "name", "description": "description"}
@@ -44,7 +44,7 @@ def wide_triples(table: Table, reading: Reading) -> LabelledTriples:
     own_types = repeated(own_type, len(table))
     keys = _labels(table.columns[key], own_types)
 
-    parts, texts = [no_rows("")], {"entity": keys, "type": own_types}
+    pieces, texts = [no_rows("")], {"entity": keys, "type": own_types}
     used: dict[str, list[str]] = {"relations": [], "attributes": [], "text": []}
     for at, name in enumerate(table.header):
         if at == key or not name or not len(sample := sample_values(table.values(at))):
@@ -55,40 +55,40 @@ def wide_triples(table: Table, reading: Reading) -> LabelledTriples:
             use, texts[text] = "text", column
         elif tail_type := _tail_type(name, column, sample, table.columns[key], own_type):
             use, types = "relations", repeated(tail_type, len(table))
-            part = LabelledTriples(keys, repeated(name, len(table)), _labels(column, types), [])
-            part.extra["tail_type"] = types
-            parts.append(part.where(pc.invert(matches(column, _missing(sample)))))
+            piece = LabelledTriples(keys, repeated(name, len(table)), _labels(column, types), [])
+            piece.extra["tail_type"] = types
+            pieces.append(piece.where(pc.invert(matches(column, _missing(sample)))))
         else:
             use = "attributes"
-            parts[0].attributes.append(attribute_rows(keys, name, column))
+            pieces[0].attributes.append(attribute_rows(keys, name, column))
         used[use].append(name)
 
-    triples = joined(parts)
+    triples = joined(pieces)
     uses = "; ".join(f"{use} from {excerpt(names)}" for use, names in used.items() if names)
     rows = counted(len(table), "row")
     triples.sources = [f"{table.origin}: {table.form}; {rows}, by {table.name(key)}; {uses}."]
     triples.notes += table.notes
-    triples.entity_tables.append(_about(table, texts))
+    triples.entity_tables.append(_entity_table(table, texts))
     if "type" in (words := header_words(table.header)):
         stated = {"entity": keys, "type": table.columns[words.index("type")]}
-        triples.entity_tables.append(_about(table, stated))
+        triples.entity_tables.append(_entity_table(table, stated))
     return triples
 
 
-def _about(table: Table, columns: dict[str, pa.ChunkedArray]) -> Table:
+def _entity_table(table: Table, columns: dict[str, pa.ChunkedArray]) -> Table:
     """Columns about the rows of `table`, in the form of an entities file."""
     names, cells = list(columns), list(columns.values())
     return Table(table.origin, "", names, cells, table.positions, table.locate)
 
 
 def _labels(column: pa.ChunkedArray, types: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Each column numbers its own things, so track 2 is not album 2."""
+    """The labels in a column, with numbers as `TYPE:ID`: track 2 is not album 2."""
     column = _without_point(column)
     return qualified(column, types, matches(column, r"^\d+$"))
 
 
 def _without_point(ids: pa.ChunkedArray) -> pa.ChunkedArray:
-    """pandas writes the id 2 as 2.0 in a column that has gaps."""
+    """The ids with 2 for 2.0, which pandas writes in a column that has gaps."""
     return pc.replace_substring_regex(ids, r"^(\d+)\.0+$", r"\1")
 
 
@@ -108,7 +108,7 @@ def _tail_type(
     given = sample.filter(pc.invert(matches(sample, _missing(sample))))
     is_key = pc.is_in(_without_point(given), _without_point(keys).combine_chunks())
     is_inner = (pc.mean(is_key).as_py() or 0) > 0.5
-    if pc.any(limits.long_labels(column)).as_py() or all_match(sample, values.FLAG):
+    if any_true(limits.long_labels(column)) or all_match(sample, values.FLAG):
         return ""
     if kind == "text" and is_inner:
         return own_type

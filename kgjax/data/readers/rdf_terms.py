@@ -1,10 +1,13 @@
-"""Literals, in RDF and in tables that spell it. They give names, descriptions and attributes."""
+"""Literals and blank nodes, in RDF and in tables that spell it.
+
+Literals give names, descriptions and attributes.
+"""
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data.labelled import LabelledTriples, attribute_rows, counted
-from kgjax.data.table import all_match, matches
+from kgjax.data.table import all_match, any_true, matches
 from kgjax.data.values import DATE, NUMBER
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
@@ -40,7 +43,7 @@ _IRI = r"^(<[^<>\s]+://[^<>\s]+>|\w+://\S+|<?urn:\S+|_:\S+)$"
 _RESOURCE = r"^(<[^<>]+>|[\pL_][\w.+-]*:\S+)$"
 _TAGGED = r"""(?s)^["'].*["'](@[a-zA-Z]+(-\w+)*|\^\^\S+)$"""
 _KGTK_LITERAL = rf'^(".*"|\^-?\d{{4}}.*|@-?\d.*/.*|True|False)$|{NUMBER}|{DATE}'
-_PARTS = r"""(?s)^(?:["'](?P<quoted>.*)["'](?:@(?P<language>[\w-]+)|\^\^\S+)?|\^?(?P<bare>.*))$"""
+_LITERAL = r"""(?s)^(?:["'](?P<quoted>.*)["'](?:@(?P<language>[\w-]+)|\^\^\S+)?|\^?(?P<bare>.*))$"""
 
 
 def add_literals(
@@ -71,18 +74,18 @@ def without_literals(triples: LabelledTriples, origin: str, is_kgtk: bool) -> La
     """The rows of a table whose tails are entities, as in the result of a SPARQL query."""
     tails = triples.tails
     is_literal = pc.or_(pc.starts_with(tails, '"'), pc.starts_with(tails, "'"))
-    if pc.any(is_literal).as_py():  # The pattern is many times slower.
+    if any_true(is_literal):  # The pattern is many times slower.
         is_literal = matches(tails, _TAGGED)
     if is_kgtk and not all_match(triples.heads, NUMBER):
         is_literal = pc.or_(is_literal, matches(tails, _KGTK_LITERAL))
     elif all_match(triples.heads, _IRI) and all_match(triples.relations, _RESOURCE):
         is_literal = pc.invert(matches(tails, _RESOURCE))
-    if not pc.any(is_literal).as_py():
+    if not any_true(is_literal):
         return triples
     literals, triples = triples.where(is_literal), triples.where(pc.invert(is_literal))
     if "false_because" in literals.extra:
         literals = literals.where(pc.equal(literals.extra["false_because"], ""))
-    quoted, languages, bare = pc.extract_regex(literals.tails, _PARTS).flatten()
+    quoted, languages, bare = pc.extract_regex(literals.tails, _LITERAL).flatten()
     unescaped = pc.replace_substring_regex(quoted, r"""\\(["'\\])""", r"\1")
     values = pc.if_else(pc.equal(bare, ""), unescaped, bare)
     add_literals(triples, literals.heads, literals.relations, values, languages)
@@ -91,3 +94,19 @@ def without_literals(triples: LabelledTriples, origin: str, is_kgtk: bool) -> La
         "If every tail is an entity, pass --end_types=entity,entity."
     )
     return triples
+
+
+def prefix_blank_nodes(triples: LabelledTriples, prefix: str) -> None:
+    """Put `prefix` in place of `_:`, since `_:b0` is a different node in each file."""
+
+    def own(labels: pa.ChunkedArray) -> pa.ChunkedArray:
+        return pc.replace_substring_regex(labels, "^_:", prefix.replace("\\", "\\\\"))
+
+    if any(any_true(pc.starts_with(x, "_:")) for x in (triples.heads, triples.tails)):
+        triples.heads, triples.tails = own(triples.heads), own(triples.tails)
+        triples.attributes = [
+            rows.set_column(0, "entity", own(rows["entity"])) for rows in triples.attributes
+        ]
+        for texts in (triples.names, triples.descriptions):
+            blank = [label for label in texts if label.startswith("_:")]
+            texts.update({prefix + label[2:]: texts.pop(label) for label in blank})
