@@ -88,7 +88,7 @@ def attribute_fields(
     names, attributes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     given = rows["value"].combine_chunks()
     bounds = itertools.pairwise(np.searchsorted(attributes, np.arange(len(names) + 1)))
-    columns = [values.standardised(given[start:end]) for start, end in bounds]
+    columns = [values.parse_values(given[start:end]) for start, end in bounds]
     unclear = [
         name
         for name, (kind, column) in zip(names, columns, strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.labelled import LabelledTriples, concatenated, counted, repeated
+from kgjax.data.labelled import LabelledTriples, concatenated, constant_column, counted
 from kgjax.data.readers.rdf_terms import TYPE_RELATIONS
 from kgjax.data.spelling import label_ids
 from kgjax.data.table import any_true, excerpt, matches
@@ -46,7 +46,7 @@ def _typed_entities(splits: Iterable[LabelledTriples]) -> pa.Table:
         for name, key in _TYPED_FIELDS
         if key in split.extra
     ]
-    empty = pa.table({"entity": repeated("", 0), "type": repeated("", 0)})
+    empty = pa.table({"entity": constant_column("", 0), "type": constant_column("", 0)})
     found = pa.concat_tables([empty, *pairs]).group_by(["entity", "type"], use_threads=False)
     return found.aggregate([]).filter(pc.field("type") != "")
 
@@ -89,7 +89,7 @@ def separate_ids(splits: Sequence[LabelledTriples], notes: list[str]) -> bool:
 
 
 def _spell_types_alike(splits: Sequence[LabelledTriples]) -> None:
-    """`Gene` and `gene` are one type, in the spelling that comes first."""
+    """Give types that differ only in case, as `Gene` and `gene` do, their first spelling."""
     typed = [
         (split.extra, key) for split in splits for _, key in _TYPED_FIELDS if key in split.extra
     ]

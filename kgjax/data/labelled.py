@@ -52,7 +52,7 @@ class LabelledTriples:
 
     def column(self, key: str) -> pa.ChunkedArray:
         """A column of `extra`, or an empty one of its length."""
-        return self.extra[key] if key in self.extra else repeated("", len(self))
+        return self.extra[key] if key in self.extra else constant_column("", len(self))
 
     def where(self, mask: pa.ChunkedArray | np.ndarray) -> LabelledTriples:
         """Only these rows."""
@@ -67,7 +67,9 @@ class LabelledTriples:
 
 def no_rows(source: str) -> LabelledTriples:
     """The result for a source that holds no triples."""
-    return LabelledTriples(repeated("", 0), repeated("", 0), repeated("", 0), [source])
+    return LabelledTriples(
+        constant_column("", 0), constant_column("", 0), constant_column("", 0), [source]
+    )
 
 
 def joined(files: Sequence[LabelledTriples]) -> LabelledTriples:
@@ -103,12 +105,12 @@ def attribute_rows(
 ) -> pa.Table:
     """Values of attributes, by label. The entities' types tell apart ids numbered for each type."""
     if isinstance(attributes, str):
-        attributes = repeated(attributes, len(entities))
-    types = repeated("", len(entities)) if types is None else types
+        attributes = constant_column(attributes, len(entities))
+    types = constant_column("", len(entities)) if types is None else types
     return pa.table({"entity": entities, "type": types, "attribute": attributes, "value": values})
 
 
-def repeated(text: str, count: int) -> pa.ChunkedArray:
+def constant_column(text: str, count: int) -> pa.ChunkedArray:
     """A column that holds one text in every row."""
     return pa.chunked_array([pa.repeat(pa.scalar(text, pa.large_string()), count)])
 

@@ -46,7 +46,7 @@ def check_expansion(expanded: int, stored: int, origin: str, remedy: str) -> Non
 
 @dataclasses.dataclass
 class ExpansionMeter:
-    """Judges each `stretch` of a stream alone, so that an ordinary start excuses nothing."""
+    """A check of each `stretch` of a stream alone, so that an ordinary start excuses nothing."""
 
     origin: str
     remedy: str

@@ -157,6 +157,6 @@ def _index(
 ) -> tuple[LabelIndex, dict[str, np.ndarray]]:
     """`index_labels`, unless there is nothing to train on, which the notes so far may explain."""
     if not len(splits["train"]):
-        said = " ".join([*splits["train"].sources, *notes][:10])
-        raise KgjaxError(f"Found no triples. {said} A triple is a head, a relation and a tail.")
+        context = " ".join([*splits["train"].sources, *notes][:10])
+        raise KgjaxError(f"Found no triples. {context} A triple is a head, a relation and a tail.")
     return index_labels(splits)

@@ -15,8 +15,8 @@ from kgjax.data.names import several_files
 from kgjax.data.reading import Reading
 from kgjax.data.schema.side_tables import (
     node_annotations,
+    read_annotations,
     read_attributes,
-    read_text,
 )
 
 
@@ -46,9 +46,9 @@ def metadata_fields(
 
     entities, relations = index.entities, index.relations
     nodes = [table for split in splits for table in split.entity_tables]
-    of_entities = [read_text(*file, "entity", entities) for file in files("entities")]
+    of_entities = [read_annotations(*file, "entity", entities) for file in files("entities")]
     of_entities += [node_annotations(table, entities) for table in nodes]
-    of_relations = [read_text(*file, "relation", relations) for file in files("relations")]
+    of_relations = [read_annotations(*file, "relation", relations) for file in files("relations")]
     of_attributes = [read_attributes(*file, entities) for file in files("attributes")]
     for found in of_entities + of_relations + of_attributes:
         sources += found.sources

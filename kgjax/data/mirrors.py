@@ -24,7 +24,7 @@ class Mirrors(NamedTuple):
 
     leader: np.ndarray  # the first of the relations that mirror each other
     turned: np.ndarray  # whether it runs against its leader
-    symmetric: np.ndarray  # whether its two ends can be swapped
+    symmetric: np.ndarray  # whether its head and tail can be swapped
 
     def canonical(self, triples: np.ndarray) -> np.ndarray:
         """One triple for each of (n, 3), which it shares with its mirror images."""

@@ -63,7 +63,7 @@ def read_triples(source: object, reading: Reading, origin: str = "the triples") 
 
 
 def _one_of_several(path: Path, folder: str, reading: Reading) -> LabelledTriples:
-    """An edge list among several files holds the relation that it is named after."""
+    """The triples of one file of several. An edge list's relation is the file's name."""
     if not path.exists():  # A pattern that matches nothing must not be expanded again.
         raise KgjaxError(f"There is no file {str(path)[:300]!r}. Check the path.")
     try:

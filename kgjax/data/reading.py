@@ -76,5 +76,5 @@ class Reading:
 
 
 def _is_unset(value: object) -> bool:
-    """An empty flag is the same as none."""
+    """Whether an option was left out. An empty flag is the same as none."""
     return value is None or (isinstance(value, str | list) and not value)

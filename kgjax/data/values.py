@@ -1,4 +1,4 @@
-"""Numbers and dates, as people and spreadsheets write them."""
+"""Numbers and dates as people and spreadsheets write them, and names that announce them."""
 
 import re
 
@@ -95,7 +95,7 @@ def are_codes(labels: pa.Array) -> bool:
     return bool(is_uneven and is_padded and is_shared) or all_match(labels, _ARXIV)
 
 
-def standardised(values: pa.Array) -> tuple[str, pa.Array]:
+def parse_values(values: pa.Array) -> tuple[str, pa.Array]:
     """One attribute's kind, `number`, `date` or `text`, and its values in standard spelling.
 
     Values that can be read in two ways, such as 1,234 or 01/02/2024, stay as they are, as text.

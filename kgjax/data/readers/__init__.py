@@ -1,0 +1,1 @@
+"""File formats and Python objects. Each reader gives a `Table` of text, or else triples."""

@@ -88,7 +88,7 @@ def _item_texts(items: list[Any]) -> tuple[pa.ChunkedArray, int | None]:
 
 
 def _list_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A list of words may be an entity's types. Anything else is never used, and may be large."""
+    """Lists of words, which may be types, as `A;B`. Others are unused and may be large: `...`."""
     item = getattr(values.type, "value_type", pa.null())
     item = item.value_type if pa.types.is_dictionary(item) else item
     if item in (pa.string(), pa.large_string()):
@@ -98,7 +98,7 @@ def _list_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _float_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Whole numbers are written in full, since pandas makes floats of ids that have gaps."""
+    """Floats as text, whole ones in full, since pandas makes floats of ids that have gaps."""
     wide = values.cast(pa.float64())
     is_whole = pc.and_(pc.is_finite(wide), pc.equal(pc.floor(wide), wide))
     if any_true(pc.and_(is_whole, pc.greater_equal(pc.abs(wide), 2.0**63))):

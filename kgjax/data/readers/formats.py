@@ -128,7 +128,7 @@ def text_format(text: bytes, extension: str, origin: str) -> str | None:
 
 
 def check_sif(text: bytes, origin: str) -> None:
-    """A row of Cytoscape's SIF may list several tails, of which --columns would read one."""
+    """Refuse Cytoscape's SIF if a row lists several tails, of which --columns would read one."""
     mark, split = (rb"\t", " -F'\\t'") if b"\t" in text else (b" ", "")
     if re.search(rb"(?m)^(?:[^%s\r\n]++%s++){3}\S" % (mark, mark), text):
         raise KgjaxError(

@@ -175,7 +175,7 @@ def _first_lines(text: bytes, origin: str) -> tuple[int, int, list[str]]:
 
 
 def _has_row_numbers(rows: list[_Row], width: int) -> bool:
-    """R's `write.table` numbers the rows in a column that its header leaves out."""
+    """Whether rows are numbered in a column that has no header, as by R's `write.table`."""
     numbers = [row.cells[0] for row in rows if len(row.cells) == width + 1]
     counts = [[str(start + i) for i in range(len(rows))] for start in (0, 1)]
     return len(rows) > 1 and numbers in counts
@@ -208,7 +208,7 @@ def _find_header(rows: list[_Row], expected: ExpectedTable) -> int | None:
 
 
 def _has_only_titles_above(origin: str, rows: list[_Row], at: int, reading: Reading) -> bool:
-    """Rows above a header are titles, unless they look like the rows below it."""
+    """Whether the rows above a header are titles, which do not look like the rows below it."""
     header = rows[at].cells
     full = [row.cells for row in rows[:at] if len(row.cells) == len(header) and all(row.cells)]
     full = [cells for cells in full if not cells[0].startswith("#")]
@@ -250,14 +250,14 @@ def _without_clear_header(
 
 
 def _is_comment(row: _Row, separator: str, expected: ExpectedTable) -> bool:
-    """A label may begin with `#`, so a full row must also read like prose."""
+    """Whether a row is a comment. A label may begin with `#`, so a full row must read as prose."""
     if len(row.cells) < expected.width:
         return row.cells[0].startswith((*_COMMENT_MARKS, "sep="))  # Excel's hint at the separator.
     return separator != "\t" and separator.join(row.cells).partition(" ")[0] in _COMMENT_MARKS
 
 
 def _choose_separator(samples: dict[str, list[_Row]], origin: str, expected: ExpectedTable) -> str:
-    """Tabs if most rows have one; else what divides the rows most evenly, spaces last."""
+    """The separator: tabs if most rows have one, else what divides most evenly, spaces last."""
     present, even = {}, {}
     for separator, rows in samples.items():
         full = [row for row in rows if not _is_comment(row, separator, expected)]

@@ -23,7 +23,7 @@ def arrow_table(table: pa.Table, origin: str, form: str) -> Table:
 
 
 def _is_pandas_type(field: pa.Field) -> bool:
-    """Periods and intervals are stored as plain numbers, which only pandas can interpret."""
+    """Whether only pandas can interpret a column, as for periods, which are stored as numbers."""
     unregistered = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
     return str(getattr(field.type, "extension_name", unregistered)).startswith("pandas.")
 

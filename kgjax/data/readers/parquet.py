@@ -31,7 +31,7 @@ def parquet_table(raw: bytes, origin: str) -> Table:
 
 
 def _read(raw: bytes, metadata: parquet.FileMetaData, origin: str) -> pa.Table:
-    """A text that is stored once may stand in every row, so the rows are measured as they come."""
+    """The rows, measured as they come, since a text that is stored once may stand in every row."""
     # Dictionaries are measured before their texts are copied, but are slow for a large file.
     paths = [metadata.schema.column(at).path for at in range(metadata.num_columns)]
     file = parquet.ParquetFile(

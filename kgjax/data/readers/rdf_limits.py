@@ -28,7 +28,7 @@ _STRETCH = 16 * limits.MAX_ROW_BYTES
 
 
 def prefix_meter(origin: str, syntax: str) -> limits.ExpansionMeter:
-    """A prefix that is written once may stand in every statement. JSON-LD is one stretch."""
+    """A meter for prefixes, which are written once and used often. JSON-LD is one stretch."""
     return limits.ExpansionMeter(origin, _SHORTEN, math.inf if syntax == "JSON-LD" else _STRETCH)
 
 
@@ -46,7 +46,7 @@ def check_rdf(text: bytes, origin: str, syntax: str) -> None:
 
 
 def _check_contexts(text: str, origin: str) -> None:
-    """The parser expands all of JSON-LD at once, so the worst case is judged beforehand."""
+    """Refuse JSON-LD whose worst case expands too far, since the parser expands it all at once."""
     longest = end = 0
     with contextlib.suppress(ValueError):  # The parser says what is wrong.
         while found := _CONTEXT.search(text, end):
@@ -57,7 +57,7 @@ def _check_contexts(text: str, origin: str) -> None:
 
 
 def _check_entities(text: bytes, origin: str) -> None:
-    """Ontologies shorten their IRIs with entities, which may be defined by each other."""
+    """Refuse XML entities that are external or expand too far. They may define each other."""
     sizes: dict[bytes, int] = {}
 
     def check(added: int) -> None:

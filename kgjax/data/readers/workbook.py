@@ -65,7 +65,7 @@ def _rows(sheet: Any, stored: int, origin: str) -> list[list[str]]:
 
 
 def _text(cell: Any) -> str:
-    """An error such as #N/A is a missing value, and the format 000 shows 7 as 007."""
+    """A cell as text. An error such as #N/A is missing, and the format 000 shows 7 as 007."""
     if cell.value is None or cell.data_type == "e":
         return ""
     text = cell_text(cell.value).strip()

@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.labelled import LabelledTriples, concatenated, repeated
+from kgjax.data.labelled import LabelledTriples, concatenated, constant_column
 from kgjax.data.reading import Reading
 from kgjax.data.schema.headers import HEAD_WORDS, TAIL_WORDS, header_word, header_words
 from kgjax.data.table import SAMPLE_ROWS, Table, all_match, any_true, sample_values
@@ -65,7 +65,9 @@ def add_types_and_names(
 
     extra = triples.extra
     if any(types):
-        extra["head_type"], extra["tail_type"] = (repeated(name, len(table)) for name in types)
+        extra["head_type"], extra["tail_type"] = (
+            constant_column(name, len(table)) for name in types
+        )
     elif type_columns:
         extra["head_type"], extra["tail_type"] = (table.columns[at] for at in type_columns)
     name_columns = _column_pair(table, chosen, _NAME_WORDS)
@@ -116,7 +118,7 @@ def _named_with(
 
 
 def _implied_types(triples: LabelledTriples, table: Table, chosen: list[int]) -> list[str]:
-    """Columns of numbers called `user_id` and `movie_id` count different things."""
+    """The types of heads and tails that names such as `user_id` and `movie_id` imply, if any."""
     heads, tails = sample_values(triples.heads), sample_values(triples.tails)
     if not table.header or not (all_match(heads, WHOLE) or all_match(tails, WHOLE)):
         return []

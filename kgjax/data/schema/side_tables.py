@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data.entity_types import entity_ids, listed_types
-from kgjax.data.labelled import attribute_rows, counted, repeated
+from kgjax.data.labelled import attribute_rows, constant_column, counted
 from kgjax.data.readers.layout import ExpectedTable
 from kgjax.data.readers.source import open_source
 from kgjax.data.reading import Reading
@@ -45,7 +45,7 @@ class Annotations:
     notes: list[str] = dataclasses.field(default_factory=list)
 
 
-def read_text(source: object, reading: Reading, kind: str, labels: pa.Array) -> Annotations:
+def read_annotations(source: object, reading: Reading, kind: str, labels: pa.Array) -> Annotations:
     """The text in an `entities` or `relations` table; `kind` is "entity" or "relation"."""
     if isinstance(source, Annotations):  # A benchmark's text has its own reader.
         return source
@@ -189,7 +189,7 @@ def _key_types(table: Table, key: int) -> pa.ChunkedArray:
     name = table.heading(key)
     if not id_space(name) and (at := _find_column(table, _TYPES, [key])) is not None:
         return table.columns[at]
-    return repeated(id_space(name) or type_in_name(name), len(table))
+    return constant_column(id_space(name) or type_in_name(name), len(table))
 
 
 def _find_column(table: Table, choices: tuple[str, ...], taken: Collection[int] = ()) -> int | None:

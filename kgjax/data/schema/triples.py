@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from kgjax.core.text import FORMULA
 from kgjax.data import limits
-from kgjax.data.labelled import ROLES, LabelledTriples, counted, no_rows, repeated
+from kgjax.data.labelled import ROLES, LabelledTriples, constant_column, counted, no_rows
 from kgjax.data.names import stem_and_extension
 from kgjax.data.readers.layout import RULE, ExpectedTable
 from kgjax.data.readers.rdf_terms import without_literals
@@ -122,7 +122,7 @@ def check_labels(table: Table, chosen: list[int], skip: bool) -> None:
 
 def _named_relation(table: Table, reading: Reading) -> pa.ChunkedArray:
     name = stem_and_extension(Path(table.origin))[0]
-    return repeated(str(reading.edge_relation).replace(FILE_NAME, name), len(table))
+    return constant_column(str(reading.edge_relation).replace(FILE_NAME, name), len(table))
 
 
 def _take_nodes(table: Table) -> list[Table]:

@@ -8,7 +8,14 @@ import pyarrow.compute as pc
 
 from kgjax.data import limits, values
 from kgjax.data.entity_types import qualified
-from kgjax.data.labelled import LabelledTriples, attribute_rows, counted, joined, no_rows, repeated
+from kgjax.data.labelled import (
+    LabelledTriples,
+    attribute_rows,
+    constant_column,
+    counted,
+    joined,
+    no_rows,
+)
 from kgjax.data.names import stem_and_extension
 from kgjax.data.readers.layout import ExpectedTable
 from kgjax.data.reading import Reading
@@ -41,7 +48,7 @@ def wide_triples(table: Table, reading: Reading) -> LabelledTriples:
     key = column_position(table, str(reading.unpivot), "--unpivot")
     check_labels(table, [key], reading.skip_bad_rows)
     own_type = type_in_name(table.header[key]) or stem_and_extension(Path(table.origin))[0].lower()
-    own_types = repeated(own_type, len(table))
+    own_types = constant_column(own_type, len(table))
     keys = _labels(table.columns[key], own_types)
 
     pieces, texts = [no_rows("")], {"entity": keys, "type": own_types}
@@ -54,8 +61,10 @@ def wide_triples(table: Table, reading: Reading) -> LabelledTriples:
         if text and text not in texts:
             use, texts[text] = "text", column
         elif tail_type := _tail_type(name, column, sample, table.columns[key], own_type):
-            use, types = "relations", repeated(tail_type, len(table))
-            piece = LabelledTriples(keys, repeated(name, len(table)), _labels(column, types), [])
+            use, types = "relations", constant_column(tail_type, len(table))
+            piece = LabelledTriples(
+                keys, constant_column(name, len(table)), _labels(column, types), []
+            )
             piece.extra["tail_type"] = types
             pieces.append(piece.where(pc.invert(matches(column, _missing(sample)))))
         else:
