@@ -14,8 +14,8 @@ from pyarrow import parquet
 from kgjax.data.load import load_dataset
 from kgjax.display import tables
 from kgjax.errors import KgjaxError
+from tests.data.readers.test_rdf import SAME_GRAPH
 from tests.data.support import counts, load
-from tests.data.test_formats import SAME_GRAPH
 
 ROUNDS = int(os.environ.get("KGJAX_FUZZ_ROUNDS", "25"))
 SAMPLES = [

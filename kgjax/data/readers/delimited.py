@@ -191,7 +191,7 @@ class _Parser:
         return "skip"
 
     def _is_kept(self, record: int, cells: list[str], fields: int) -> bool:
-        """Whether to keep an uneven row: one that differs by empty or unchosen fields at its end."""
+        """Whether to keep an uneven row, whose last fields may be empty or not chosen."""
         layout, expected = self.layout, self.expected
         is_long = len(cells) > layout.width
         if not is_long and (fields >= layout.width or expected.optional_fields):
