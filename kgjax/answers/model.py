@@ -13,8 +13,8 @@ from kgjax.answers.rows import Rows
 from kgjax.answers.search import Assumption
 from kgjax.core.locations import local_path
 from kgjax.data.entity_types import with_typed_ids
+from kgjax.data.options import ReadOptions
 from kgjax.data.read import read_triples
-from kgjax.data.reading import Reading
 from kgjax.graph.vocabulary import Labels
 from kgjax.runs import stored, workdir
 
@@ -96,7 +96,7 @@ class Model(Ensemble):
           interval, base_rate, explain: as for `predict`.
           reading: `columns`, `encoding`, `header` and the like, as for `kgjax.load_dataset`.
         """
-        read = with_typed_ids(read_triples(triples, Reading.parse(**reading)), self.entities)
+        read = with_typed_ids(read_triples(triples, ReadOptions.parse(**reading)), self.entities)
         rows = prediction.score_triples(self, read, interval, base_rate)
         if explain:
             self._explainer.add_paths(rows)

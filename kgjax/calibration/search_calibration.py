@@ -13,7 +13,7 @@ import numpy as np
 
 from kgjax.calibration.fitting import minimise
 from kgjax.calibration.triple_calibration import TripleCalibration, logit, sigmoid, standardised
-from kgjax.data.split import mix
+from kgjax.data.split import splitmix64
 from kgjax.evaluation.triple_scores import PROMISE
 
 ASSUMED_MISSING = 0.1
@@ -77,7 +77,7 @@ def learn(
     deviations = np.repeat([_SLOPE, _FEATURE, _INTERCEPT, _RELATION], sizes)
     checked = shares.outside_training(ASSUMED_MISSING)[0]
 
-    folds = mix(triples[:, ::2].sum(1).astype(np.uint64)) % _FOLDS
+    folds = splitmix64(triples[:, ::2].sum(1).astype(np.uint64)) % _FOLDS
     log_odds, fits = np.zeros(count), []
     for held in (folds == fold for fold in range(_FOLDS)):
         rest = inputs[~held], is_checked[~held], weights[~held]

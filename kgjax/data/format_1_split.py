@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kgjax.data.dataset import Dataset
-from kgjax.data.split import mix
+from kgjax.data.split import splitmix64
 
 _DEFAULT_FRACTION, _DEFAULT_MOST = 0.05, 10_000
 # How the notes on today's split begin.
@@ -37,7 +37,7 @@ def _choose(triples: np.ndarray, wanted: int, seed: int) -> np.ndarray:
 
     def keys(positions: np.ndarray) -> np.ndarray:
         offset = np.uint64((int(seed) + 1) * 0xD1B54A32D192ED03 % 2**64)
-        return mix(positions.astype(np.uint64) + offset)
+        return splitmix64(positions.astype(np.uint64) + offset)
 
     # Entities and relations are counted in one table. Its last slot stands for a self-loop's
     # tail, which must not count twice, and never runs out.

@@ -16,10 +16,10 @@ from kgjax.data.labelled import LabelledTriples
 from kgjax.data.metadata import metadata_fields
 from kgjax.data.names import builtin_name, builtin_names, dataset_name, several_files
 from kgjax.data.negatives import negative_fields, take_false_rows
+from kgjax.data.options import Columns, ReadOptions
 from kgjax.data.read import read_splits
 from kgjax.data.readers.folder import STANDARD_NAMES, find_files
 from kgjax.data.readers.source import as_path
-from kgjax.data.reading import Columns, Reading
 from kgjax.data.spelling import note_look_alikes
 from kgjax.errors import KgjaxError
 
@@ -75,7 +75,7 @@ def load_dataset(
             f"--holdout={holdout} must be at least 0 and below 0.5: it is the fraction that goes "
             "to each of validation and test, such as 0.05."
         )
-    asked = Reading.parse(
+    asked = ReadOptions.parse(
         columns=columns,
         encoding=encoding,
         separator=separator,
@@ -85,22 +85,22 @@ def load_dataset(
         end_types=end_types,
         skip_bad_rows=skip_bad_rows,
     )
-    reading = Reading(columns=["1", "2", "3"]) if builtin_name(source) else asked
+    options = ReadOptions(columns=["1", "2", "3"]) if builtin_name(source) else asked
     notes: list[str] = []  # Each step adds what the user should know of it.
     files = _locate(source, progress, notes)
-    side_tables = {name: (file, reading.for_side_table()) for name, file in files.items()}
+    side_tables = {name: (file, options.for_side_table()) for name, file in files.items()}
     for name, table in (("entities", entities), ("attributes", attributes)):
         if table is not None and not (isinstance(table, str) and not table):
             side_tables[name] = table, asked.for_side_table()
 
-    splits = read_splits(files, reading)
+    splits = read_splits(files, options)
     sources = [line for split in splits.values() for line in split.sources]
     notes += [note for split in splits.values() for note in split.notes]
     has_typed_ids = separate_ids(list(splits.values()), notes)
     false = take_false_rows(splits, holdout != 0, notes)
     index, keys = _index(splits, notes)
     # Tails that the user has given a type are entities.
-    if not reading.end_types and (measured := measured_relations(index, keys["train"], notes)):
+    if not options.end_types and (measured := measured_relations(index, keys["train"], notes)):
         splits = {name: move_to_attributes(split, measured) for name, split in splits.items()}
         index, keys = _index(splits, notes)
     note_look_alikes(index.entities, notes)
@@ -108,7 +108,7 @@ def load_dataset(
 
     first_rows = splits["train"].rows(_FIRST_ROWS)
     trained_on = list(splits.values()) if holdout == 0 else [splits["train"]]
-    use_name_columns = has_typed_ids or bool(reading.edge_relation)
+    use_name_columns = has_typed_ids or bool(options.edge_relation)
     last_notes: list[str] = []
     fields = metadata_fields(index, trained_on, side_tables, use_name_columns, sources, last_notes)
     del splits, trained_on  # To spare memory while splitting.

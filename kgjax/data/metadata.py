@@ -12,7 +12,7 @@ from kgjax.data.entity_types import type_fields, types_in_triples
 from kgjax.data.index import LabelIndex
 from kgjax.data.labelled import LabelledTriples
 from kgjax.data.names import several_files
-from kgjax.data.reading import Reading
+from kgjax.data.options import ReadOptions
 from kgjax.data.schema.side_tables import (
     node_annotations,
     read_annotations,
@@ -23,7 +23,7 @@ from kgjax.data.schema.side_tables import (
 def metadata_fields(
     index: LabelIndex,
     splits: Sequence[LabelledTriples],
-    side_tables: Mapping[str, tuple[object, Reading]],
+    side_tables: Mapping[str, tuple[object, ReadOptions]],
     use_name_columns: bool,
     sources: list[str],
     notes: list[str],
@@ -38,11 +38,11 @@ def metadata_fields(
       sources, notes: what was read, and the notes on it, are added to these.
     """
 
-    def files(name: str) -> list[tuple[object, Reading]]:
+    def files(name: str) -> list[tuple[object, ReadOptions]]:
         if name not in side_tables:
             return []
-        source, reading = side_tables[name]
-        return [(file, reading) for file in several_files(source)] or [(source, reading)]
+        source, options = side_tables[name]
+        return [(file, options) for file in several_files(source)] or [(source, options)]
 
     entities, relations = index.entities, index.relations
     nodes = [table for split in splits for table in split.entity_tables]

@@ -28,7 +28,7 @@ class SplitError(KgjaxError):
     unsplit: Dataset
 
 
-def mix(keys: np.ndarray) -> np.ndarray:
+def splitmix64(keys: np.ndarray) -> np.ndarray:
     """SplitMix64: a bijection of uint64 that, unlike a NumPy generator, no release can change."""
     keys = keys * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
@@ -47,12 +47,14 @@ def fact_keys(
     """A random uint64 for each triple, from its labels and the seed. Mirror images share one."""
     heads, leaders, tails = mirrors.canonical(triples).T
     of_entity, of_relation = _hashes(entities, seed), _hashes(relations, seed)
-    return mix(mix(mix(of_relation)[leaders] + of_entity[heads]) + of_entity[tails])
+    return splitmix64(
+        splitmix64(splitmix64(of_relation)[leaders] + of_entity[heads]) + of_entity[tails]
+    )
 
 
 def _hashes(labels: Sequence[str], seed: int) -> np.ndarray:
     digests = (hashlib.blake2b(label.encode(), digest_size=8).digest() for label in labels)
-    return mix(np.frombuffer(b"".join(digests), "<u8") + np.uint64(int(seed) % 2**64))
+    return splitmix64(np.frombuffer(b"".join(digests), "<u8") + np.uint64(int(seed) % 2**64))
 
 
 def hold_out(
@@ -124,7 +126,7 @@ def _anchors(labels: np.ndarray, keys: np.ndarray, drawn: np.ndarray) -> np.ndar
     rows = np.flatnonzero(drawn)
     is_lost = _counts(labels, ~drawn) == 0
     # Mixed again, so that no split gives up more facts than another.
-    order = mix(~keys[rows])
+    order = splitmix64(~keys[rows])
     first = np.full(len(is_lost), np.iinfo(np.uint64).max, np.uint64)
     np.minimum.at(first, labels[rows].ravel(), order.repeat(3))
     return rows[np.isin(order, first[is_lost])]

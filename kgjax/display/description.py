@@ -10,7 +10,7 @@ import numpy as np
 from kgjax.core.text import printable
 from kgjax.data.dataset import NEGATIVES, SPLITS, Dataset
 from kgjax.data.labelled import ROLES, counted
-from kgjax.data.overlaps import Overlap, find_overlaps
+from kgjax.data.mirrors import Overlap, find_overlaps
 from kgjax.display import tables
 from kgjax.graph.neighbours import coverage
 

@@ -9,7 +9,7 @@ import numpy as np
 from kgjax.core.pairs import linked_pairs
 from kgjax.data.dataset import Dataset, no_triples
 from kgjax.data.mirrors import find_mirrors
-from kgjax.data.split import fact_keys, mix, removable
+from kgjax.data.split import fact_keys, removable, splitmix64
 from kgjax.evaluation.division import fixed_sample
 
 _SHARE, _LARGEST_SHARE = 0.08, 0.25
@@ -84,7 +84,7 @@ def _drawn_as_facts(data: Dataset, count: int) -> Iterator[np.ndarray]:
     """Masks of facts, each with its mirror images, that leave every entity in training."""
     mirrors = find_mirrors(np.concatenate([data.train, data.valid]), len(data.relations))
     # Mixed again, since the split has taken the lowest and the highest keys.
-    keys = mix(fact_keys(data.train, mirrors, data.entities, data.relations, seed=0))
+    keys = splitmix64(fact_keys(data.train, mirrors, data.entities, data.relations, seed=0))
     places = np.sort(keys).searchsorted(keys)
     size = fold_size(data.train)
     for fold in range(count):

@@ -6,7 +6,7 @@ import pytest
 
 from kgjax.data.load import load_dataset
 from kgjax.data.names import dataset_name
-from kgjax.data.reading import Reading
+from kgjax.data.options import ReadOptions
 from kgjax.data.split import SplitError
 from kgjax.errors import KgjaxError
 from tests.data.support import SHARED, needs_shared
@@ -212,5 +212,5 @@ def test_w3c_syntax_suite():
     lines = (SHARED / "files/w3c-nt/counts.tsv").read_text().splitlines()[1:]
     assert len(lines) == 41
     for name, statements in map(str.split, lines):
-        part = read_triples(SHARED / "files/w3c-nt" / name, Reading())
+        part = read_triples(SHARED / "files/w3c-nt" / name, ReadOptions())
         assert f"and {int(statements) - len(part)} statement" in part.sources[0]

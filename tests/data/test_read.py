@@ -15,8 +15,8 @@ from pyarrow import parquet
 
 from kgjax.data import limits
 from kgjax.data.load import load_dataset
+from kgjax.data.options import ReadOptions
 from kgjax.data.read import read_triples
-from kgjax.data.reading import Reading
 from kgjax.errors import KgjaxError
 
 ROWS = [("ash", "feeds", "moth"), ("elm", "hosts", "wren"), ("ash", "feeds", "wren")]
@@ -25,7 +25,7 @@ CSV = TSV.replace("\t", ",")
 
 
 def rows(source, **reading):
-    return list(map(tuple, read_triples(source, Reading.parse(**reading)).rows()))
+    return list(map(tuple, read_triples(source, ReadOptions.parse(**reading)).rows()))
 
 
 def table(header, pattern):

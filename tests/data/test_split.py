@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from kgjax.calibration.calibrator import obstacle
 from kgjax.data.dataset import SPLITS
 from kgjax.data.load import load_dataset
-from kgjax.data.split import SplitError, hold_out, mix
+from kgjax.data.split import SplitError, hold_out, splitmix64
 from kgjax.errors import KgjaxError
 
 GRID = [(f"e{i % 23}", f"r{i % 3}", f"e{i % 17}") for i in range(400)]
@@ -67,7 +67,7 @@ def test_the_labels_and_the_seed_fix_the_split():
 @pytest.mark.parametrize(("fraction", "size"), [(None, 10_000), (0.05, 12_500)])
 def test_only_the_default_is_capped(fraction, size):
     triples = np.indices((500, 1, 500), np.int32).reshape(3, -1).T
-    keys = mix(np.arange(len(triples), dtype=np.uint64))
+    keys = splitmix64(np.arange(len(triples), dtype=np.uint64))
     parts = hold_out(triples, keys, ("valid", "test"), fraction)
     assert [len(parts[x]) for x in ("valid", "test")] == pytest.approx([size, size], rel=0.03)
 
@@ -167,7 +167,7 @@ def test_leaves_that_are_listed_both_ways_are_passed_over_at_once():
     core = np.indices((30, 1, 30), np.int32).reshape(3, -1).T
     products = np.arange(30, 100_030, dtype=np.int32)
     leaves = np.stack([products, np.ones_like(products), products % 30], 1)
-    keys = mix(np.r_[-1 - np.arange(len(core)), products, products].astype(np.uint64))
+    keys = splitmix64(np.r_[-1 - np.arange(len(core)), products, products].astype(np.uint64))
     began = time.process_time()
     parts = hold_out(np.r_[core, leaves, leaves[:, ::-1]], keys, ("valid", "test"), None)
     assert time.process_time() - began < 2

@@ -17,6 +17,7 @@ from pyarrow import csv as arrow_csv
 
 from kgjax.data import limits
 from kgjax.data.labelled import counted
+from kgjax.data.options import SEPARATORS, ReadOptions
 from kgjax.data.readers.layout import (
     ExpectedTable,
     Layout,
@@ -26,7 +27,6 @@ from kgjax.data.readers.layout import (
     separated_by,
     trimmed,
 )
-from kgjax.data.reading import SEPARATORS, Reading
 from kgjax.data.table import Table, any_of, bad_rows, excerpt
 from kgjax.errors import KgjaxError
 
@@ -39,15 +39,17 @@ _QUOTED = r'"(?:[^"]|"")*"'
 _BARE_IN_R = r"(?:[-+]?\d[-+.\de]*|NA|TRUE|FALSE)?"
 
 
-def delimited_table(text: bytes, origin: str, expected: ExpectedTable, reading: Reading) -> Table:
+def delimited_table(
+    text: bytes, origin: str, expected: ExpectedTable, options: ReadOptions
+) -> Table:
     """The table in UTF-8 text. Rows of the wrong length are counted and refused."""
-    if reading.separator and len(reading.separator.encode()) > 1:
-        text = text.replace(reading.separator.encode(), _UNIT_SEPARATOR.encode())
-        reading = copy.replace(reading, separator=_UNIT_SEPARATOR)
-    layout = find_layout(text, origin, expected, reading, _has_quoted_tabs(text))
+    if options.separator and len(options.separator.encode()) > 1:
+        text = text.replace(options.separator.encode(), _UNIT_SEPARATOR.encode())
+        options = copy.replace(options, separator=_UNIT_SEPARATOR)
+    layout = find_layout(text, origin, expected, options, _has_quoted_tabs(text))
     cells = layout.padded_width * (text.count(b"\n") or text.count(b"\r"))
     limits.check_expansion(8 * cells, len(text), origin, "Delete its empty rows and columns.")
-    return _Parser(text, origin, layout, expected).table(reading.skip_bad_rows)
+    return _Parser(text, origin, layout, expected).table(options.skip_bad_rows)
 
 
 def _has_quoted_tabs(text: bytes) -> bool:

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from kgjax.data import limits
 from kgjax.data.labelled import LabelledTriples, counted
 from kgjax.data.names import stem_and_extension
+from kgjax.data.options import ReadOptions
 from kgjax.data.readers.files import read_bytes, to_utf8
-from kgjax.data.reading import Reading
 from kgjax.data.table import Table, all_match, excerpt
 from kgjax.errors import KgjaxError
 
@@ -34,10 +34,10 @@ _LIBKGE = _Style("LibKGE", r".*\.del", (r"entity_ids\.del", r"relation_ids\.del"
 _DGL_KE = _Style("DGL-KE", r"(train|valid|test)\.\w+", (r"entities\.dict", r"relations\.dict"))
 
 
-def id_file_triples(path: Path, reading: Reading) -> LabelledTriples | None:
+def id_file_triples(path: Path, options: ReadOptions) -> LabelledTriples | None:
     """The triples by label, if `path` is one tool's file of ids."""
     styles = (x for x in (_OPENKE, _LIBKGE, _DGL_KE) if re.fullmatch(x.triples, _name(path)))
-    if not (style := next(styles, None)) or reading.columns or not path.is_file():
+    if not (style := next(styles, None)) or options.columns or not path.is_file():
         return None
     beside = sorted(path.parent.iterdir())
     found = [next((x for x in beside if re.fullmatch(y, _name(x))), None) for y in style.labels]
@@ -49,12 +49,12 @@ def id_file_triples(path: Path, reading: Reading) -> LabelledTriples | None:
         )
     if len(paths) < 2:
         return None
-    lines = _lines(path, reading)
+    lines = _lines(path, options)
     # Beside DGL-KE's dictionaries, the triples are as often labels, which may be numbers too.
     if style is _DGL_KE and not all_match(lines.columns[0][:1], f"^{_THREE_IDS}$"):
         return None
-    table = _fields(lines, _THREE_IDS, "three ids", reading)
-    of_entities, of_relations = (_labels(x, style, reading) for x in paths)
+    table = _fields(lines, _THREE_IDS, "three ids", options)
+    of_entities, of_relations = (_labels(x, style, options) for x in paths)
     roles = list(zip(style.order, (of_entities, of_relations, of_entities), strict=True))
     are_labels = (pc.is_in(table.columns[at], x.columns[0].combine_chunks()) for at, x in roles)
     if style is _DGL_KE and all(pc.all(found).as_py() for found in are_labels):
@@ -64,7 +64,7 @@ def id_file_triples(path: Path, reading: Reading) -> LabelledTriples | None:
     for at, labels in roles:
         is_unknown = pc.invert(pc.is_in(table.columns[at], labels.columns[1].combine_chunks()))
         problem = f"of the ids of {order}, number {at + 1} is not listed in {labels.origin}"
-        table.reject(is_unknown, f"{problem},", reading.skip_bad_rows)
+        table.reject(is_unknown, f"{problem},", options.skip_bad_rows)
     heads, relations, tails = (
         labels.columns[0].take(pc.index_in(table.columns[at], labels.columns[1].combine_chunks()))
         for at, labels in roles
@@ -82,14 +82,14 @@ def _name(path: Path) -> str:
     return "".join(stem_and_extension(path)).lower()
 
 
-def _labels(path: Path, style: _Style, reading: Reading) -> Table:
+def _labels(path: Path, style: _Style, options: ReadOptions) -> Table:
     """Two columns: the labels and their ids."""
-    lines = _lines(path, reading)
+    lines = _lines(path, options)
     is_first = style is not _OPENKE and all_match(lines.columns[0][:100], f"^{_ID_FIRST}$")
-    table = _fields(lines, _ID_FIRST if is_first else _ID_LAST, "a label and an id", reading)
+    table = _fields(lines, _ID_FIRST if is_first else _ID_LAST, "a label and an id", options)
     if is_first:
         table.columns.reverse()
-    table.reject(limits.long_labels(table.columns[0]), limits.LONG_LABEL, reading.skip_bad_rows)
+    table.reject(limits.long_labels(table.columns[0]), limits.LONG_LABEL, options.skip_bad_rows)
     for what, column in zip(("label", "id"), table.columns, strict=True):
         first = pc.index_in(column, column.combine_chunks()).to_numpy()
         if len(again := np.flatnonzero(first != np.arange(len(first)))):
@@ -101,9 +101,9 @@ def _labels(path: Path, style: _Style, reading: Reading) -> Table:
     return table
 
 
-def _lines(path: Path, reading: Reading) -> Table:
+def _lines(path: Path, options: ReadOptions) -> Table:
     """The lines below the count, if there is one."""
-    text = pa.array([to_utf8(read_bytes(path), reading.encoding, str(path))], pa.large_string())
+    text = pa.array([to_utf8(read_bytes(path), options.encoding, str(path))], pa.large_string())
     lines = pa.chunked_array([pc.split_pattern(text, "\n").flatten()])
     table = Table(str(path), "ids", [], [lines], np.arange(len(lines)) + 1, "line {}".format)
     if len(table) and (count := table.row(0)[0]).isdecimal() and len(count) < 20:
@@ -116,9 +116,9 @@ def _lines(path: Path, reading: Reading) -> Table:
     return table
 
 
-def _fields(lines: Table, pattern: str, what: str, reading: Reading) -> Table:
+def _fields(lines: Table, pattern: str, what: str, options: ReadOptions) -> Table:
     """The groups of `pattern` in each line."""
     fields = pc.extract_regex(lines.columns[0], f"^{pattern}$")
-    lines.reject(pc.is_null(fields), f"expected {what}", reading.skip_bad_rows)
+    lines.reject(pc.is_null(fields), f"expected {what}", options.skip_bad_rows)
     columns = fields.drop_null().flatten()
     return Table(lines.origin, "ids", [], columns, lines.positions, lines.locate, lines.notes)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from kgjax.data import limits
-from kgjax.data.reading import SEPARATORS, Reading
+from kgjax.data.options import SEPARATORS, ReadOptions
 from kgjax.data.table import excerpt
 from kgjax.errors import KgjaxError
 
@@ -102,25 +102,25 @@ def trimmed(fields: list[str]) -> list[str]:
 
 
 def find_layout(
-    text: bytes, origin: str, expected: ExpectedTable, reading: Reading, quoted_tabs: bool
+    text: bytes, origin: str, expected: ExpectedTable, options: ReadOptions, quoted_tabs: bool
 ) -> Layout:
     """The layout of UTF-8 text. Unless `quoted_tabs`, a quote between tabs is a plain character."""
     blank_bytes, blank_lines, lines = _first_lines(text, origin)
-    separators = [reading.separator] if reading.separator else list(SEPARATORS)
+    separators = [options.separator] if options.separator else list(SEPARATORS)
     quoting = {separator: separator != "\t" or quoted_tabs for separator in separators}
     samples = {mark: _sample(lines, blank_lines, mark, quoting[mark]) for mark in separators}
 
     for separator in separators:
         rows = samples[separator]
-        at = None if reading.header is False else _find_header(rows, expected)
-        if at is not None and _has_only_titles_above(origin, rows, at, reading):
+        at = None if options.header is False else _find_header(rows, expected)
+        if at is not None and _has_only_titles_above(origin, rows, at, options):
             header = rows[at].cells
             titles, body, skipped = rows[:at], rows[at + 1 :], rows[at].last_line
             break
     else:
-        separator = reading.separator or _choose_separator(samples, origin, expected)
+        separator = options.separator or _choose_separator(samples, origin, expected)
         header, titles, body, skipped = _without_clear_header(
-            samples[separator], separator, expected, reading.header
+            samples[separator], separator, expected, options.header
         )
 
     if header and _has_row_numbers(body, len(header)):
@@ -207,14 +207,14 @@ def _find_header(rows: list[_Row], expected: ExpectedTable) -> int | None:
     return None
 
 
-def _has_only_titles_above(origin: str, rows: list[_Row], at: int, reading: Reading) -> bool:
+def _has_only_titles_above(origin: str, rows: list[_Row], at: int, options: ReadOptions) -> bool:
     """Whether the rows above a header are titles, which do not look like the rows below it."""
     header = rows[at].cells
     full = [row.cells for row in rows[:at] if len(row.cells) == len(header) and all(row.cells)]
     full = [cells for cells in full if not cells[0].startswith("#")]
     if len(full) < 2 and not (full and any(set(full[0]) & set(x.cells) for x in rows[at + 1 :])):
         return True
-    if reading.header or (reading.columns and all(map(str.isdecimal, reading.columns))):
+    if options.header or (options.columns and all(map(str.isdecimal, options.columns))):
         return False
     raise KgjaxError(
         f"{origin}, line {rows[at].first_line}: {excerpt(header)} looks like a header, but rows of "

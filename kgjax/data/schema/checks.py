@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data.labelled import LabelledTriples
-from kgjax.data.reading import Reading
+from kgjax.data.options import ReadOptions
 from kgjax.data.schema.columns import EDGE_LIST
 from kgjax.data.schema.headers import RELATION_WORDS, is_header
 from kgjax.data.table import (
@@ -151,7 +151,7 @@ def note_odd_rows(table: Table, chosen: list[int]) -> None:
     columns = [table.columns[at] for at in chosen]
     spellings = [form for word in RELATION_WORDS for form in (word, word.title(), word.upper())]
     is_word = pc.is_in(columns[1], pa.array(spellings))
-    if (at := first_true(is_word)) and is_header(Reading(), table.row(at), [], False):
+    if (at := first_true(is_word)) and is_header(ReadOptions(), table.row(at), [], False):
         note(is_word, "{row} was read as a triple. If it is a header, move it to the first line.")
     commented = pc.starts_with(columns[0], "#")
     if 2 * count_true(commented) < len(table):

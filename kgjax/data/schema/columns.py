@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.reading import Reading
+from kgjax.data.options import ReadOptions
 from kgjax.data.schema.entity_columns import describing_columns
 from kgjax.data.schema.false_rows import holds_truth_values, names_weight
 from kgjax.data.schema.headers import RELATION_WORDS, header_word, header_words, role_columns
@@ -27,9 +27,9 @@ class NoRelationError(KgjaxError):
         self.has_two_columns = has_two_columns
 
 
-def choose_columns(table: Table, reading: Reading) -> list[int]:
+def choose_columns(table: Table, options: ReadOptions) -> list[int]:
     """The positions, from 0, of the head, relation and tail, or of an edge list's head and tail."""
-    if wanted := reading.columns:
+    if wanted := options.columns:
         # No position is 0, so beside a column of that name the other numbers are names too.
         by_name = "0" in wanted and "0" in (table.header)
         chosen = [column_position(table, name, "--columns", by_name) for name in wanted]
@@ -43,7 +43,7 @@ def choose_columns(table: Table, reading: Reading) -> list[int]:
         )
     found = role_columns(table.header, lambda at: not other_content(table, at))
     is_named = all(len(role) == 1 for role in found)
-    if not reading.edge_relation:
+    if not options.edge_relation:
         return [role[0] for role in found] if is_named else _unnamed_roles(table, found)
     # Among several files, some may name their relations.
     if is_named and header_words(table.header)[found[1][0]] in RELATION_WORDS:

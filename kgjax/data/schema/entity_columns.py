@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data.labelled import LabelledTriples, concatenated, constant_column
-from kgjax.data.reading import Reading
+from kgjax.data.options import ReadOptions
 from kgjax.data.schema.headers import HEAD_WORDS, TAIL_WORDS, header_word, header_words
 from kgjax.data.table import SAMPLE_ROWS, Table, all_match, any_true, sample_values
 from kgjax.data.values import WHOLE, names_ids, split_words, word_set
@@ -51,10 +51,10 @@ def describing_columns(table: Table, at: int) -> list[int]:
 
 
 def add_types_and_names(
-    triples: LabelledTriples, table: Table, chosen: list[int], reading: Reading
+    triples: LabelledTriples, table: Table, chosen: list[int], options: ReadOptions
 ) -> None:
     """Put the types and the names of the heads and tails beside `triples`, where they are known."""
-    types = reading.end_types or [id_space(table.heading(at)) for at in (chosen[0], chosen[-1])]
+    types = options.end_types or [id_space(table.heading(at)) for at in (chosen[0], chosen[-1])]
     triples.has_id_spaces = any(types)
     type_columns = _column_pair(table, chosen, _TYPE_WORDS)
     if not type_columns:

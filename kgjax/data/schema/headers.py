@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from kgjax.data.reading import Reading
+from kgjax.data.options import ReadOptions
 from kgjax.data.table import is_numbered
 from kgjax.data.values import names_ids, word_set
 
@@ -77,18 +77,18 @@ def header_words(header: list[str]) -> list[str]:
     return [header_word(cell) for cell in header]
 
 
-def is_header(reading: Reading, cells: list[str], below: list[list[str]], first: bool) -> bool:
+def is_header(options: ReadOptions, cells: list[str], below: list[list[str]], first: bool) -> bool:
     """Whether a row is the header of triples or edges. The `first` full row needs less evidence."""
-    names = [name.lower() for name in reading.columns or () if not name.isdecimal()]
+    names = [name.lower() for name in options.columns or () if not name.isdecimal()]
     if (
         names
         and set(names) <= {cell.lower() for cell in cells}
-        and len(cells) >= len(reading.roles)
+        and len(cells) >= len(options.roles)
     ):
         return True
     found = role_columns(cells)
     words = [header_word(cells[at]) for role in found for at in role]
-    is_whole = bool(found[0] and found[2] and (found[1] or reading.edge_relation))
+    is_whole = bool(found[0] and found[2] and (found[1] or options.edge_relation))
     # Letters and numbered words, such as `r` and `node1`, are common labels too.
     if is_whole and all(len(word) > 1 and not word[-1].isdigit() for word in words):
         return True
@@ -103,7 +103,7 @@ def is_header(reading: Reading, cells: list[str], below: list[list[str]], first:
     recurs = any(row != cells and set(filter(None, row)) & set(cells) for row in below)
     numeric = [all(map(_NUMBER.fullmatch, column)) for column in zip(*below, strict=False)]
     if is_numbered(cells):  # Among numbers, it may be a triple.
-        return not all(numeric) or "0" in (reading.columns or ())
+        return not all(numeric) or "0" in (options.columns or ())
     if not numeric:
         return False
     if not cells[0] and numeric[0] and (len(cells) > 3 or not recurs):
@@ -111,11 +111,11 @@ def is_header(reading: Reading, cells: list[str], below: list[list[str]], first:
     numbers = range(len(cells)), range(1, len(cells) + 1)
     defaults = ([f"{stem}{x}" for x in each] for stem in _DEFAULT_STEMS for each in numbers)
     # Of three columns, the last may hold a word in one triple and numbers in the rest.
-    if len(cells) > 3 or reading.edge_relation:
+    if len(cells) > 3 or options.edge_relation:
         columns = zip(*below, strict=False)
         has_ids = any(all(map(_NUMBER_OR_IRI.fullmatch, column)) for column in columns)
         likely = likely or (has_ids and not any(map(_NUMBER_OR_IRI.fullmatch, cells)))
-    if reading.edge_relation:
+    if options.edge_relation:
         likely = likely or all(
             word.removesuffix("s") in _KINDS or (cell.isidentifier() and names_ids(cell))
             for cell, word in zip(cells[:2], every, strict=False)

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from kgjax.data.entity_types import entity_ids, listed_types
 from kgjax.data.labelled import attribute_rows, constant_column, counted
+from kgjax.data.options import ReadOptions
 from kgjax.data.readers.layout import ExpectedTable
 from kgjax.data.readers.source import open_source
-from kgjax.data.reading import Reading
 from kgjax.data.schema.entity_columns import TYPE_WORDS, id_space, type_in_name
 from kgjax.data.schema.headers import header_word, header_words, is_neo4j_nodes
 from kgjax.data.table import Table, count_true, excerpt, sample_values
@@ -45,7 +45,9 @@ class Annotations:
     notes: list[str] = dataclasses.field(default_factory=list)
 
 
-def read_annotations(source: object, reading: Reading, kind: str, labels: pa.Array) -> Annotations:
+def read_annotations(
+    source: object, options: ReadOptions, kind: str, labels: pa.Array
+) -> Annotations:
     """The text in an `entities` or `relations` table; `kind` is "entity" or "relation"."""
     if isinstance(source, Annotations):  # A benchmark's text has its own reader.
         return source
@@ -57,7 +59,7 @@ def read_annotations(source: object, reading: Reading, kind: str, labels: pa.Arr
         optional_fields=True,
         has_options=False,
     )
-    table = _open_table(source, expected, reading, f"the {kind} text")
+    table = _open_table(source, expected, options, f"the {kind} text")
     key = _key_column(table, kind, labels)
     columns = _text_columns(table, key)
     if not columns and len(table.header) <= 3:  # With no known names, the order is the usual one.
@@ -83,19 +85,21 @@ def node_annotations(table: Table, entities: pa.Array) -> Annotations:
     return found
 
 
-def read_attributes(source: object, reading: Reading, entities: pa.Array) -> Annotations:
+def read_attributes(source: object, options: ReadOptions, entities: pa.Array) -> Annotations:
     """The attributes in the columns entity, attribute and value, or in a column for each."""
     is_header = functools.partial(_is_attributes_header, entities)
     example = ("entity", "attribute", "value")
     expected = ExpectedTable(2, is_header, example, sheets=("attributes",), has_options=False)
-    table = _open_table(source, expected, reading, "the attributes")
-    rows = _attributes(table, entities, reading.skip_bad_rows) if len(table) else []
+    table = _open_table(source, expected, options, "the attributes")
+    rows = _attributes(table, entities, options.skip_bad_rows) if len(table) else []
     summary = f"{table.origin}: {table.form}; {counted(len(table), 'row')} of attributes."
     return Annotations(attributes=rows, sources=[summary], notes=table.notes)
 
 
-def _open_table(source: object, expected: ExpectedTable, reading: Reading, origin: str) -> Table:
-    table = open_source(source, expected, reading, origin)
+def _open_table(
+    source: object, expected: ExpectedTable, options: ReadOptions, origin: str
+) -> Table:
+    table = open_source(source, expected, options, origin)
     if not isinstance(table, Table):
         raise KgjaxError(
             f"{source} is RDF, and {origin} must be a table. List the file "

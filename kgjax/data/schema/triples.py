@@ -11,9 +11,9 @@ from kgjax.core.text import FORMULA
 from kgjax.data import limits
 from kgjax.data.labelled import ROLES, LabelledTriples, constant_column, counted, no_rows
 from kgjax.data.names import stem_and_extension
+from kgjax.data.options import FILE_NAME, ReadOptions
 from kgjax.data.readers.layout import RULE, ExpectedTable
 from kgjax.data.readers.rdf_terms import without_literals
-from kgjax.data.reading import FILE_NAME, Reading
 from kgjax.data.schema import checks
 from kgjax.data.schema.columns import choose_columns, other_content
 from kgjax.data.schema.entity_columns import add_types_and_names
@@ -36,19 +36,19 @@ _OWN_OUTPUT = {"head", "head_name", "relation", "relation_name", "tail", "tail_n
 _ESCAPED = f"^'({FORMULA})"
 
 
-def expected_triples(reading: Reading) -> ExpectedTable:
+def expected_triples(options: ReadOptions) -> ExpectedTable:
     """What a text table of triples or edges looks like."""
-    finder = functools.partial(is_header, reading)
+    finder = functools.partial(is_header, options)
     return ExpectedTable(
-        len(reading.roles), finder, reading.roles, extra_columns=bool(reading.columns)
+        len(options.roles), finder, options.roles, extra_columns=bool(options.columns)
     )
 
 
-def table_triples(table: Table, reading: Reading) -> LabelledTriples:
+def table_triples(table: Table, options: ReadOptions) -> LabelledTriples:
     """The labels in the wanted or recognised columns."""
     nodes = _take_nodes(table)
     if len(table):
-        triples = _edges(table, reading)
+        triples = _edges(table, options)
     else:
         triples = no_rows(f"{table.origin}: {table.form}; no triples.")
         triples.notes += table.notes
@@ -56,16 +56,16 @@ def table_triples(table: Table, reading: Reading) -> LabelledTriples:
     return triples
 
 
-def _edges(table: Table, reading: Reading) -> LabelledTriples:
-    chosen = choose_columns(table, reading)
+def _edges(table: Table, options: ReadOptions) -> LabelledTriples:
+    chosen = choose_columns(table, options)
     if table.is_text:
         _drop_rules(table, chosen)
     if table.is_text and table.header:
         _drop_repeated_headers(table, chosen)
-        if reading.header is None and not reading.columns:
+        if options.header is None and not options.columns:
             checks.check_header(table)
-    check_labels(table, chosen, reading.skip_bad_rows)
-    may_have_header = not table.header and reading.header is None and len(table) > 0
+    check_labels(table, chosen, options.skip_bad_rows)
+    may_have_header = not table.header and options.header is None and len(table) > 0
     is_own_output = _OWN_OUTPUT.issubset(table.header)
     if table.is_text and is_own_output:
         for at in chosen:
@@ -73,14 +73,14 @@ def _edges(table: Table, reading: Reading) -> LabelledTriples:
     elif table.is_text:
         _unquote(table, chosen)
         _undo_text_formulas(table, chosen)
-        if reading.header is not False:
+        if options.header is not False:
             checks.note_odd_rows(table, chosen)
-    elif may_have_header and not reading.columns and is_header(reading, table.row(0), [], False):
+    elif may_have_header and not options.columns and is_header(options, table.row(0), [], False):
         raise KgjaxError(
             f"{table.cite(0)} looks like a header. Pass --header if it is one, or --header=false."
         )
     has_relation = len(chosen) == 3
-    order_assumed = has_relation and not reading.columns and not any(role_columns(table.header))
+    order_assumed = has_relation and not options.columns and not any(role_columns(table.header))
     if order_assumed and len(table):
         checks.check_order(table, chosen)
     if has_relation and len(table) and (content := other_content(table, chosen[1])):
@@ -92,16 +92,16 @@ def _edges(table: Table, reading: Reading) -> LabelledTriples:
     roles = "head, relation and tail" if has_relation else "head and tail"
     names = ", ".join(map(table.name, chosen))
     source = f"{table.summary()}; {counted(len(table), 'row')}; {roles} from columns {names}."
-    relations = table.columns[chosen[1]] if has_relation else _named_relation(table, reading)
+    relations = table.columns[chosen[1]] if has_relation else _named_relation(table, options)
     heads, tails = table.columns[chosen[0]], table.columns[chosen[-1]]
     triples = LabelledTriples(heads, relations, tails, [source], table.notes)
     triples.is_reordered = has_relation and chosen != sorted(chosen)
     triples.is_order_assumed = order_assumed
     if table.is_text and may_have_header:
-        checks.check_first_row(triples, table, chosen, is_chosen=bool(reading.columns))
-    add_types_and_names(triples, table, chosen, reading)
+        checks.check_first_row(triples, table, chosen, is_chosen=bool(options.columns))
+    add_types_and_names(triples, table, chosen, options)
     mark_false_rows(triples, table, chosen)
-    if is_own_output or reading.end_types:
+    if is_own_output or options.end_types:
         return triples
     return without_literals(triples, table.origin, set(KGTK) <= set(header_words(table.header)))
 
@@ -120,9 +120,9 @@ def check_labels(table: Table, chosen: list[int], skip: bool) -> None:
     table.reject(is_long, limits.LONG_LABEL, skip)
 
 
-def _named_relation(table: Table, reading: Reading) -> pa.ChunkedArray:
+def _named_relation(table: Table, options: ReadOptions) -> pa.ChunkedArray:
     name = stem_and_extension(Path(table.origin))[0]
-    return constant_column(str(reading.edge_relation).replace(FILE_NAME, name), len(table))
+    return constant_column(str(options.edge_relation).replace(FILE_NAME, name), len(table))
 
 
 def _take_nodes(table: Table) -> list[Table]:

@@ -17,8 +17,8 @@ from kgjax.data.labelled import (
     no_rows,
 )
 from kgjax.data.names import stem_and_extension
+from kgjax.data.options import ReadOptions
 from kgjax.data.readers.layout import ExpectedTable
-from kgjax.data.reading import Reading
 from kgjax.data.schema.columns import column_position
 from kgjax.data.schema.entity_columns import type_in_name
 from kgjax.data.schema.headers import header_word, header_words
@@ -41,12 +41,12 @@ def _is_header(key: str, cells: list[str], below: list[list[str]], first: bool) 
     return first or (len(cells) > 1 and not key.isdecimal() and key in map(str.lower, cells))
 
 
-def wide_triples(table: Table, reading: Reading) -> LabelledTriples:
+def wide_triples(table: Table, options: ReadOptions) -> LabelledTriples:
     """A triple or an attribute's value for each cell that is not empty."""
     if not table.header:
         raise KgjaxError(f"{table.origin} needs a header to be read with --unpivot. Add one.")
-    key = column_position(table, str(reading.unpivot), "--unpivot")
-    check_labels(table, [key], reading.skip_bad_rows)
+    key = column_position(table, str(options.unpivot), "--unpivot")
+    check_labels(table, [key], options.skip_bad_rows)
     own_type = type_in_name(table.header[key]) or stem_and_extension(Path(table.origin))[0].lower()
     own_types = constant_column(own_type, len(table))
     keys = _labels(table.columns[key], own_types)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kgjax.data.dataset import Dataset
-from kgjax.data.overlaps import MIN_SHARE, find_overlaps
+from kgjax.data.mirrors import REPORTED_SHARE, find_overlaps
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -23,7 +23,7 @@ def test_equals_comparing_sets_of_pairs(seed):
     for r, s, inverse in itertools.product(range(6), range(6), [False, True]):
         common = pairs[r] & {pair[::-1] if inverse else pair for pair in pairs[s]}
         share = len(common) / max(len(pairs[r]), len(pairs[s]))
-        if share >= MIN_SHARE and (inverse or r != s):
+        if share >= REPORTED_SHARE and (inverse or r != s):
             expected.append((r, s, inverse, share))
     train = data.train.tolist()
     copied = {

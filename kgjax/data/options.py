@@ -16,7 +16,7 @@ _NAMED_SEPARATORS = {name: mark for mark, name in SEPARATORS.items()} | {r"\t": 
 
 
 @dataclasses.dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The arguments of `load_dataset` that have the same names. None leaves it to the source."""
 
     columns: list[str] | None = None
@@ -29,7 +29,7 @@ class Reading:
     skip_bad_rows: bool = False
 
     @classmethod
-    def parse(cls, **given: Any) -> Reading:
+    def parse(cls, **given: Any) -> ReadOptions:
         """From the values as a user writes them, which are checked."""
         given = {name: value for name, value in given.items() if not _is_unset(value)}
         for name in given.keys() & {"columns", "end_types"}:
@@ -40,9 +40,9 @@ class Reading:
         if (mark := given.get("separator")) is not None:
             mark = str(mark)
             given["separator"] = _NAMED_SEPARATORS.get(mark.lower().removesuffix("s"), mark)
-        reading = cls(**given)
-        reading._check()
-        return reading
+        options = cls(**given)
+        options._check()
+        return options
 
     def _check(self) -> None:
         if self.header is not None and not isinstance(self.header, bool):
@@ -70,9 +70,9 @@ class Reading:
         """What the columns must hold."""
         return ("head", "tail") if self.edge_relation else ("head", "relation", "tail")
 
-    def for_side_table(self) -> Reading:
+    def for_side_table(self) -> ReadOptions:
         """How to read a file of names or attributes, which has a layout of its own."""
-        return Reading(encoding=self.encoding, skip_bad_rows=self.skip_bad_rows)
+        return ReadOptions(encoding=self.encoding, skip_bad_rows=self.skip_bad_rows)
 
 
 def _is_unset(value: object) -> bool:
