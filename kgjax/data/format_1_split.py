@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kgjax.data.dataset import Dataset
-from kgjax.data.split import mix
+from kgjax.data.split import splitmix64
 
 _DEFAULT_FRACTION, _DEFAULT_MOST = 0.05, 10_000
 # How the notes on today's split begin.
@@ -23,12 +23,12 @@ def as_recorded(data: Dataset, fingerprint: object) -> Dataset:
     if rule["fraction"] is None:
         each = min(each, _DEFAULT_MOST)
     held = _choose(triples, each * len(names), rule["seed"])
-    parts: dict[str, Any] = {
+    splits: dict[str, Any] = {
         x: triples[np.sort(held[i :: len(names)])] for i, x in enumerate(names)
     }
-    parts["train"] = np.delete(triples, held, axis=0)
+    splits["train"] = np.delete(triples, held, axis=0)
     notes = tuple(note for note in data.notes if not note.startswith(_SPLIT_NOTES))
-    earlier = copy.replace(data, notes=notes, split_rule={}, **parts)
+    earlier = copy.replace(data, notes=notes, split_rule={}, **splits)
     return earlier if fingerprint == earlier.fingerprint() else data
 
 
@@ -37,7 +37,7 @@ def _choose(triples: np.ndarray, wanted: int, seed: int) -> np.ndarray:
 
     def keys(positions: np.ndarray) -> np.ndarray:
         offset = np.uint64((int(seed) + 1) * 0xD1B54A32D192ED03 % 2**64)
-        return mix(positions.astype(np.uint64) + offset)
+        return splitmix64(positions.astype(np.uint64) + offset)
 
     # Entities and relations are counted in one table. Its last slot stands for a self-loop's
     # tail, which must not count twice, and never runs out.

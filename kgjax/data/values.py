@@ -1,11 +1,11 @@
-"""Numbers and dates, as people and spreadsheets write them."""
+"""Numbers and dates as people and spreadsheets write them, and names that announce them."""
 
 import re
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.table import all_match, matches
+from kgjax.data.table import all_match, any_true, matches
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -53,19 +53,19 @@ _MEASURES = word_set(
 _LEAST_SHARE = 0.9
 
 
-def words(name: str) -> list[str]:
+def split_words(name: str) -> list[str]:
     """The words of a column's or a relation's name: `birthYear` gives birth and year."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def names_ids(name: str) -> bool:
     """Whether a name says that its values are ids, as `AlbumId` and `zip_code` do."""
-    return not _ID_WORDS.isdisjoint(words(name)[-1:])
+    return not _ID_WORDS.isdisjoint(split_words(name)[-1:])
 
 
 def names_measure(name: str) -> bool:
     """Whether a name says that its values are measured or counted, as `height_cm` does."""
-    return not _MEASURES.isdisjoint(words(name))
+    return not _MEASURES.isdisjoint(split_words(name))
 
 
 def is_value(labels: pa.Array) -> pa.Array:
@@ -74,7 +74,7 @@ def is_value(labels: pa.Array) -> pa.Array:
     return pc.or_(number, matches(labels, f"{DATE}|{_OTHER_DATE}|{_QUANTITY}"))
 
 
-def kind_of(labels: pa.Array | pa.ChunkedArray, least_share: float = _LEAST_SHARE) -> str:
+def value_kind(labels: pa.Array | pa.ChunkedArray, least_share: float = _LEAST_SHARE) -> str:
     """`whole` numbers, which may be ids; other `measures`, dates included; or else `text`."""
     given = labels.filter(pc.invert(matches(labels, MISSING)))
     values = given.filter(is_value(given))
@@ -90,12 +90,12 @@ def are_codes(labels: pa.Array) -> bool:
     # No program pads only some numbers with zeros. A typist may, but measurements seldom repeat.
     places = pc.utf8_length(pc.replace_substring_regex(labels, r"^\d+\.?", ""))
     is_uneven = pc.count_distinct(places.filter(pc.greater(places, 0))).as_py() > 1
-    is_padded = pc.any(matches(labels, r"\.\d+0$")).as_py()
+    is_padded = any_true(matches(labels, r"\.\d+0$"))
     is_shared = pc.count_distinct(labels.cast(pa.float64())).as_py() <= 0.75 * len(labels)
     return bool(is_uneven and is_padded and is_shared) or all_match(labels, _ARXIV)
 
 
-def standard(values: pa.Array) -> tuple[str, pa.Array]:
+def parse_values(values: pa.Array) -> tuple[str, pa.Array]:
     """One attribute's kind, `number`, `date` or `text`, and its values in standard spelling.
 
     Values that can be read in two ways, such as 1,234 or 01/02/2024, stay as they are, as text.
@@ -104,7 +104,7 @@ def standard(values: pa.Array) -> tuple[str, pa.Array]:
         return "date", values
     if all_match(values, _OTHER_DATE):
         kind, readings = "date", [_as_dates(values, style) for style in _DATE_STYLES]
-    elif pc.any(matches(values, CODE)).as_py():
+    elif any_true(matches(values, CODE)):
         return "text", values
     elif all_match(values, NUMBER):
         return "number", values
@@ -117,7 +117,7 @@ def standard(values: pa.Array) -> tuple[str, pa.Array]:
 
 
 def _as_numbers(values: pa.Array, thousands: str, point: str) -> pa.Array | None:
-    if " " in thousands and not pc.any(matches(values, f"[{thousands}]")).as_py():
+    if " " in thousands and not any_true(matches(values, f"[{thousands}]")):
         return None
     if not all_match(values, _GROUPED.replace("T", f"[{thousands}]").replace("P", f"[{point}]")):
         return None

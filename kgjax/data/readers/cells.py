@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data.labelled import concatenated
+from kgjax.data.table import any_true
 
 _CONTAINERS = (list, tuple, set, frozenset, dict, np.ndarray)
 _MISSING = ("None", "nan", "NaN", "<NA>", "NaT")
@@ -87,7 +88,7 @@ def _item_texts(items: list[Any]) -> tuple[pa.ChunkedArray, int | None]:
 
 
 def _list_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A list of words may be an entity's types. Anything else is never used, and may be large."""
+    """Lists of words, which may be types, as `A;B`. Others are unused and may be large: `...`."""
     item = getattr(values.type, "value_type", pa.null())
     item = item.value_type if pa.types.is_dictionary(item) else item
     if item in (pa.string(), pa.large_string()):
@@ -97,10 +98,10 @@ def _list_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _float_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Whole numbers are written in full, since pandas makes floats of ids that have gaps."""
+    """Floats as text, whole ones in full, since pandas makes floats of ids that have gaps."""
     wide = values.cast(pa.float64())
     is_whole = pc.and_(pc.is_finite(wide), pc.equal(pc.floor(wide), wide))
-    if pc.any(pc.and_(is_whole, pc.greater_equal(pc.abs(wide), 2.0**63))).as_py():
+    if any_true(pc.and_(is_whole, pc.greater_equal(pc.abs(wide), 2.0**63))):
         return _item_texts(values.to_pylist())[0]
     whole = pc.if_else(is_whole, wide, None).cast(pa.int64()).cast(pa.string())
     return pc.if_else(pc.is_nan(wide), None, pc.coalesce(whole, values.cast(pa.string())))

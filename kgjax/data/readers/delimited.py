@@ -5,9 +5,9 @@ that follow a space. Quoting is therefore checked first.
 """
 
 import copy
-import functools
 import io
 import itertools
+import math
 import re
 
 import numpy as np
@@ -17,8 +17,9 @@ from pyarrow import csv as arrow_csv
 
 from kgjax.data import limits
 from kgjax.data.labelled import counted
+from kgjax.data.options import SEPARATORS, ReadOptions
 from kgjax.data.readers.layout import (
-    Expected,
+    ExpectedTable,
     Layout,
     csv_rows,
     find_layout,
@@ -26,8 +27,7 @@ from kgjax.data.readers.layout import (
     separated_by,
     trimmed,
 )
-from kgjax.data.reading import SEPARATORS, Reading
-from kgjax.data.table import Table, bad_rows, shown
+from kgjax.data.table import Table, any_of, bad_rows, excerpt
 from kgjax.errors import KgjaxError
 
 # It stands in for a separator of several bytes, which Arrow does not take.
@@ -39,15 +39,17 @@ _QUOTED = r'"(?:[^"]|"")*"'
 _BARE_IN_R = r"(?:[-+]?\d[-+.\de]*|NA|TRUE|FALSE)?"
 
 
-def delimited_table(text: bytes, origin: str, expected: Expected, reading: Reading) -> Table:
+def delimited_table(
+    text: bytes, origin: str, expected: ExpectedTable, options: ReadOptions
+) -> Table:
     """The table in UTF-8 text. Rows of the wrong length are counted and refused."""
-    if reading.separator and len(reading.separator.encode()) > 1:
-        text = text.replace(reading.separator.encode(), _UNIT_SEPARATOR.encode())
-        reading = copy.replace(reading, separator=_UNIT_SEPARATOR)
-    layout = find_layout(text, origin, expected, reading, _has_quoted_tabs(text))
+    if options.separator and len(options.separator.encode()) > 1:
+        text = text.replace(options.separator.encode(), _UNIT_SEPARATOR.encode())
+        options = copy.replace(options, separator=_UNIT_SEPARATOR)
+    layout = find_layout(text, origin, expected, options, _has_quoted_tabs(text))
     cells = layout.padded_width * (text.count(b"\n") or text.count(b"\r"))
     limits.check_expansion(8 * cells, len(text), origin, "Delete its empty rows and columns.")
-    return _Parser(text, origin, layout, expected).table(reading.skip_bad_rows)
+    return _Parser(text, origin, layout, expected).table(options.skip_bad_rows)
 
 
 def _has_quoted_tabs(text: bytes) -> bool:
@@ -89,13 +91,14 @@ def _as_array(text: pa.Buffer) -> pa.Array:
 class _Parser:
     """The text below the header. A record is a row of it, an empty one too, counted from 0."""
 
-    def __init__(self, text: bytes, origin: str, layout: Layout, expected: Expected) -> None:
+    def __init__(self, text: bytes, origin: str, layout: Layout, expected: ExpectedTable) -> None:
         self.origin, self.layout, self.expected = origin, layout, expected
         self.width = layout.padded_width
         self.odd_rows: dict[int, list[str]] = {}
-        # Rows of another length: those that are kept (True), and the bad ones (False).
-        self.uneven: dict[bool, list[int]] = {True: [], False: []}
-        self.first_bad: list[str] = []
+        # The records of another length that are kept, and those that are bad.
+        self.uneven: list[int] = []
+        self.bad: list[int] = []
+        self.first_bad: tuple[float, list[str]] = math.inf, []
         if not text.endswith(b"\n") or len(text) == layout.skipped_bytes:
             text += b"\n"
         self.body = pa.py_buffer(text)[layout.skipped_bytes :]
@@ -122,15 +125,15 @@ class _Parser:
         if self.has_quotes:
             table.quotes = "enclose" if self.quoted else "literal"
         if extra := table.columns[layout.width :]:  # Most rows end in a separator.
-            is_long = functools.reduce(pc.or_, (pc.not_equal(column, "") for column in extra))
+            is_long = any_of(pc.not_equal(column, "") for column in extra)
             for at in np.flatnonzero(is_long.to_numpy()).tolist():
                 cells = trimmed(table.row(at))
                 self._is_kept(int(table.positions[at]), cells, len(cells))
-            table.keep(pa.chunked_array([~np.isin(table.positions, self.uneven[False])]))
+            table.keep(pa.chunked_array([~np.isin(table.positions, self.bad)]))
             del table.columns[layout.width :]
-        if bad := self.uneven[False]:
-            table.notes.append(self._reject(min(bad), len(bad), skip_bad_rows))
-        if kept := self.uneven[True]:
+        if self.bad:
+            table.notes.append(self._reject(skip_bad_rows))
+        if kept := self.uneven:
             table.notes.append(
                 f"{self.origin}, {self._line(min(kept))}: the number of fields is not "
                 f"{layout.width} in {counted(len(kept), 'row')}. The chosen columns were read."
@@ -166,12 +169,13 @@ class _Parser:
 
         odd = np.fromiter(self.odd_rows, np.int64)
         records = np.delete(np.arange(len(table) + len(odd)), odd)
-        if filled := {record: cells for record, cells in self.odd_rows.items() if cells}:
+        if kept_rows := {record: cells for record, cells in self.odd_rows.items() if cells}:
             rows = [
-                [x[at] if at < len(x) else "" for x in filled.values()] for at in range(self.width)
+                [x[at] if at < len(x) else "" for x in kept_rows.values()]
+                for at in range(self.width)
             ]
             table = pa.concat_tables([table, pa.table(rows, schema=table.schema)])
-            records = np.concatenate([records, list(filled)])
+            records = np.concatenate([records, list(kept_rows)])
             table, records = table.take(np.argsort(records)), np.sort(records)
         return [column.fill_null("") for column in table.columns], records
 
@@ -189,7 +193,7 @@ class _Parser:
         return "skip"
 
     def _is_kept(self, record: int, cells: list[str], fields: int) -> bool:
-        """A row may differ by empty fields at its end, or by columns that the user left out."""
+        """Whether to keep an uneven row, whose last fields may be empty or not chosen."""
         layout, expected = self.layout, self.expected
         is_long = len(cells) > layout.width
         if not is_long and (fields >= layout.width or expected.optional_fields):
@@ -198,13 +202,12 @@ class _Parser:
         is_shifted = layout.separator == " " or (
             is_long and layout.header and layout.separator != "\t"
         )
-        is_kept = expected.extra_columns and len(cells) >= expected.width and not is_shifted
-        if not is_kept and (not self.uneven[False] or record < self.uneven[False][0]):
-            self.first_bad = cells
-            self.uneven[False].insert(0, record)
-        else:
-            self.uneven[is_kept].append(record)
-        return is_kept
+        if expected.extra_columns and len(cells) >= expected.width and not is_shifted:
+            self.uneven.append(record)
+            return True
+        self.bad.append(record)
+        self.first_bad = min(self.first_bad, (record, cells))
+        return False
 
     def _check_quotes(self) -> None:
         end = re.escape(self.layout.separator) + r"\r\n"
@@ -232,15 +235,15 @@ class _Parser:
             before, _ = next(itertools.islice(rows, record - 1, None), (record, []))
         return f"line {self.layout.skipped_lines + before + 1}"
 
-    def _reject(self, record: int, count: int, skip: bool) -> str:
-        separator, cells = self.layout.separator, self.first_bad
+    def _reject(self, skip: bool) -> str:
+        separator, (_, cells) = self.layout.separator, self.first_bad
         remedy = ""
         if len(cells) > self.layout.width and separator != "\t":
             remedy = f"Put quotes round labels that hold a {SEPARATORS.get(separator, 'separator')}"
         elif separator == "\t" and len(cells) >= self.expected.width and self.expected.has_options:
             remedy = "Choose the columns to read with --columns"
         first = (
-            f"{self.origin}, {self._line(record)}: expected {self.layout.width} fields "
-            f"{separated_by(separator)}, found {len(cells)}: {shown(cells)}"
+            f"{self.origin}, {self._line(min(self.bad))}: expected {self.layout.width} fields "
+            f"{separated_by(separator)}, found {len(cells)}: {excerpt(cells)}"
         )
-        return bad_rows(first, count, skip, remedy)
+        return bad_rows(first, len(self.bad), skip, remedy)

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from kgjax.data import limits
-from kgjax.data.reading import SEPARATORS, Reading
-from kgjax.data.table import shown
+from kgjax.data.options import SEPARATORS, ReadOptions
+from kgjax.data.table import excerpt
 from kgjax.errors import KgjaxError
 
 _SAMPLE_BYTES = 120_000
@@ -26,7 +26,7 @@ _RULE_MARKS = "-=+:|,; \t\r\n"
 
 
 @dataclasses.dataclass(frozen=True)
-class Expected:
+class ExpectedTable:
     """What kind of table to look for."""
 
     # The usual number of columns, which is also the least.
@@ -34,6 +34,8 @@ class Expected:
     # Is this row a header, given the rows below it, and whether it is the first full row?
     is_header: Callable[[list[str], list[list[str]], bool], bool]
     example_header: tuple[str, ...]
+    # The names of a workbook's sheets that are preferred.
+    sheets: tuple[str, ...] = ("triples", "facts", "edges", "relationships", "links", "train")
     # Whether any of a row's later fields may be left out.
     optional_fields: bool = False
     # Whether the user has named the columns, so that further ones are no surprise.
@@ -49,7 +51,7 @@ class Layout:
     separator: str
     # Whether a quote may enclose a field.
     quoting: bool
-    header: list[str] | None
+    header: list[str]
     width: int
     # The usual number of fields, the empty ones after a trailing separator included.
     padded_width: int
@@ -100,25 +102,25 @@ def trimmed(fields: list[str]) -> list[str]:
 
 
 def find_layout(
-    text: bytes, origin: str, expected: Expected, reading: Reading, quoted_tabs: bool
+    text: bytes, origin: str, expected: ExpectedTable, options: ReadOptions, quoted_tabs: bool
 ) -> Layout:
     """The layout of UTF-8 text. Unless `quoted_tabs`, a quote between tabs is a plain character."""
     blank_bytes, blank_lines, lines = _first_lines(text, origin)
-    separators = [reading.separator] if reading.separator else list(SEPARATORS)
+    separators = [options.separator] if options.separator else list(SEPARATORS)
     quoting = {separator: separator != "\t" or quoted_tabs for separator in separators}
     samples = {mark: _sample(lines, blank_lines, mark, quoting[mark]) for mark in separators}
 
-    for separator in separators if reading.header is not False else ():
+    for separator in separators:
         rows = samples[separator]
-        at = _find_header(rows, expected)
-        if at is not None and _has_only_titles_above(origin, rows, at, reading):
-            header: list[str] | None = rows[at].cells
+        at = None if options.header is False else _find_header(rows, expected)
+        if at is not None and _has_only_titles_above(origin, rows, at, options):
+            header = rows[at].cells
             titles, body, skipped = rows[:at], rows[at + 1 :], rows[at].last_line
             break
     else:
-        separator = reading.separator or _choose_separator(samples, origin, expected)
+        separator = options.separator or _choose_separator(samples, origin, expected)
         header, titles, body, skipped = _without_clear_header(
-            samples[separator], separator, expected, reading.header
+            samples[separator], separator, expected, options.header
         )
 
     if header and _has_row_numbers(body, len(header)):
@@ -151,7 +153,7 @@ def find_layout(
         skipped,
         blank_bytes + len("".join(lines[: skipped - blank_lines]).encode()),
         [
-            f"{origin}, line {row.first_line}: skipped as a title ({shown(row.cells)})."
+            f"{origin}, line {row.first_line}: skipped as a title ({excerpt(row.cells)})."
             for row in titles
         ],
     )
@@ -173,7 +175,7 @@ def _first_lines(text: bytes, origin: str) -> tuple[int, int, list[str]]:
 
 
 def _has_row_numbers(rows: list[_Row], width: int) -> bool:
-    """R's `write.table` numbers the rows in a column that its header leaves out."""
+    """Whether rows are numbered in a column that has no header, as by R's `write.table`."""
     numbers = [row.cells[0] for row in rows if len(row.cells) == width + 1]
     counts = [[str(start + i) for i in range(len(rows))] for start in (0, 1)]
     return len(rows) > 1 and numbers in counts
@@ -194,7 +196,7 @@ def _sample(lines: list[str], lines_above: int, separator: str, quoting: bool) -
     return rows
 
 
-def _find_header(rows: list[_Row], expected: Expected) -> int | None:
+def _find_header(rows: list[_Row], expected: ExpectedTable) -> int | None:
     """The position of a row that can only be a header."""
     cells = [row.cells for row in rows]
     for at, row in enumerate(cells[:_HEADER_ROWS]):
@@ -205,27 +207,29 @@ def _find_header(rows: list[_Row], expected: Expected) -> int | None:
     return None
 
 
-def _has_only_titles_above(origin: str, rows: list[_Row], at: int, reading: Reading) -> bool:
-    """Rows above a header are titles, unless they look like the rows below it."""
+def _has_only_titles_above(origin: str, rows: list[_Row], at: int, options: ReadOptions) -> bool:
+    """Whether the rows above a header are titles, which do not look like the rows below it."""
     header = rows[at].cells
     full = [row.cells for row in rows[:at] if len(row.cells) == len(header) and all(row.cells)]
     full = [cells for cells in full if not cells[0].startswith("#")]
     if len(full) < 2 and not (full and any(set(full[0]) & set(x.cells) for x in rows[at + 1 :])):
         return True
-    if reading.header or (reading.columns and all(map(str.isdecimal, reading.columns))):
+    if options.header or (options.columns and all(map(str.isdecimal, options.columns))):
         return False
     raise KgjaxError(
-        f"{origin}, line {rows[at].first_line}: {shown(header)} looks like a header, but rows of "
+        f"{origin}, line {rows[at].first_line}: {excerpt(header)} looks like a header, but rows of "
         "data stand above it. Move it to the first line, or pass --header=false if it is a triple."
     )
 
 
 def _without_clear_header(
-    rows: list[_Row], separator: str, expected: Expected, has_header: bool | None
-) -> tuple[list[str] | None, list[_Row], list[_Row], int]:
+    rows: list[_Row], separator: str, expected: ExpectedTable, has_header: bool | None
+) -> tuple[list[str], list[_Row], list[_Row], int]:
     """The header if the first full row is a likely one, titles, other rows and lines to skip."""
     cells = [row.cells for row in rows]
-    for at, row in enumerate(rows[:_HEADER_ROWS] if has_header is not False else ()):
+    for at, row in enumerate(rows[:_HEADER_ROWS]):
+        if has_header is False:
+            break
         if len(row.cells) >= expected.width and not _is_comment(row, separator, expected):
             # A grid has a rule under every row.
             is_ruled = row.is_ruled and not any(x.is_ruled for x in rows[at + 1 : -1][:1])
@@ -242,18 +246,18 @@ def _without_clear_header(
             break
         elif row.is_ruled or rows[at + 1].first_line > row.last_line + 1:
             start = at + 1
-    return None, rows[:start], rows[start:], rows[start - 1].last_line if start else 0
+    return [], rows[:start], rows[start:], rows[start - 1].last_line if start else 0
 
 
-def _is_comment(row: _Row, separator: str, expected: Expected) -> bool:
-    """A label may begin with `#`, so a full row must also read like prose."""
+def _is_comment(row: _Row, separator: str, expected: ExpectedTable) -> bool:
+    """Whether a row is a comment. A label may begin with `#`, so a full row must read as prose."""
     if len(row.cells) < expected.width:
         return row.cells[0].startswith((*_COMMENT_MARKS, "sep="))  # Excel's hint at the separator.
     return separator != "\t" and separator.join(row.cells).partition(" ")[0] in _COMMENT_MARKS
 
 
-def _choose_separator(samples: dict[str, list[_Row]], origin: str, expected: Expected) -> str:
-    """Tabs if most rows have one; else what divides the rows most evenly, spaces last."""
+def _choose_separator(samples: dict[str, list[_Row]], origin: str, expected: ExpectedTable) -> str:
+    """The separator: tabs if most rows have one, else what divides most evenly, spaces last."""
     present, even = {}, {}
     for separator, rows in samples.items():
         full = [row for row in rows if not _is_comment(row, separator, expected)]

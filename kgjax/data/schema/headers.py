@@ -1,19 +1,20 @@
 """Whether a row is a header, and what its words say."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from kgjax.data.reading import Reading
+from kgjax.data.options import ReadOptions
+from kgjax.data.table import is_numbered
 from kgjax.data.values import names_ids, word_set
 
-_END_STEMS = (
+_HEAD_TAIL_STEMS = (
     "head/tail subject/object subj/obj sub/obj source/target source/destination src/dst src/dest "
     "src/tgt src/trg from/to start/end lhs/rhs entity1/entity2 node1/node2 h/t s/o"
 )
 # Each word for a head, with its words for a tail.
 _PAIRS = [
     (head + suffix, tail + suffix)
-    for head, tail in (pair.split("/") for pair in _END_STEMS.split())
+    for head, tail in (pair.split("/") for pair in _HEAD_TAIL_STEMS.split())
     for suffix in ("", "id", "name", "label", "node", "entity", "nodeid", "index", "iri", "uri")
     if len(head) > 1 or not suffix
 ]
@@ -71,23 +72,23 @@ def header_word(cell: str) -> str:
     return re.sub(r"[\W_]", "", _DATA_TYPE.sub("", cell))
 
 
-def header_words(header: list[str] | None) -> list[str]:
-    """`header_word` of each cell, if there is a header."""
-    return [header_word(cell) for cell in header or ()]
+def header_words(header: list[str]) -> list[str]:
+    """`header_word` of each cell."""
+    return [header_word(cell) for cell in header]
 
 
-def is_header(reading: Reading, cells: list[str], below: list[list[str]], first: bool) -> bool:
+def is_header(options: ReadOptions, cells: list[str], below: list[list[str]], first: bool) -> bool:
     """Whether a row is the header of triples or edges. The `first` full row needs less evidence."""
-    names = [name.lower() for name in reading.columns or () if not name.isdecimal()]
+    names = [name.lower() for name in options.columns or () if not name.isdecimal()]
     if (
         names
         and set(names) <= {cell.lower() for cell in cells}
-        and len(cells) >= len(reading.roles)
+        and len(cells) >= len(options.roles)
     ):
         return True
-    found = candidates(cells)
+    found = role_columns(cells)
     words = [header_word(cells[at]) for role in found for at in role]
-    is_whole = bool(found[0] and found[2] and (found[1] or reading.edge_relation))
+    is_whole = bool(found[0] and found[2] and (found[1] or options.edge_relation))
     # Letters and numbered words, such as `r` and `node1`, are common labels too.
     if is_whole and all(len(word) > 1 and not word[-1].isdigit() for word in words):
         return True
@@ -102,18 +103,19 @@ def is_header(reading: Reading, cells: list[str], below: list[list[str]], first:
     recurs = any(row != cells and set(filter(None, row)) & set(cells) for row in below)
     numeric = [all(map(_NUMBER.fullmatch, column)) for column in zip(*below, strict=False)]
     if is_numbered(cells):  # Among numbers, it may be a triple.
-        return not all(numeric) or "0" in (reading.columns or ())
+        return not all(numeric) or "0" in (options.columns or ())
     if not numeric:
         return False
     if not cells[0] and numeric[0] and (len(cells) > 3 or not recurs):
         return True  # Above the index of pandas or R.
-    defaults = (_numbered(stem, start, len(cells)) for stem in _DEFAULT_STEMS for start in (0, 1))
+    numbers = range(len(cells)), range(1, len(cells) + 1)
+    defaults = ([f"{stem}{x}" for x in each] for stem in _DEFAULT_STEMS for each in numbers)
     # Of three columns, the last may hold a word in one triple and numbers in the rest.
-    if len(cells) > 3 or reading.edge_relation:
+    if len(cells) > 3 or options.edge_relation:
         columns = zip(*below, strict=False)
         has_ids = any(all(map(_NUMBER_OR_IRI.fullmatch, column)) for column in columns)
         likely = likely or (has_ids and not any(map(_NUMBER_OR_IRI.fullmatch, cells)))
-    if reading.edge_relation:
+    if options.edge_relation:
         likely = likely or all(
             word.removesuffix("s") in _KINDS or (cell.isidentifier() and names_ids(cell))
             for cell, word in zip(cells[:2], every, strict=False)
@@ -121,23 +123,14 @@ def is_header(reading: Reading, cells: list[str], below: list[list[str]], first:
     return bool(likely or every in defaults) and not recurs
 
 
-def is_neo4j_nodes(header: list[str] | None) -> bool:
+def is_neo4j_nodes(header: list[str]) -> bool:
     """Whether a header has Neo4j's column for the ids of nodes."""
     is_export = {":id", ":label"} <= set(header_words(header))
-    ids = [cell for cell in header or () if re.fullmatch(r"\w*:ID(\(.*\))?", cell)]
+    ids = [cell for cell in header if re.fullmatch(r"\w*:ID(\(.*\))?", cell)]
     return is_export or len(ids) == 1
 
 
-def is_numbered(cells: Sequence[str]) -> bool:
-    """Whether these are 0, 1, 2 and so on, as pandas calls columns that have no names."""
-    return list(cells) == _numbered("", 0, len(cells))
-
-
-def _numbered(stem: str, start: int, count: int) -> list[str]:
-    return [f"{stem}{start + i}" for i in range(count)]
-
-
-def candidates(
+def role_columns(
     cells: list[str], may_be_relation: Callable[[int], bool] = lambda at: True
 ) -> tuple[list[int], list[int], list[int]]:
     """For the head, the relation and the tail, the positions of the cells that name it best."""
