@@ -7,9 +7,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kgjax.answers.evaluation import evaluate as evaluate
     from kgjax.answers.model import Model as Model
     from kgjax.api import add_reranker as add_reranker
-    from kgjax.api import evaluate as evaluate
     from kgjax.api import load_model as load_model
     from kgjax.api import train as train
     from kgjax.config import Config as Config
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from kgjax.runs.ablate import ablate as ablate
 
 _NAMES = {
+    "answers.evaluation": ["evaluate"],
     "answers.model": ["Model"],
-    "api": ["add_reranker", "evaluate", "load_model", "train"],
+    "api": ["add_reranker", "load_model", "train"],
     "config": ["Config"],
     "core.settings": ["setting"],
     "data.dataset": ["Dataset"],

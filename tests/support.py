@@ -7,7 +7,6 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from kgjax.graph.queries import Queries
 from kgjax.config import Config
 from kgjax.data.dataset import Dataset
 from kgjax.graph.neighbours import Memory

@@ -7,8 +7,8 @@ import pickle
 import numpy as np
 import pytest
 
-from kgjax.core.parts import SETTINGS
 from kgjax.config import Config
+from kgjax.core.parts import SETTINGS
 from kgjax.errors import KgjaxError
 from kgjax.model.network import parts
 from kgjax.presets import PRESETS

@@ -9,10 +9,10 @@ from kgjax.calibration import reliability, triple_calibration
 from kgjax.calibration.calibrator import Calibrator, obstacle
 from kgjax.evaluation import candidates
 from kgjax.evaluation.division import divide
-from kgjax.model.scorer import NonFiniteScores
 from kgjax.evaluation.triple_scores import gather_evidence
 from kgjax.graph.answers import KnownAnswers
 from kgjax.graph.roles import Roles
+from kgjax.model.scorer import NonFiniteScores
 from tests import support
 
 ENTITIES, RELATIONS = 400, 60

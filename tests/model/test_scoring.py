@@ -7,10 +7,10 @@ import pytest
 from kgjax.core import devices
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.metrics import rank_split
-from kgjax.model.scorer import NonFiniteScores
 from kgjax.graph.queries import as_queries
 from kgjax.model import encoding, scoring
 from kgjax.model.network import Sizes
+from kgjax.model.scorer import NonFiniteScores
 from tests.support import (
     all_scores,
     assert_close,
