@@ -7,8 +7,7 @@ import jax
 import numpy as np
 
 from kgjax.answers.model import Model
-from kgjax.model.encoding import GraphEncoder
-from kgjax.runs import stored
+from kgjax.model.embedding import EmbeddingScorer
 from kgjax.training.step import init_state
 from tests import support
 
@@ -50,22 +49,18 @@ def build(data, **changes):
     config = support.settings(**changes)
     setup = support.set_up(data, config.replace(seeds=(0,)))
     shapes = jax.eval_shape(functools.partial(init_state, setup.plan), 0)
-    encoder = GraphEncoder(config, setup.plan.sizes, data.train)
-    members = []
+    members = {}
     for seed in config.seeds:
-        weights = support.random_like(shapes.params, 0.1, seed)
-        weights["entity"]["vector"] += VECTORS
-        weights["relation"]["vector"] += np.tile(RELATION_VECTORS, (2, 1))
-        members.append(stored.Member(seed, weights, encoder(weights)))
-    return Model(stored.Contents(config, data, members, setup.memory))
+        members[seed] = weights = support.random_like(shapes.weights, 0.1, seed)
+        weights.entity.vector[:] += VECTORS
+        weights.relation.vector[:] += np.tile(RELATION_VECTORS, (2, 1))
+    return Model(config, data, EmbeddingScorer.of(config, data.graph, members))
 
 
 def calibrated(model, **changes):
     """A calibrated copy, with `changes` to its data set."""
-    contents = copy.replace(model.contents, data=copy.replace(model.data, **changes))
-    model = Model(copy.replace(contents, calibrations={}), model.scorer)
-    model.calibrate()
-    return model
+    data = copy.replace(model.data, **changes)
+    return Model(model.config, data, copy.replace(model.scorer, graph=data.graph)).calibrated()
 
 
 @functools.cache
