@@ -233,3 +233,13 @@ def assert_close(actual, expected, tolerance=1e-4):
         np.testing.assert_allclose(
             x, expected[name], rtol=tolerance, atol=tolerance, equal_nan=False, err_msg=name
         )
+
+
+def stage(part, config, **counts):
+    """An encoder or a decoder, outside any network."""
+    return part.of(config, num_entities=1, **{"num_relations": 2} | counts)
+
+
+def scored_ids(batch):
+    """The entities that a batch's positions refer to."""
+    return batch.view.ids if batch.view.scored is None else batch.view.scored

@@ -1,16 +1,13 @@
 import copy
-import dataclasses
-import inspect
 import json
 import pickle
 
 import numpy as np
 import pytest
 
-from kgjax.config import Config
+from kgjax.config import Config, refuse_unread
 from kgjax.core.parts import SETTINGS
 from kgjax.errors import KgjaxError
-from kgjax.model.network import parts
 from kgjax.presets import PRESETS
 
 
@@ -41,12 +38,11 @@ def test_every_preset_is_valid_and_survives_json(preset):
 def test_any_preset_takes_another_decoder_encoder_or_latent(preset):
     for changes in [
         *({"decoder": x} for x in ("distmult", "complex", "transe", "rotate", "conve")),
-        *({"encoder": x} for x in ("lookup", "rgcn", "memory", "cbow")),
+        *({"encoder": x} for x in ("lookup", "rgcn", "compgcn", "memory", "cbow")),
         {"latent": "none"},
         {"flow_layers": 2},
     ]:
         config = Config(model=preset, **changes)
-        parts(config)
         assert changes.items() <= config.to_dict().items()
         assert Config(model=preset).replace(**changes) == config
 
@@ -88,7 +84,7 @@ def test_values_take_the_type_of_their_setting():
 
 
 def test_settings_change_only_by_replace_which_checks_them():
-    with pytest.raises(dataclasses.FrozenInstanceError):
+    with pytest.raises(AttributeError, match="cannot be changed"):
         Config().dim = 8
     with pytest.raises(KgjaxError, match="Did you mean 'epochs'"):
         Config().replace(epoch=3)
@@ -112,15 +108,13 @@ def test_an_argument_that_is_no_setting_is_named(call, message):
         call()
 
 
-def test_a_config_lists_its_settings_and_can_be_pickled():
-    assert list(inspect.signature(Config).parameters) == list(SETTINGS)
+def test_a_config_can_be_pickled():
     assert pickle.loads(pickle.dumps(Config(dim=8))) == Config(dim=8)
 
 
 @pytest.mark.parametrize("preset", ["auto", "transe", "nkge_transe", "nkge_conve"])
 def test_fusing_both_ends_implies_a_memory_and_a_few_negatives_for_each_query(preset):
     config = Config(model=preset, fusion="both")
-    parts(config)
     assert (config.encoder, config.shared_negatives, config.negatives) == ("memory", False, 4)
     assert Config(model=preset).replace(fusion="both") == config
 
@@ -133,3 +127,51 @@ def test_what_is_implied_never_replaces_a_choice_that_works():
 
 def test_a_memory_of_words_implies_that_it_is_not_tied():
     assert not Config(tie_memory=True).replace(memory="words").tie_memory
+
+
+@pytest.mark.parametrize(
+    "given, reason",
+    [
+        ({"model": "complex", "hops": 3}, "only with encoder=memory"),
+        ({"model": "transe", "edge_dropout": 0.1}, "only with encoder=rgcn or encoder=compgcn"),
+        ({"model": "rgcn", "rgcn_blocks": 4}, "only with rgcn_weights=block"),
+        ({"model": "complex", "rgcn_bases": 4}, "encoder=rgcn, and rgcn_weights=basis"),
+        ({"model": "gcn_vae", "flow_hidden": 4}, "only with flow_layers above 0"),
+        ({"model": "rgcn", "kl_weight": 1.0}, "only with latent=gaussian"),
+        ({"model": "complex", "hidden_dropout": 0.1}, "only with decoder=conve"),
+        ({"model": "complex", "objective": "bce", "margin": 1}, "objective=margin"),
+        ({"model": "complex", "negatives": 0, "negative_power": 1}, "negatives above 0"),
+        ({"epochs": 3, "steps": 7}, "only with epochs=0"),
+        ({"rerank": False, "shortlist": 7}, "only with rerank=true"),
+        ({"model": "complex", "network_learning_rate": 0.1}, "no weights besides"),
+    ],
+)
+def test_a_changed_setting_that_nothing_reads_is_refused_by_name(given, reason):
+    with pytest.raises(KgjaxError, match=f"^{list(given)[-1]}=.* no effect.*{reason}"):
+        refuse_unread([Config(**given)])
+
+
+def test_a_setting_is_not_refused_if_it_is_unchanged_stored_or_read_by_some_run():
+    unread, read = Config(model="complex", hops=3), Config(model="nkge_transe", hops=3)
+    accepted = [
+        [Config(**Config(model="conve").to_dict())],
+        [Config.from_stored(unread.to_dict())],
+        [unread, read],
+        [unread.replace(encoder="memory")],
+        [read.replace(encoder="lookup")],
+        [Config(model="transe", objective="bce", margin=1)],
+        [Config(model="conve", network_learning_rate=0.1)],
+    ]
+    assert [refuse_unread(configs) for configs in accepted] == [None] * len(accepted)
+    with pytest.raises(KgjaxError, match="hops=4"):
+        refuse_unread([read.replace(encoder="lookup").replace(hops=4)])
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_preset_has_no_setting_that_its_model_does_not_read(preset):
+    assert PRESETS[preset].keys() <= Config(model=preset).reads()
+
+
+def test_a_stored_setting_that_no_part_declares_is_refused():
+    with pytest.raises(KgjaxError, match="Unknown setting 'from_the_future'"):
+        Config.from_stored(Config().to_dict() | {"from_the_future": 1})

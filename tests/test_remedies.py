@@ -7,7 +7,7 @@ import pytest
 from experiments.cli.setting_flags import parse
 from kgjax.config import Config
 from kgjax.errors import KgjaxError
-from kgjax.model.network import Sizes, parts
+from kgjax.model.network import Sizes
 from kgjax.presets import PRESETS
 from kgjax.training import out_of_memory
 from kgjax.training.plan import make_plan
@@ -35,7 +35,6 @@ def refusal(given):
     """The cause and the remedies, or None if the settings are accepted."""
     try:
         config = Config(**given)
-        parts(config)
         make_plan([config], Sizes(1000, 5), 10_000)
     except KgjaxError as error:
         cause, offered = str(error).removesuffix(".").split(": set ")

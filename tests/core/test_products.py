@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kgjax.core import products
+from kgjax.core.gradients import hand_written
 
 SIZES = {"t": 3, "b": 2, "n": 9, "m": 7, "d": 5, "i": 4, "o": 6}
 
@@ -24,7 +25,7 @@ def test_a_product_and_its_gradients_are_einsums(subscripts, precision):
         result, pull = jax.vjp(lambda a, b: function(subscripts, a, b), a, b)
         return result, *pull(cotangent)
 
-    with products.precision(precision):
+    with products.precision(precision), hand_written():
         found = jax.jit(lambda: both_passes(products.product))()
     for own, expected in zip(found, both_passes(jnp.einsum), strict=True):
         assert own.dtype == np.float32

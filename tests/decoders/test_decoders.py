@@ -6,7 +6,7 @@ from scipy.signal import correlate2d
 from kgjax.decoders import DECODERS, distance
 from kgjax.decoders.conve import vector_height
 from kgjax.step_context import StepContext
-from tests.support import assert_close, normals, random_like, settings
+from tests.support import assert_close, normals, random_like, settings, stage
 
 DIM = 18
 
@@ -61,7 +61,7 @@ CASES = [
 def test_scores_equal_numpy_for_shared_and_own_candidates(name, norm, naive, monkeypatch):
     monkeypatch.setattr(distance, "_MOST_DIFFERENCES", 2 * 5 * DIM)
     config = settings(decoder=name, norm=norm, dim=DIM)
-    decoder = DECODERS[name](config)
+    decoder = stage(DECODERS[name], config)
     heads, relations, tails = normals((3, DIM), (3, DIM), (5, DIM))
     variables = random_like(
         jax.eval_shape(lambda: decoder.init(jax.random.key(0), heads, heads, None, method="query"))
@@ -91,7 +91,9 @@ def test_relation_scores_are_the_scores_of_the_triples(name, norm, naive):
     config = settings(decoder=name, norm=norm, dim=DIM)
     heads, tails, relations = normals((3, DIM), (3, DIM), (5, DIM))
     with jax.default_matmul_precision("highest"):
-        scores = jax.jit(DECODERS[name](config).bind({}).relation_scores)(heads, tails, relations)
+        scores = jax.jit(stage(DECODERS[name], config).bind({}).relation_scores)(
+            heads, tails, relations
+        )
     expected = [
         [naive(head, relation, tail, config, None) for relation in relations]
         for head, tail in zip(heads, tails, strict=True)
@@ -102,7 +104,7 @@ def test_relation_scores_are_the_scores_of_the_triples(name, norm, naive):
 @pytest.mark.parametrize("norm", [1, 2])
 @pytest.mark.parametrize("name, identity", [("transe", [0, 0, 0, 0]), ("rotate", [1, 1, 0, 0])])
 def test_gradients_are_finite_at_distance_zero(name, identity, norm):
-    decoder = DECODERS[name](settings(decoder=name, norm=norm, dim=4)).bind({})
+    decoder = stage(DECODERS[name], settings(decoder=name, norm=norm, dim=4)).bind({})
     entities = np.float32([[1, 2, 3, 4], [0, 0, 0, 0]])
     relations = np.float32([identity, [0, 0, 0, 0]])
 
@@ -125,8 +127,8 @@ def test_200_dimensions_fold_into_the_image_of_the_paper():
 
 @pytest.mark.parametrize("filters", [4, 6])
 def test_passthrough_starts_as_a_centred_sum_of_entity_and_relation(filters):
-    decoder = DECODERS["conve"](
-        settings(decoder="conve", dim=200, filters=filters, passthrough=True)
+    decoder = stage(
+        DECODERS["conve"], settings(decoder="conve", dim=200, filters=filters, passthrough=True)
     )
     entities, relations = normals((500, 200), (500, 200))
     variables = decoder.init(jax.random.key(0), entities, relations, None, method="query")

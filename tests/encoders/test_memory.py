@@ -5,7 +5,7 @@ from scipy.special import expit, softmax
 
 from kgjax.encoders import ENCODERS
 from kgjax.encoders.base import Cells
-from tests.support import assert_close, normals, random_like, settings
+from tests.support import assert_close, normals, random_like, settings, stage
 
 DIM = 8
 # The last entity has no neighbours.
@@ -41,7 +41,7 @@ def naive_fuse(config, params, entity, relation, cells, gate):
 )
 def test_fusion_equals_numpy_and_ignores_padding(encoder, attention, hops, gate):
     config = settings(encoder=encoder, attention=attention, hops=hops, gate=gate)
-    module = ENCODERS[encoder](config, 2)
+    module = stage(ENCODERS[encoder], config)
     entities, relations, gates, vectors = normals(*[(4, DIM)] * 3, (4, 4, DIM))
     inputs = entities, relations, Cells(vectors, MASK, gates), None
     shapes = jax.eval_shape(lambda: module.init(jax.random.key(0), *inputs, method="fuse"))

@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 from jax.scipy.linalg import block_diag
 
+from kgjax.core.gradients import hand_written
 from kgjax.encoders import messages, rgcn
 from kgjax.encoders.rgcn import RGCN, apply_weights
-from kgjax.graph.answers import answer_ranges
-from kgjax.graph.edges import Edges, by_relation, to_edges
-from tests.support import assert_close, normals, random_like, random_triples, settings
+from kgjax.graph.edges import Edges, to_edges
+from kgjax.graph.graph import Graph
+from tests.support import assert_close, normals, random_like, random_triples, settings, stage
 
 ENTITIES, RELATIONS, DIM = 9, 4, 8
 # Relation 1 and entity 8 have no triple.
-TRIPLES = by_relation(random_triples(8, 3, 70))
+TRIPLES = Graph.of_ids(random_triples(8, 3, 70), 8, 3).by_relation.triples
 TRIPLES[:, 1] += TRIPLES[:, 1] > 0
 PRESENT = np.arange(len(TRIPLES)) % 5 > 0
 
@@ -45,8 +46,12 @@ def test_values_and_gradients_equal_dense_adjacency(form, normalisation, residua
         form = "block"
         monkeypatch.setattr(rgcn, "_SMALL_BLOCK", 3)
     config = settings(rgcn_layers=2, rgcn_weights=form, residual=residual)
-    encoder = RGCN(config, 2 * RELATIONS)
-    pairs = answer_ranges(TRIPLES, RELATIONS)[1] if normalisation == "symmetric" else None
+    encoder = stage(RGCN, config, num_relations=2 * RELATIONS)
+    pairs = (
+        Graph.of_ids(TRIPLES, ENTITIES, RELATIONS).answer_ranges[1]
+        if normalisation == "symmetric"
+        else None
+    )
     edges = jax.jit(to_edges, static_argnums=(2, 3))(TRIPLES, PRESENT, ENTITIES, RELATIONS, pairs)
     x, cotangent = normals((ENTITIES, DIM), (ENTITIES, DIM))
     params = random_like(jax.eval_shape(encoder.init, jax.random.key(0), x, edges, None)["params"])
@@ -64,6 +69,7 @@ def test_values_and_gradients_equal_dense_adjacency(form, normalisation, residua
         return x
 
     @jax.jit
+    @hand_written()
     @jax.default_matmul_precision("highest")
     def measure(params, x, cotangent):
         results = [jax.vjp(function, params, x) for function in (sparse, dense)]
@@ -89,7 +95,7 @@ def test_half_a_million_edges_at_500_dimensions_need_bounded_memory(weight):
 
     ids = array(500_000, dtype=np.int32)
     arguments = array(474, *weight), array(15_000, 500), Edges(ids, ids, ids, array(500_000))
-    compiled = jax.jit(jax.grad(loss, (0, 1))).lower(*arguments).compile()
+    compiled = jax.jit(hand_written()(jax.grad(loss, (0, 1)))).lower(*arguments).compile()
     all_messages = 500_000 * 500 * 4
     chunks = 4 * 4 * messages.chunk_elements()
     assert compiled.memory_analysis().temp_size_in_bytes < all_messages / 5 + chunks

@@ -1,7 +1,7 @@
 import numpy as np
 
-from kgjax.graph.answers import KnownAnswers, answer_ranges, answers_per_query, contains
-from kgjax.graph.edges import by_relation
+from kgjax.graph.answers import KnownAnswers, answers_per_query, contains
+from kgjax.graph.graph import Graph
 from kgjax.graph.queries import as_queries
 from tests.support import graph
 
@@ -46,8 +46,8 @@ def test_large_ids_do_not_overflow_into_one_another():
 
 
 def test_ranges_hold_sorted_answers_in_either_order_of_triples():
-    for triples in (TRAIN, by_relation(TRAIN)):
-        answers, starts, ends = answer_ranges(triples, 3)
+    for triples in (TRAIN(TRAIN)):
+        answers, starts, ends = Graph.of_ids(triples, 23, 3).answer_ranges
         for (h, r, t), start, end in zip(triples, starts, ends, strict=True):
             assert answers[start[0] : end[0]].tolist() == sorted(naive_answers(h, r))
             assert answers[start[1] : end[1]].tolist() == sorted(naive_answers(t, r + 3))

@@ -2,8 +2,8 @@ import jax
 import numpy as np
 import pytest
 
-from kgjax.graph.answers import answer_ranges
 from kgjax.graph.edges import to_edges
+from kgjax.graph.graph import Graph
 
 TRIPLES = np.int32([[0, 0, 1], [0, 0, 2], [0, 0, 3], [0, 1, 1]])
 PRESENT = np.array([True, True, False, True])
@@ -14,7 +14,7 @@ ROOT_HALF = 0.5**0.5
     "pairs, weights",
     [
         (None, [1 / 3, 1 / 3, 0, 1 / 3, 1 / 2, 1, 0, 1 / 2]),
-        (answer_ranges(TRIPLES, 2)[1], [ROOT_HALF, ROOT_HALF, 0, 1] * 2),
+        (Graph.of_ids(TRIPLES, 4, 2).answer_ranges[1], [ROOT_HALF, ROOT_HALF, 0, 1] * 2),
     ],
 )
 def test_degrees_count_only_the_triples_present(pairs, weights):

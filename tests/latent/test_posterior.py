@@ -3,7 +3,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import logsumexp
 
-from kgjax.latent.posterior import Latent, draw
+from kgjax.latent.posterior import Gaussian, draw
 from kgjax.latent.prior import GaussianMixture
 from tests.support import assert_close, normals, random_like
 
@@ -23,7 +23,7 @@ def test_sampled_kl_averages_to_the_closed_form_for_one_gaussian():
 
 
 def test_kl_through_three_flows_follows_the_change_of_variables():
-    latent = Latent(DIM, components=2, flow_layers=3, flow_hidden=8)
+    latent = Gaussian(dim=DIM, mixture_components=2, flow_layers=3, flow_hidden=8)
     mean, spread, noise = normals((1, DIM), (1,), (1, DIM))
     variables = random_like(jax.eval_shape(latent.init, jax.random.key(0), mean, spread, noise))
 
@@ -46,7 +46,7 @@ def test_kl_through_three_flows_follows_the_change_of_variables():
 
 
 def test_summary_of_a_flow_that_only_scales_and_shifts():
-    latent = Latent(DIM, components=2, flow_layers=1, flow_hidden=2)
+    latent = Gaussian(dim=DIM, mixture_components=2, flow_layers=1, flow_hidden=2)
     means, spread = np.float32([[1] * DIM, [-1] * DIM]), np.zeros(2, np.float32)
     params = random_like(jax.eval_shape(latent.init, jax.random.key(0), means, spread, None), 0)
     params["params"]["prior_means"] = 1.5 * means[::-1]

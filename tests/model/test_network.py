@@ -8,7 +8,6 @@ from kgjax import encoders, events
 from kgjax.decoders import DECODERS
 from kgjax.decoders.base import Decoder
 from kgjax.errors import KgjaxError
-from kgjax.model.network import parts
 from kgjax.step_context import dropout
 from kgjax.training.step import traced_settings
 from tests.support import assert_close, graph, model_scores, set_up, settings, weights_of
@@ -66,8 +65,8 @@ def test_an_encoder_of_any_name_is_used_in_scoring(monkeypatch):
     monkeypatch.setitem(encoders.ENCODERS, "mine", Encoder)
     setup = set_up(graph(), settings(encoder="mine"))
     weights = weights_of(setup.init())
-    _, vectors = setup.scorer(weights)
-    assert_close(vectors["entity"]["vector"], 2 * weights["entity"]["vector"], 0)
+    vectors = setup.scorer(weights).members[0].vectors
+    assert_close(vectors.entity.vector, 2 * weights.entity.vector, 0)
     assert not any(encoders.ENCODERS[name].encodes() for name in ("lookup", "memory", "cbow"))
 
 
@@ -88,12 +87,10 @@ def test_a_part_reads_its_own_runs_value_of_a_setting_that_is_vmapped(monkeypatc
 
 @pytest.mark.parametrize("members", [{"uses_memory": True}, {"fuse": lambda self, *inputs: None}])
 def test_an_encoder_with_half_of_a_memory_is_refused(members, monkeypatch):
-    monkeypatch.setitem(encoders.ENCODERS, "half", type("Half", (encoders.Encoder,), members))
     with pytest.raises(KgjaxError, match="Half has only one of"):
-        parts(settings(encoder="half"))
+        monkeypatch.setitem(encoders.ENCODERS, "half", type("Half", (encoders.Encoder,), members))
 
 
 def test_a_decoder_without_a_query_is_refused(monkeypatch):
-    monkeypatch.setitem(DECODERS, "empty", type("Empty", (Decoder,), {}))
     with pytest.raises(KgjaxError, match="Empty has no query"):
-        parts(settings(decoder="empty"))
+        monkeypatch.setitem(DECODERS, "empty", type("Empty", (Decoder,), {}))

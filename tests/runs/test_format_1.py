@@ -11,7 +11,6 @@ import kgjax
 from experiments.cli import training
 from kgjax import events
 from kgjax.answers.model import Model
-from kgjax.model.encoding import GraphEncoder
 from tests import planted
 from tests.fixtures.make_format_1 import FOLDER, MODELS, UNFINISHED
 from tests.support import assert_close, model_scores
@@ -45,18 +44,16 @@ def test_a_run_resumes_on_the_split_that_it_began_with(tmp_path, capsys):
 
 def test_a_stored_calibration_is_kept_and_serves_searches(tmp_path):
     model = planted.points()
-    stored = {seeds: x._replace(finds=None) for seeds, x in model.contents.calibrations.items()}
-    Model(copy.replace(model.contents, calibrations=stored)).save(tmp_path)
+    stored = {seeds: x._replace(finds=None) for seeds, x in model.calibrations.items()}
+    copy.replace(model, calibrations=stored).save(tmp_path)
     opened = kgjax.load_model(tmp_path)
     assert opened.predict(head="e010") == model.predict(head="e010")
     assert_close(opened.calibration, stored[0, 1], 0)
 
 
 def test_stored_weights_still_encode_to_the_stored_vectors():
-    contents = kgjax.load_model(FOLDER / "latent_rgcn").contents
-    (member,) = contents.members
-    encoder = GraphEncoder(contents.config, contents.sizes, contents.data.train)
-    assert_close(encoder(member.weights), member.vectors)
+    scorer = kgjax.load_model(FOLDER / "latent_rgcn").scorer
+    assert_close(scorer.on(scorer.graph).members, scorer.members)
 
 
 def test_a_stored_checkpoint_resumes_to_the_stored_model(tmp_path):

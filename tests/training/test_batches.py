@@ -7,7 +7,7 @@ import pytest
 from kgjax.graph.queries import as_queries
 from kgjax.training.batches import sample_batch
 from kgjax.training.step import traced_settings
-from tests.support import dataset, graph, random_triples, set_up, settings
+from tests.support import dataset, graph, random_triples, scored_ids, set_up, settings
 
 
 def batches(data, steps, seed=0, **changes):
@@ -20,13 +20,13 @@ def batches(data, steps, seed=0, **changes):
 def queries_of(batch):
     """The real queries, in entity ids."""
     x = batch.examples
-    queries = np.stack([batch.entities[x.sources], x.relations, batch.entities[x.answers]], 1)
+    queries = np.stack([scored_ids(batch)[x.sources], x.relations, scored_ids(batch)[x.answers]], 1)
     return [tuple(query) for query in queries[x.weights > 0].tolist()]
 
 
 def edges_of(batch):
     """The real edges, in the form of the queries that they would answer."""
-    edges, ids = batch.edges, batch.rows["entity"]
+    edges, ids = batch.view.edges, batch.rows["entity"]
     ends = [x if ids is None else ids[x] for x in (edges.receivers, edges.senders)]
     queries = np.stack([ends[0], edges.relations, ends[1]], 1)
     return {tuple(query) for query in queries[edges.weights > 0].tolist()}
@@ -55,10 +55,10 @@ def test_bernoulli_sampling_mostly_asks_for_the_side_with_one_answer():
 def test_own_negatives_are_never_training_facts():
     data = graph(41)
     for batch in batches(data, 3, shared_negatives=False, batch_size=4, negatives=3):
-        x, facts = batch.examples, set(all_queries(data))
-        assert batch.rows["entity"] is not None and x.allowed.mean() > 0.9
-        for i, j in np.argwhere(x.allowed):
-            source, negative = batch.entities[[x.sources[i], x.negatives[i, j]]]
+        x, (own,), facts = batch.examples, batch.negatives, set(all_queries(data))
+        assert batch.rows["entity"] is not None and own.allowed.mean() > 0.9
+        for i, j in np.argwhere(own.allowed):
+            source, negative = scored_ids(batch)[[x.sources[i], own.entities[i, j]]]
             assert (source, x.relations[i], negative) not in facts
 
 
@@ -74,12 +74,12 @@ def test_targets_are_out_of_the_graph_if_hidden_and_otherwise_in_it(entities, su
         targets, edges = set(queries_of(batch)), edges_of(batch)
         assert targets and edges - targets and edges <= set(all_queries(data))
         assert targets & edges == (set() if hide else targets)
-        assert (np.diff(batch.edges.relations) >= 0).all()
+        assert (np.diff(batch.view.edges.relations) >= 0).all()
         if size == 1000:
             assert edges | targets == set(all_queries(data))
         if batch.rows["entity"] is not None:
-            real = batch.entities < entities
-            assert (batch.rows["entity"][batch.slots[real]] == batch.entities[real]).all()
+            real = scored_ids(batch) < entities
+            assert (batch.rows["entity"][batch.view.slots[real]] == scored_ids(batch)[real]).all()
 
 
 def test_edge_dropout_hides_its_share_of_triples_in_both_directions():
@@ -97,13 +97,13 @@ def test_a_neighbour_is_hidden_only_while_its_one_triple_is_scored(fusion, hide)
     neighbours = {0: {1}, 1: {0, 2}, 2: {1, 5}, 4: {3, 5}, 5: {2, 4}}
     changes = {"fusion": fusion, "shared_negatives": fusion == "query", "hide_targets": hide}
     (batch,) = batches(data, 1, encoder="memory", negatives=1, **changes)
-    cells, rows = batch.examples.cells, batch.rows["memory"]
+    cells, rows = batch.cells, batch.rows["memory"]
     cells = cells if rows is None else rows[cells]
     for i, (source, _, answer) in enumerate(queries_of(batch)):
         for end, (entity, other) in enumerate([(source, answer), (answer, source)]):
             if end == 0 or fusion == "both":
                 hidden = {other} if hide and 2 in (source, answer) else set()
-                seen = set(cells[i, end][batch.examples.filled[i, end]].tolist())
+                seen = set(cells[i, end][batch.filled[i, end]].tolist())
                 assert seen == neighbours[entity] - hidden
 
 
@@ -112,7 +112,7 @@ def test_one_to_n_labels_are_the_training_answers_and_each_query_weighs_one_per_
     for batch in batches(graph(), 3, objective="bce", negatives=0):
         x = batch.examples
         for source, relation, known, weight in zip(
-            x.sources, x.relations, x.known, x.weights, strict=True
+            x.sources, x.relations, batch.negatives[0].known, x.weights, strict=True
         ):
             assert known[known < 23].tolist() == [
                 q[2] for q in facts if q[:2] == (source, relation)
@@ -128,9 +128,12 @@ def test_a_hard_negative_counts_exactly_if_it_is_no_training_fact(hard):
     facts, seen = set(all_queries(data)), set()
     for batch in batches(data, 3, **hard):
         x = batch.examples
-        sources, rivals = batch.entities[x.sources], batch.entities[x.nearby[:, 0]]
-        are_facts = [query in facts for query in zip(sources, x.relations, rivals, strict=True)]
-        assert (x.stands_for[:, 0] == 0).tolist() == are_facts
+        sources, negatives = (
+            scored_ids(batch)[x.sources],
+            scored_ids(batch)[batch.negatives[1].entities[:, 0]],
+        )
+        are_facts = [query in facts for query in zip(sources, x.relations, negatives, strict=True)]
+        assert (~batch.negatives[1].allowed[:, 0]).tolist() == are_facts
         seen.update(are_facts)
     assert seen == {True, False}
 
@@ -139,10 +142,10 @@ def test_a_hard_negative_counts_exactly_if_it_is_no_training_fact(hard):
     "changes", [{"negatives": 20}, {"negatives": 20, "hide_targets": False}, {"negatives": 0}]
 )
 def test_negatives_get_local_edges_when_the_draws_are_few(changes):
-    # Each entity has one triple, so an edge outside the batch can only have been drawn for a rival.
+    # Each entity has one triple, so an edge outside the batch was drawn for a negative.
     data = dataset(200, 1, [(2 * i, 0, 2 * i + 1) for i in range(100)])
     sampler = {"encoder": "rgcn", "subgraph": "local", "subgraph_edges": 16, "batch_size": 8}
     sampled = batches(data, 10, **sampler, **changes)
-    assert all(len(batch.edges.weights) == 2 * 16 for batch in sampled)
+    assert all(len(batch.view.edges.weights) == 2 * 16 for batch in sampled)
     others = [len(edges_of(batch) - set(queries_of(batch))) / 2 for batch in sampled]
     assert np.mean(others) > 3

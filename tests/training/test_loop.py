@@ -31,8 +31,8 @@ def test_each_seed_stops_by_itself_and_keeps_its_own_best_weights(monkeypatch):
     # Seeds validate in turn until they stop: the first is best at epoch 1, the second at epoch 3.
     mrrs, offered, seen = iter([0.5, 0.1, 0.4, 0.2, 0.3, 0.6, 0.5]), [], []
 
-    def validate(self, weights):
-        offered.append(weights)
+    def validate(self, scorer):
+        offered.append(scorer.members[0].weights)
         return {"valid_mrr": next(mrrs)}
 
     monkeypatch.setattr(Validator, "__call__", validate)
@@ -54,8 +54,10 @@ def test_a_tie_keeps_the_later_weights_but_counts_towards_patience():
 def test_a_loss_that_is_not_finite_stops_its_run_and_can_spare_the_others():
     runs = [settings(seeds=(seed,)) for seed in (0, 1)]
 
-    def poison(state):
-        state.params["relation"]["vector"][0, 2] = np.nan
+    turns = itertools.cycle([np.nan, 0])
+
+    def poison(weights):
+        weights.relation.vector[2] += next(turns)
 
     trainer = loop.Trainer(graph(), runs)
     with pytest.raises(KgjaxError, match=r"Seed 0 diverged by step 1: .* Lower learning_rate"):
@@ -70,7 +72,7 @@ def test_weights_with_a_nan_never_become_the_best(monkeypatch):
 
     def poisoned(self, state):
         each = weights(self, state)
-        each[0]["relation"]["vector"][2] = np.nan if next(epochs) == 2 else 1
+        each[0].relation.vector[2] = np.nan if next(epochs) == 2 else 1
         return each
 
     monkeypatch.setattr(Program, "weights", poisoned)
@@ -90,7 +92,7 @@ def test_running_out_of_memory_names_the_flags_that_help(error, message, monkeyp
         raise error
 
     monkeypatch.setattr(Program, "__init__", fail)
-    flags = "--parallel_seeds.*--batch_size.*--negatives.*--subgraph_edges.*--dim"
+    flags = "--dim.*--subgraph_edges.*--negatives.*--batch_size.*--parallel_seeds"
     with pytest.raises(KgjaxError, match=f"{message} ran out of memory.*{flags}") as raised:
         kgjax.train(graph(), settings(encoder="rgcn", seeds=(0, 1)), workdir=tmp_path / "run")
     assert "memory_size" not in str(raised.value) and not (tmp_path / "run").exists()

@@ -8,7 +8,6 @@ from scipy.special import log_expit, log_softmax, logsumexp
 
 from kgjax.core import randomness
 from kgjax.graph.queries import as_queries
-from kgjax.model.network import flax_variables
 from kgjax.training import loss
 from tests.support import (
     all_scores,
@@ -16,6 +15,7 @@ from tests.support import (
     dataset,
     graph,
     random_like,
+    scored_ids,
     set_up,
     settings,
     weights_of,
@@ -28,17 +28,19 @@ class Step:
     def __init__(self, data, number=0, **changes):
         self.setup = setup = set_up(data, settings(**changes))
         state = setup.init()._replace(step=np.int32(number))
-        self.state = state._replace(params=random_like(state.params))
+        self.state = state._replace(
+            weights=random_like(state.weights)._replace(batch_stats=state.weights.batch_stats)
+        )
         run = jax.jit(lambda state: (setup.batch(state), *setup.step(state)))
         self.batch, self.after, self.metrics = jax.device_get(run(self.state))
         self.weights = weights_of(self.state)
-        x, ids = self.batch.examples, self.batch.entities
+        self.ids = ids = scored_ids(self.batch)
+        x = self.batch.examples
         self.real = x.weights > 0
         self.queries = np.stack([ids[x.sources], x.relations, ids[x.answers]], 1)[self.real]
 
     def scores(self):
-        chunks, _ = self.setup.scorer(self.weights)
-        scores = all_scores(chunks, self.queries, len(self.setup.data.entities))
+        scores = all_scores(self.setup.scorer(self.weights), self.queries)
         return scores, scores[np.arange(len(scores)), self.queries[:, 2]]
 
 
@@ -68,14 +70,14 @@ def test_a_softmax_over_all_entities_takes_no_margin(negatives):
 def test_a_tied_memory_trains_its_neighbours_own_rows():
     changes = {"encoder": "memory", "tie_memory": True, "hide_targets": False}
     step = Step(graph(400), **changes, batch_size=8, negatives=10, negative_power=0.0)
-    assert "memory" not in step.weights and len(step.batch.entities) < 400
+    assert step.weights.memory is None and len(step.ids) < 400
     scores, own = step.scores()
-    drawn = step.batch.entities[step.batch.negatives[0]]
-    rivals = np.where(drawn == step.queries[:, 2:], -np.inf, scores[:, drawn])
-    assert_close(step.metrics["loss"], np.mean(logsumexp(np.column_stack([own, rivals]), 1) - own))
-    x = step.batch.examples
-    only_read = np.setdiff1d(step.batch.entities[x.cells[x.filled]], [*drawn, *step.queries[:, 0]])
-    before, after = (s.params["entity"]["vector"][only_read] for s in (step.state, step.after))
+    drawn = step.ids[step.batch.negatives[0].entities[0]]
+    others = np.where(drawn == step.queries[:, 2:], -np.inf, scores[:, drawn])
+    assert_close(step.metrics["loss"], np.mean(logsumexp(np.column_stack([own, others]), 1) - own))
+    x = step.batch
+    only_read = np.setdiff1d(step.ids[x.cells[x.filled]], [*drawn, *step.queries[:, 0]])
+    before, after = (s.weights.entity.vector[only_read] for s in (step.state, step.after))
     assert len(only_read) and (before != after).any(1).all()
 
 
@@ -86,27 +88,25 @@ def test_the_source_is_one_certain_negative_and_the_answer_gives_up_a_margin():
     changes = {"negatives": 30, "source_negative": True, "softmax_margin": 2.0}
     step = Step(data, **changes)
     (scores, _), (sources, _, answers) = step.scores(), step.queries.T
-    drawn = step.batch.entities[step.batch.negatives[0]]
+    drawn = step.ids[step.batch.negatives[0].entities[0]]
     assert np.isin(sources, drawn).any() and (sources == answers).any()
     odds = (np.bincount(data.train[:, ::2].ravel(), minlength=40) + 1) ** 0.5
     corrected = scores - np.log(30 * odds / odds.sum())
     losses = []
     for plain, row, source, answer in zip(scores, corrected, sources, answers, strict=True):
-        rivals = [row[x] for x in drawn if x not in (source, answer)]
-        rivals += [plain[source]] * int(source != answer)
-        losses.append(logsumexp([row[answer] - 2, *rivals]) - (row[answer] - 2))
+        others = [row[x] for x in drawn if x not in (source, answer)]
+        others += [plain[source]] * int(source != answer)
+        losses.append(logsumexp([row[answer] - 2, *others]) - (row[answer] - 2))
     assert_close(step.metrics["loss"], np.mean(losses))
 
 
 def test_a_neighbour_by_another_relation_stands_for_all_the_neighbours():
     data = graph(60)
     step = Step(data, negatives=20, negative_power=0.0, neighbour_negative=3.0)
-    (scores, _), x = step.scores(), step.batch.examples
-    drawn = step.batch.entities[step.batch.negatives[0]]
+    (scores, _), x = step.scores(), step.batch.negatives[1]
+    drawn = step.ids[step.batch.negatives[0].entities[0]]
     facts = as_queries(data.train, len(data.relations))
-    picked = zip(
-        step.batch.entities[x.nearby[step.real, 0]], x.stands_for[step.real, 0] > 0, strict=True
-    )
+    picked = zip(step.ids[x.entities[step.real, 0]], x.allowed[step.real, 0], strict=True)
     losses, counted = [], 0
     for row, (source, relation, answer), (neighbour, counts) in zip(
         scores, step.queries, picked, strict=True
@@ -117,9 +117,9 @@ def test_a_neighbour_by_another_relation_stands_for_all_the_neighbours():
         assert counts == (relation not in links)
         counted += counts
         corrected = row + np.log(60 / 20)
-        rivals = [corrected[x] for x in drawn if x != answer]
-        rivals += [row[neighbour] + np.log(3 * len(around))] * int(counts)
-        losses.append(logsumexp([corrected[answer], *rivals]) - corrected[answer])
+        others = [corrected[x] for x in drawn if x != answer]
+        others += [row[neighbour] + np.log(3 * len(around))] * int(counts)
+        losses.append(logsumexp([corrected[answer], *others]) - corrected[answer])
     assert 0 < counted < len(losses)
     assert_close(step.metrics["loss"], np.mean(losses))
 
@@ -130,7 +130,7 @@ def test_sampled_softmax_with_penalties_moves_only_the_rows_that_it_names():
     step = Step(data, **penalties, negatives=30, negative_group=25)
     scores, _ = step.scores()
     # The 64 queries make three groups, each with its own negatives.
-    negatives = step.batch.entities[step.batch.negatives][np.arange(64) // 22]
+    negatives = step.ids[step.batch.negatives[0].entities][np.arange(64) // 22]
     assert len(np.unique(negatives, axis=0)) == 3
     odds = (np.bincount(data.train[:, ::2].ravel(), minlength=201) + 1) ** 0.5
     scores = scores - np.log(odds)
@@ -139,7 +139,7 @@ def test_sampled_softmax_with_penalties_moves_only_the_rows_that_it_names():
     corrected[negatives == step.queries[:, 2:]] = -np.inf
     losses = logsumexp(np.column_stack([own, corrected]), 1) - own
 
-    entities, relations = (step.weights[group]["vector"] for group in ("entity", "relation"))
+    entities, relations = step.weights.entity.vector, step.weights.relation.vector
     sources, kinds, answers = step.queries.T
     cubes = (np.abs([entities[sources], relations[kinds], entities[answers]]) ** 3).sum((0, 2))
     of_relations = log_softmax((entities[sources] * entities[answers]) @ relations.T, 1)
@@ -148,7 +148,7 @@ def test_sampled_softmax_with_penalties_moves_only_the_rows_that_it_names():
     named = np.union1d(sources, negatives)
     squares = (entities[named] ** 2).sum() + (relations**2).sum()
     assert_close(step.metrics["loss"], losses.mean() + 0.01 * squares)
-    moved = (step.after.params["entity"]["vector"] != entities).any(1)
+    moved = (step.after.weights.entity.vector != entities).any(1)
     np.testing.assert_array_equal(np.flatnonzero(moved), named)
 
 
@@ -157,9 +157,9 @@ def test_margin_loss_with_both_ends_fused():
     sampling = {"shared_negatives": False, "bernoulli": True, "batch_size": 8}
     step = Step(graph(201), objective="margin", hide_targets=False, **nkge, **sampling)
     scores, own = step.scores()
-    x = step.batch.examples
-    rivals = np.take_along_axis(scores, step.batch.entities[x.negatives], 1)
-    violations = np.ma.array(np.maximum(0, 2 - own[:, None] + rivals), mask=~x.allowed)
+    (x,) = step.batch.negatives
+    others = np.take_along_axis(scores, step.ids[x.entities], 1)
+    violations = np.ma.array(np.maximum(0, 2 - own[:, None] + others), mask=~x.allowed)
     assert_close(step.metrics["loss"], violations.mean(1).mean())
 
 
@@ -175,10 +175,10 @@ def test_own_negatives_give_the_same_step_in_chunks_of_any_size(decoder, monkeyp
 def test_self_adversarial_loss_of_own_negatives():
     step = Step(graph(201), objective="self_adversarial", shared_negatives=False, batch_size=8)
     scores, own = step.scores()
-    x = step.batch.examples
+    (x,) = step.batch.negatives
     assert x.allowed.all()
-    rivals = np.take_along_axis(scores, step.batch.entities[x.negatives], 1)
-    weighted = (np.exp(log_softmax(rivals, 1)) * log_expit(-rivals)).sum(1)
+    others = np.take_along_axis(scores, step.ids[x.entities], 1)
+    weighted = (np.exp(log_softmax(others, 1)) * log_expit(-others)).sum(1)
     assert_close(step.metrics["loss"], -(log_expit(own) + weighted).mean())
 
 
@@ -196,21 +196,21 @@ def test_one_to_n_cross_entropy_counts_each_distinct_query_once():
 def test_the_kl_is_per_entity_and_weighted_by_entities_over_queries():
     changes = {"latent": "gaussian", "kl_weight": 0.5}
     step = Step(graph(201), **changes)
-    named = step.batch.entities[step.batch.entities < 201]
-    table = step.weights["entity"]
+    named = step.ids[step.ids < 201]
+    table = step.weights.entity
 
     def parts(network):
         latent = network.latents["entity"]
-        log_scales = latent.log_scales(table["vector"][named], table["spread"][named])
+        log_scales = latent.log_scales(table.vector[named], table.spread[named])
         key = randomness.fold(0, "step", 0, "entities", "noise")
         noise = randomness.normal(randomness.grid(key, named, 8))
         return log_scales, noise, latent.prior().means, latent.prior().scales
 
-    network = step.setup.plan.network
+    network = step.setup.plan.network()
     log_scales, noise, *prior = jax.device_get(
-        jax.jit(lambda: network.apply(flax_variables(step.weights), method=parts))()
+        jax.jit(lambda: network.apply(step.weights.variables, method=parts))()
     )
-    posterior = table["vector"][named], np.exp(log_scales)
+    posterior = table.vector[named], np.exp(log_scales)
     z = posterior[0] + posterior[1] * noise
     kl = (stats.norm.logpdf(z, *posterior) - stats.norm.logpdf(z, *prior)).sum(1).mean()
     assert_close(step.metrics["kl"], kl)

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from kgjax.core import randomness
-from kgjax.graph.answers import answer_ranges
+from kgjax.graph.graph import Graph
 from kgjax.graph.queries import as_queries
 from kgjax.training import negatives
 from tests.support import assert_close, random_triples
@@ -14,11 +14,11 @@ DEGREES = np.array([0, 3, 15, 99, 0])
 
 @pytest.mark.parametrize("power, odds", [(0, [1, 1, 1, 1, 1]), (0.5, [1, 2, 4, 10, 1])])
 def test_draws_follow_the_proposal(power, odds):
-    chances = np.array(odds) / sum(odds)
+    q = np.array(odds) / sum(odds)
     proposal = negatives.proposal(DEGREES, power)
     drawn = jax.jit(lambda i: negatives.draw(randomness.fold(1, i), proposal))(np.arange(50_000))
-    assert stats.chisquare(np.bincount(drawn), 50_000 * chances).pvalue > 1e-3
-    assert_close(np.exp(proposal.log_chances), chances)
+    assert stats.chisquare(np.bincount(drawn), 50_000 * q).pvalue > 1e-3
+    assert_close(np.exp(proposal.log_q), q)
 
 
 def test_the_extreme_bits_are_entities():
@@ -38,7 +38,7 @@ def test_a_guided_search_equals_a_plain_one(entities, power):
 
 def test_the_hash_tables_hold_exactly_each_querys_answers():
     triples = random_triples(40, 2, 1500)
-    answers, starts, ends = answer_ranges(triples, 2)
+    answers, starts, ends = Graph.of_ids(triples, 40, 2).answer_ranges
     queries, truth = as_queries(triples, 2), np.zeros((40, 4, 40), bool)
     truth[*queries.T] = True
     facts, bounds = negatives.hash_facts(answers, starts, ends), (starts.T, ends.T)
@@ -50,7 +50,7 @@ def test_the_hash_tables_hold_exactly_each_querys_answers():
 def test_non_facts_are_even_over_the_other_entities_and_facts_are_masked():
     tails = {0: [3], 1: [0, 2, 5, 7], 2: list(range(8))}
     triples = np.int32([(head, 0, tail) for head in tails for tail in tails[head]])
-    answers, starts, ends = answer_ranges(triples, 1)
+    answers, starts, ends = Graph.of_ids(triples, 8, 1).answer_ranges
     draw = jax.jit(negatives.draw_non_facts, static_argnums=1)
     proposal = negatives.proposal(np.zeros(8), 0)
     facts = negatives.hash_facts(answers, starts, ends)

@@ -67,7 +67,7 @@ def test_ranks_on_four_devices_equal_those_on_one(name):
     setup = set_up(DATA, run_of(name))
     (weights,) = one_device(name).weights(one_device(name).from_host(alone(name)[0]))
     meshes = [devices.make_mesh(devices=jax.devices("cpu")[:count]) for count in (1, 4)]
-    assert_close(*(rank_split(setup.scorer(weights, x)[0], DATA, "test") for x in meshes), 0)
+    assert_close(*(rank_split(setup.scorer(weights, x), DATA, "test") for x in meshes), 0)
 
 
 @each_model
@@ -90,8 +90,8 @@ def test_a_sharded_table_equals_a_whole_one_and_no_device_holds_it(name):
     expected = alone(name)
     assert_close(trained(program, runs), expected)
     state = program.from_host(expected[0])
-    for group in {"entity", "memory"} & state.params.keys():
-        arrays = jax.tree.leaves((state.params[group], state.optimizer[group]))
+    for group in {"entity", "memory"} & state.optimizer.keys():
+        arrays = jax.tree.leaves((getattr(state.weights, group), state.optimizer[group]))
         shards = [shard.data for x in arrays if x.ndim > 1 for shard in x.addressable_shards]
         assert {shard.shape[1] for shard in shards} == {26}
     assert_close(program.to_host(state), expected[0], 0)
@@ -107,7 +107,7 @@ def test_a_vmapped_run_equals_that_run_alone(name):
     together = trained(program, runs)
     for i in (1, 5):
         assert_close(row(together, i), row(alone(name, **changes[i]), 0))
-    first, second = together[0].params["relation"]["vector"][:2]
+    first, second = together[0].weights.relation.vector[:2]
     assert np.abs(first - second).mean() > 0.1
 
 
@@ -115,7 +115,7 @@ def test_dispatches_of_any_length_give_the_same_bits_and_donate_the_state():
     program = one_device("nkge_conve")
     state = program.init([run_of("nkge_conve")])
     for steps in (1, 9, 4):
-        donated = state.params["entity"]["vector"]
+        donated = state.weights.entity.vector
         state, _ = program.advance(state, steps)
         assert donated.is_deleted()
         state = program.from_host(program.to_host(state))
@@ -145,7 +145,7 @@ def test_batches_drawn_ahead_give_the_same_steps(name, monkeypatch):
 def test_fewer_batches_are_drawn_ahead_in_less_memory(monkeypatch):
     monkeypatch.setattr(devices, "on_cpu", lambda: False)
     ahead = []
-    for elements in (1, 1000, 2000):
+    for elements in (1, 1500, 3000):
         monkeypatch.setattr(devices, "chunk_elements", lambda elements=elements: elements)
         ahead.append(program_for([run_of("lookup")], 1).batches_ahead)
     assert ahead[0] == 1 < ahead[1] < ahead[2]

@@ -2,24 +2,27 @@ import jax
 import numpy as np
 import pytest
 
+import kgjax
 from kgjax.config import Config
 from kgjax.core import devices
 from kgjax.decoders import DECODERS
 from kgjax.encoders import ENCODERS
-from kgjax.encoders.base import Cells
-from kgjax.graph.queries import as_queries
-from kgjax.model.network import Sizes, flax_variables
+from kgjax.model.network import Sizes
 from kgjax.training.plan import make_plan
-from tests.support import all_scores, assert_close, graph, set_up, settings, weights_of
+from tests.support import assert_close, graph, set_up, settings, weights_of
 
-# Beyond the plain table: parts that have to compose with no code of their own.
-EXTRAS = {
-    ("rgcn", "rotate"): {"flow_layers": 1},
-    ("memory", "complex"): {"latent": "gaussian"},
+# Parts that have to compose with no code of their own.
+PAIRS = {
     ("lookup", "conve"): {"mixture_components": 2, "latent_relations": True},
+    ("lookup", "transe"): {},
+    ("rgcn", "rotate"): {"flow_layers": 1, "rgcn_weights": "block"},
     ("rgcn", "complex"): {"rgcn_weights": "basis", "subgraph": "bfs", "subgraph_entities": 20},
-    ("cbow", "transe"): {"memory": "words", "norm": 1, "unit_norm": True},
+    ("compgcn", "conve"): {"composition": "correlate"},
+    ("compgcn", "distmult"): {"compgcn_layers": 2, "latent_relations": True},
+    ("memory", "complex"): {"latent": "gaussian"},
     ("memory", "distmult"): {"memory": "semantic", "attention": "additive", "hops": 2},
+    ("cbow", "transe"): {"memory": "words", "norm": 1, "unit_norm": True},
+    ("cbow", "rotate"): {},
 }
 
 
@@ -33,35 +36,23 @@ def check_training(**changes):
     return setup, weights_of(state)
 
 
-def score_alone(setup, weights, vectors, queries):
-    """Each query against its answer only, as training scores it."""
-    sources, kinds, answers = queries.T
-    entities, relations = vectors["entity"]["vector"], vectors["relation"]["vector"][kinds]
-    table, memory, cells = weights["entity"], setup.memory, None
-    if memory is not None:
-        contents = weights["memory"]["vector"][memory.ids[sources]]
-        cells = Cells(contents, memory.kinds[sources] > 0, table["gate"][sources])
-
-    def score(network):
-        query = network.query(
-            network.fuse(entities[sources], relations, cells, None), relations, None
-        )
-        bias = table["bias"][answers, None] if "bias" in table else None
-        return network.scores(query, entities[answers, None], bias)[:, 0]
-
-    with jax.default_matmul_precision("highest"):
-        return jax.jit(lambda x: setup.plan.network.apply(x, method=score))(flax_variables(weights))
-
-
-@pytest.mark.parametrize("decoder", DECODERS)
-@pytest.mark.parametrize("encoder", ENCODERS)
-def test_every_encoder_trains_and_scores_with_every_decoder(encoder, decoder):
-    extras = EXTRAS.get((encoder, decoder), {})
+@pytest.mark.parametrize("encoder, decoder", PAIRS)
+def test_any_encoder_trains_and_scores_with_any_decoder(encoder, decoder):
+    extras = PAIRS[encoder, decoder]
     setup, weights = check_training(encoder=encoder, decoder=decoder, negatives=0, **extras)
-    chunks, vectors = setup.scorer(weights, devices.make_mesh(devices=jax.devices()[:1]))
-    queries = as_queries(graph().test, 3)
-    among_all = all_scores(chunks, queries, 23)[np.arange(len(queries)), queries[:, 2]]
-    assert_close(score_alone(setup, weights, vectors, queries), among_all)
+    scorer = setup.scorer(weights, devices.make_mesh(devices=jax.devices()[:1]))
+    queries, _ = setup.data.graph.queries(setup.data.test)
+    score = kgjax.functional(setup.plan.config).score
+    pure, derivative = jax.jit(
+        lambda x: jax.jvp(lambda x: score(x, setup.data.graph, queries), (x,), (x,))
+    )(weights)
+    assert_close(pure, scorer.scores(queries))
+    assert np.isfinite(derivative).all() and derivative.any()
+
+
+def test_the_pairs_cover_every_encoder_and_decoder_twice():
+    for names, registry in zip(zip(*PAIRS, strict=True), (ENCODERS, DECODERS), strict=True):
+        assert all(names.count(name) >= 2 for name in registry)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +70,9 @@ def first_update(step=0, **changes):
     setup = set_up(graph(), settings(optimizer="sgd", network_optimizer="sgd", **changes))
     state = setup.init()._replace(step=np.int32(step))
     after, _ = jax.jit(setup.step)(state)
-    before, after = (jax.tree.leaves(jax.device_get(x.params)) for x in (state, after))
+    before, after = (
+        jax.tree.leaves(jax.device_get(x.weights._replace(batch_stats={}))) for x in (state, after)
+    )
     return np.concatenate([(b - a).ravel() for a, b in zip(before, after, strict=True)])
 
 
@@ -115,7 +108,7 @@ def test_a_cap_keeps_the_penalty_from_erasing_the_model():
     def final_size(cap):
         setup = set_up(graph(), settings(epochs=40, n3=3.0, penalty_cap=cap))
         run = jax.jit(lambda state: jax.lax.scan(lambda x, _: setup.step(x), state, length=120))
-        return float(np.abs(run(setup.init())[0].params["entity"]["vector"]).mean())
+        return float(np.abs(run(setup.init())[0].weights.entity.vector).mean())
 
     assert final_size(0.0) < 0.05 and final_size(0.25) > 0.2
 

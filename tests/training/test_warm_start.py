@@ -1,17 +1,19 @@
 import copy
 import shutil
 import signal
-import types
 
+import jax
 import numpy as np
 import pytest
 
 import kgjax
-from kgjax import api, events
+from kgjax import events
 from kgjax.errors import KgjaxError
 from kgjax.training import interrupts
+from kgjax.training.warm_start import WarmStart
+from tests import planted
 from tests.fixtures.make_format_1 import FOLDER
-from tests.support import LATENT_RGCN, assert_close, graph, settings
+from tests.support import LATENT_RGCN, NKGE_CONVE, assert_close, graph, set_up, settings
 
 STILL = {"learning_rate": 1e-9}
 FIRST = (graph().train[:, 1] == 0).sum()
@@ -30,8 +32,7 @@ def source(original, tmp_path):
 
 
 def tables(model):
-    weights = model.contents.members[0].weights
-    return weights["entity"]["vector"], weights["relation"]["vector"]
+    return model.params.entity.vector, model.params.relation.vector
 
 
 def test_embeddings_are_matched_by_label(source):
@@ -99,10 +100,48 @@ def test_a_run_resumes_without_its_source(source, tmp_path):
 def test_no_stage_of_the_source_is_applied_twice(target, stage):
     folder = FOLDER / "latent_rgcn"
     source = kgjax.load_model(folder)
-    _, weights, vectors = source.contents.members[0]
-    stages = {"embedding": weights["entity"]["vector"], **vectors["entity"]}
+    _, weights, vectors = source.embedding.members[0]
+    stages = {"embedding": weights.entity.vector, **vectors.entity._asdict()}
     assert len({table.tobytes() for table in stages.values()}) == 3
-    config = settings(init_from=str(folder), dim=source.config.dim, **target)
-    params = {x: {"vector": 0 * weights[x]["vector"][None]} for x in ("entity", "relation")}
-    api.warm_start_for(source.data, config, events.ignore)(types.SimpleNamespace(params=params))
-    assert_close(params["entity"]["vector"][0], stages[stage], 0)
+    assert_close(
+        started(source, source.data, dim=source.config.dim, **target).entity.vector,
+        stages[stage],
+        0,
+    )
+
+
+def started(source, data, **changes):
+    """What a warm start makes of weights that are all zero."""
+    config = settings(**changes)
+    shapes = jax.eval_shape(set_up(data, config).init).weights
+    weights = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
+    WarmStart(source.embedding, data, config)(weights)
+    return weights
+
+
+@pytest.mark.parametrize(
+    "name, changes", [("latent_rgcn", LATENT_RGCN), ("nkge_conve", NKGE_CONVE)]
+)
+def test_the_same_model_is_restored_whole(name, changes):
+    source = kgjax.load_model(FOLDER / name)
+    assert_close(started(source, source.data, **changes), source.params, 0)
+
+
+def test_only_the_parts_that_match_are_restored():
+    source = kgjax.load_model(FOLDER / "nkge_conve")
+    weights = started(source, source.data, encoder="rgcn", decoder="conve")
+    assert_close(weights.network["decoder"], source.params.network["decoder"], 0)
+    assert_close(weights.entity.bias, source.params.entity.bias, 0)
+    assert not any(x.any() for x in jax.tree.leaves(weights.network["encoder"]))
+
+
+def test_an_encoders_weights_for_each_relation_follow_its_label():
+    source = planted.build(planted.data(), encoder="rgcn")
+    data = copy.replace(
+        graph(), relations=["r2", "new", "r0"], valid=graph().valid[:0], test=graph().test[:0]
+    )
+    new = started(source, data, encoder="rgcn").network["encoder"]["diagonals_0"]
+    old = source.params.network["encoder"]["diagonals_0"]
+    # The relations, their inverses, and the self-edges.
+    assert_close(new[[0, 2, 3, 5, 6]], old[[2, 0, 5, 3, 6]], 0)
+    assert not new[[1, 4]].any()

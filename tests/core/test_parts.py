@@ -1,0 +1,195 @@
+"""A user's own parts, through the public names alone."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+import kgjax
+from kgjax import KgjaxError
+from kgjax.config import refuse_unread
+from kgjax.core import devices
+from kgjax.step_context import log
+from kgjax.training.loop import Trainer, best_of
+from kgjax.training.program import Program
+from tests.support import assert_close, graph, model_scores, set_up, settings
+
+FEATURES = jnp.asarray(np.random.RandomState(0).standard_normal((201, 8)), jnp.float32)
+
+
+class Featured(kgjax.Encoder):
+    feature_gain: float = kgjax.setting(0.5, "Weight of the features.", traced=True)
+
+    def encode(self, entities, relations, ids, edges, context):
+        log(context, "is_real", jnp.ones(len(ids)))
+        return entities + self.feature_gain * FEATURES[ids], 2 * relations
+
+
+class Squared(kgjax.Objective):
+    target_score: float = kgjax.setting(1.0, "The answer's score.", traced=True)
+
+    def loss(self, scores, context):
+        log(context, "target", self.target_score)
+        return (scores.positive - self.target_score) ** 2 + (
+            scores.negative**2 * scores.allowed
+        ).mean(1)
+
+
+class FromTheFirst(kgjax.Sampler):
+    pool: int = kgjax.setting(50, "Negatives come from this many entities.")
+
+    def sample(self, index, examples, context):
+        shape = len(examples.sources), self.negatives
+        ids = jax.random.randint(context.random_key("ids"), shape, -1, self.pool)
+        log(context, "pool", self.pool)
+        return kgjax.Negatives(ids)
+
+
+class Lion(kgjax.Optimizer):
+    lion_b1: float = kgjax.setting(0.9, "Lion's first decay.", traced=True)
+
+    def transformation(self, learning_rate):
+        return optax.lion(learning_rate, self.lion_b1)
+
+
+OWN = {"encoder": "featured", "objective": "squared", "sampler": "first", "optimizer": "lion"}
+
+
+@pytest.fixture(autouse=True)
+def registered(monkeypatch):
+    monkeypatch.setitem(kgjax.ENCODERS, "featured", Featured)
+    monkeypatch.setitem(kgjax.OBJECTIVES, "squared", Squared)
+    monkeypatch.setitem(kgjax.SAMPLERS, "first", FromTheFirst)
+    monkeypatch.setitem(kgjax.OPTIMIZERS, "lion", Lion)
+
+
+def test_each_vmapped_run_trains_logs_and_scores_with_its_own_values():
+    data, base = graph(201), settings(**OWN, learning_rate=0.01, batch_size=8, epochs=2)
+    runs = [base.replace(feature_gain=0.0), base.replace(target_score=3.0, lion_b1=0.5)]
+    for run, outcome in zip(runs, Trainer(data, runs).fit(), strict=True):
+        first, last = outcome.history
+        assert last["loss"] < first["loss"]
+        assert_close([last[x] for x in ("target", "pool", "is_real")], [run.target_score, 50, 1])
+        _, weights, vectors = best_of(run, data, [outcome]).members[0]
+        assert_close(vectors.entity.vector, weights.entity.vector + run.feature_gain * FEATURES)
+        assert_close(vectors.relation.vector, 2 * weights.relation.vector)
+
+
+def test_a_step_on_a_few_rows_gives_an_encoder_their_ids_and_skips_ids_that_are_none():
+    setup = set_up(graph(201), settings(**OWN, batch_size=8))
+    state = setup.init()
+    batch, (_, metrics) = jax.device_get(jax.jit(lambda x: (setup.batch(x), setup.step(x)))(state))
+    ids, x, (drawn,) = batch.view.ids, batch.examples, batch.negatives
+    assert len(ids) < 201 and not drawn.allowed.all()
+    scores = setup.scorer(jax.device_get(state.weights)).scores(
+        kgjax.Queries(ids[x.sources], x.relations)
+    )
+    counted = drawn.allowed & (drawn.entities != x.answers[:, None])
+    negative = np.take_along_axis(scores, ids[drawn.entities], 1) * counted
+    positive = scores[np.arange(16), ids[x.answers]]
+    assert_close(metrics["loss"], ((positive - 1) ** 2 + (negative**2).mean(1)).mean())
+
+
+def test_a_parts_settings_are_stored_and_read_only_with_that_part():
+    assert kgjax.Config(encoder="featured").to_dict()["feature_gain"] == 0.5
+    assert "feature_gain" not in kgjax.Config().to_dict()
+    with pytest.raises(KgjaxError, match=r"feature_gain=2\.0 would .* only with encoder=featured"):
+        refuse_unread([kgjax.Config(feature_gain=2)])
+
+
+def test_a_model_needs_the_code_of_its_network_as_it_was_and_no_other(monkeypatch, tmp_path):
+    setup = set_up(graph(), config := settings(**OWN, pool=9))
+    model = kgjax.Model(config, graph(), setup.scorer(jax.device_get(setup.init().weights)))
+    model.save(tmp_path)
+    for registry, name in ((kgjax.SAMPLERS, "first"), (kgjax.OPTIMIZERS, "lion")):
+        monkeypatch.delitem(registry, name)
+    assert_close(model_scores(kgjax.load_model(tmp_path)), model_scores(model), 0)
+
+    class Edited(Featured):
+        def encode(self, entities, relations, ids, edges, context):
+            return entities, relations
+
+    monkeypatch.setitem(kgjax.ENCODERS, "featured", Edited)
+    with pytest.raises(KgjaxError, match="encoder=featured has changed"):
+        kgjax.load_model(tmp_path)
+    monkeypatch.delitem(kgjax.ENCODERS, "featured")
+    with pytest.raises(KgjaxError, match=r"Unknown encoder 'featured'.*--import=FILE"):
+        kgjax.load_model(tmp_path)
+
+
+class ByRow(kgjax.Encoder):
+    @nn.compact
+    def __call__(self, embeddings, edges, context):
+        table = self.param("table", nn.initializers.zeros, (self.num_entities, self.dim))
+        return embeddings + table[: len(embeddings)]
+
+
+class Wider(kgjax.Encoder):
+    def __call__(self, embeddings, edges, context):
+        return jnp.tile(embeddings, (1, 2))
+
+
+class Averaged(kgjax.Objective):
+    def loss(self, scores, context):
+        return -scores.positive.mean()
+
+
+class Bare(kgjax.Sampler):
+    def sample(self, index, examples, context):
+        return examples.sources
+
+
+class Unset(kgjax.Objective):
+    unheard_of: float
+
+    def loss(self, scores, context):
+        return scores.positive
+
+
+@pytest.mark.parametrize(
+    "kind, part, message",
+    [
+        ("encoder", ByRow, "takes row i to be entity i"),
+        ("encoder", Wider, "of the shapes that it got"),
+        ("objective", Averaged, "a loss for each query"),
+        ("objective", Unset, "unheard_of has no value"),
+        ("sampler", Bare, "must give kgjax.Negatives"),
+    ],
+)
+def test_a_part_that_breaks_its_contract_is_refused(kind, part, message, monkeypatch):
+    monkeypatch.setitem(getattr(kgjax, f"{kind.upper()}S"), "wrong", part)
+    with pytest.raises(KgjaxError, match=message):
+        kgjax.train(graph(), settings(**{kind: "wrong"}))
+
+
+def test_a_setting_cannot_take_anothers_name_and_a_part_must_be_of_its_kind():
+    with pytest.raises(KgjaxError, match="write only `margin: float`"):
+
+        class Clash(kgjax.Objective):
+            margin: float = kgjax.setting(1.0, "Mine.")
+
+    with pytest.raises(KgjaxError, match="subclass of Optimizer"):
+        kgjax.OPTIMIZERS["adamw"] = optax.adamw
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rate: optax.adafactor(rate, min_dim_size_to_factor=2),
+        lambda rate: optax.noisy_sgd(rate, key=0),
+        lambda rate: optax.polyak_sgd(rate),
+        optax.adamw,
+    ],
+    ids=["factored", "random", "of the loss", "decaying"],
+)
+def test_any_optax_transformation_updates_whole_tables_and_can_be_stored(make, monkeypatch):
+    members = {"transformation": lambda self, rate: make(rate)}
+    monkeypatch.setitem(kgjax.OPTIMIZERS, "own", type("Own", (kgjax.Optimizer,), members))
+    setup = set_up(graph(201), run := settings(optimizer="own", batch_size=8))
+    program = Program(setup.plan, setup.index, 1, devices.make_mesh(1, jax.devices()[:1]))
+    before = program.to_host(program.init([run]))
+    after = program.to_host(program.advance(program.from_host(before), 2)[0])
+    assert all(np.isfinite(x).all() for x in jax.tree.leaves(after))
+    assert (after.weights.entity.vector != before.weights.entity.vector).any()
