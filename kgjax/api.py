@@ -161,7 +161,8 @@ def _completed(model: Model, folder: Path | None, progress: events.Progress) -> 
         from kgjax.ranker import fitting  # Numba is slow to import.
 
         checkpoints = functools.partial(folders.further_checkpoint, folder) if folder else None
-        scorer = fitting.reranked(model.embedding, model.data, model.config, checkpoints, progress)
+        trained = model.embedding, model.data, model.config
+        scorer = fitting.reranked(*trained, Config, checkpoints, progress)
         model = copy.replace(model, scorer=scorer)
     return model.calibrated()
 

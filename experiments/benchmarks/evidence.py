@@ -31,7 +31,8 @@ _WALKED_RELATIONS, _WALKED_SOURCES = 8, 256
 def groups(model: Model, tested: list[str]) -> Iterator[dict[str, Any]]:
     """Fits the network again on the same shortlists, blind to one group at a time."""
     with progress.Display() as show:
-        material = fitting.gather(model.embedding, model.data, model.config, None, show)
+        trained = model.embedding, model.data, model.config
+        training = fitting.training_set(*trained, kgjax.Config, None, show)
 
     def row(name: str, scorer: Scorer, splits: list[str]) -> dict[str, Any]:
         found: dict[str, Any] = {"features": name, "valid_mrr": None, "test_mrr": None}
@@ -42,11 +43,11 @@ def groups(model: Model, tested: list[str]) -> Iterator[dict[str, Any]]:
         output.note(str(found))
         return found
 
-    both = ["valid"] + ["test"] * bool(tested)
+    both = ["valid", "test"] if tested else ["valid"]
     yield row("no re-ranker", model.embedding, both)
     yield row("all", model.scorer, both)
     for group in FEATURE_GROUPS:
-        blind = fitting.fit(model.embedding, model.config, material, [group])
+        blind = fitting.fit_ranker(training, [group], model.config.seeds[0])
         yield row(f"without {group}", blind, both if group in tested else ["valid"])
 
 
@@ -56,22 +57,22 @@ def walking(evidence: Evidence) -> dict[str, Any]:
     SciPy multiplies the frontiers of all the sources at once. It neither bounds a frontier nor
     keeps paths simple.
     """
-    graph, rules = evidence.graph, evidence.counts.rules
-    sizes, nodes = np.diff(graph.starts), len(graph.signatures)
-    steps, owners = np.repeat(graph.steps, sizes), np.repeat(graph.owners, sizes)
+    index, rules = evidence.index, evidence.rules
+    sizes, nodes = np.diff(index.starts), len(index.signatures)
+    steps, owners = np.repeat(index.steps, sizes), np.repeat(index.owners, sizes)
     matrices = [
         scipy.sparse.csr_array(
-            (np.ones(own.sum(), "f4"), (owners[own], graph.members[own])), (nodes, nodes)
+            (np.ones(own.sum(), "f4"), (owners[own], index.members[own])), (nodes, nodes)
         )
-        for own in (steps == step for step in range(len(graph.inverses)))
+        for own in (steps == step for step in range(len(index.inverses)))
     ]
-    walk, totals = new_walk(graph), np.zeros((len(rules.paths), 4))
-    path_rules.count_from(graph, rules, walk, 0, np.zeros(0, np.int64), totals)
+    walk, totals = new_walk(index), np.zeros((len(rules.paths), 4))
+    path_rules.count_from(index, rules, walk, 0, np.zeros(0, np.int64), totals)
     seconds, count, random = np.zeros(2), 0, np.random.default_rng(0)
-    for relation in random.choice(steps[steps < graph.first_text_step], _WALKED_RELATIONS).tolist():
-        sources = random.permutation(graph.owners[graph.steps == relation])[:_WALKED_SOURCES]
+    for relation in random.choice(steps[steps < index.first_text_step], _WALKED_RELATIONS).tolist():
+        sources = random.permutation(index.owners[index.steps == relation])[:_WALKED_SOURCES]
         began = time.perf_counter()
-        path_rules.count_from(graph, rules, walk, relation, sources.astype(np.int64), totals)
+        path_rules.count_from(index, rules, walk, relation, sources.astype(np.int64), totals)
         middle = time.perf_counter()
         frontiers = [scipy.sparse.eye_array(nodes, dtype="f4", format="csr")[sources]]
         answers = frontiers[0] @ matrices[relation]

@@ -23,9 +23,9 @@ STAGES = {
     "reading": ("kgjax/data/load.py",),
     "validating": ("kgjax/training/validation.py",),
     "steps": ("kgjax/training/program.py",),
-    "counting paths": ("kgjax/ranker/counts.py", "kgjax/paths/text.py"),
+    "counting paths": ("kgjax/paths/rules.py", "kgjax/paths/text_links.py", "kgjax/ranker/ease.py"),
     "fitting the ranker": ("kgjax/ranker/network.py",),
-    "describing shortlists": ("kgjax/ranker/reranker.py", "kgjax/ranker/evidence.py"),
+    "describing shortlists": ("kgjax/ranker/scorer.py", "kgjax/ranker/evidence.py"),
     "ranking and calibrating": ("kgjax/evaluation/", "kgjax/calibration/"),
 }
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kgjax.answers.rows import Rows
-from kgjax.paths import text
+from kgjax.paths.adjacency import index_edges
 from kgjax.paths.reasons import Reason, Tracer
-from kgjax.paths.rules import DOUBT, Rules, mine
-from kgjax.ranker.counts import graph_of
+from kgjax.paths.rules import PSEUDO_COUNT, Rules, mine_rules
+from kgjax.paths.text_links import KIND_NAMES
 
 if TYPE_CHECKING:
     from kgjax.answers.model import Model
@@ -19,23 +19,20 @@ _SHOWN_PATHS, _SHOWN_TEXT_PATHS = 3, 2
 _MEANING = (
     "Beside each path: in training, how many candidates such paths reached, and how many were true "
     "(its support), from entities with a known answer; on a large graph, from a sample of them. "
-    f"Confidence is support / (reached + {DOUBT}). A rule through a fixed entity counts only the "
-    "paths through it."
+    f"Confidence is support / (reached + {PSEUDO_COUNT}). A rule through a fixed entity counts "
+    "only the paths through it."
 )
 _UNUSED = "This model has no re-ranker: the paths are evidence, and played no part in its scores."
 
 
 class Explainer:
-    """Uses the re-ranker's rules, or else mines those of each relation when it is first asked."""
+    """Uses the ranker's rules, or else mines those of each relation when it is first asked."""
 
     def __init__(self, model: Model) -> None:
-        self._data, self._config = model.data, model.config
-        self._entity, self._relation = model.graph.entities, model.graph.relations
-        self._counts = counts = model.ranker.evidence.counts if model.ranker else None
-        self._words = counts.text.words if counts else []
-        self._graph = (
-            model.ranker.evidence.graph if model.ranker else graph_of(model.graph, text.no_text())
-        )
+        self._graph, self._config = model.graph, model.config
+        self._evidence = model.ranker.evidence if model.ranker else None
+        self._index = self._evidence.index if self._evidence else index_edges(model.graph)
+        self._words = self._evidence.text.words if self._evidence else []
         self._rules = functools.cache(self._rules_of)
 
     def add_paths(self, rows: Rows, inverse: bool | None = None) -> None:
@@ -45,67 +42,65 @@ class Explainer:
           rows: triples, by label.
           inverse: whether they answer head queries, or tail queries; None if they stand alone.
         """
-        asked = collections.defaultdict(list)
+        graph, asked = self._graph, collections.defaultdict(list)
         for i, row in enumerate(rows):
             if row["score"] is not None:
-                head, tail = self._entity.id(row["head"]), self._entity.id(row["tail"])
-                relation = self._relation.id(row["relation"])
+                head, tail = graph.entities.id(row["head"]), graph.entities.id(row["tail"])
+                relation = graph.relations.id(row["relation"])
                 if inverse is not True:
-                    asked[head, relation].append((i, tail))
+                    asked[head, relation, False].append((i, tail))
                 if inverse is not False:
-                    asked[tail, relation + len(self._data.relations)].append((i, head))
-        tracer = Tracer(self._graph)
-        found: list[list[tuple[Reason, int]]] = [[] for _ in rows]
-        for (source, relation), wanted in asked.items():
-            is_inverse, kind = divmod(relation, len(self._data.relations))
+                    asked[tail, relation, True].append((i, head))
+        tracer = Tracer(self._index)
+        found: list[list[tuple[Reason, bool]]] = [[] for _ in rows]
+        for (source, relation, is_inverse), wanted in asked.items():
+            step = graph.inverse(relation) if is_inverse else relation
             targets, places = np.unique([target for _, target in wanted], return_inverse=True)
-            by_rules = tracer.by_rules(self._rules(kind), source, relation, targets)
+            by_rules = tracer.by_rules(self._rules(relation), source, step, targets)
             for (i, target), place in zip(wanted, places, strict=True):
                 reasons = by_rules[place]
                 if inverse is not None or not is_inverse:
-                    reasons = reasons + tracer.by_peers(source, relation, target)
+                    reasons = reasons + tracer.by_peers(source, step, target)
                 found[i] += [(x, is_inverse) for x in reasons]
         for i, row in enumerate(rows):
             row["paths"], row["text_paths"] = self._strongest(found[i])
         rows.columns += ["paths", "text_paths"]
-        rows.notes += [_MEANING] + [_UNUSED] * (self._counts is None)
+        rows.notes += [_MEANING] if self._evidence else [_MEANING, _UNUSED]
 
     def _rules_of(self, relation: int) -> Rules:
-        if self._counts is not None:
-            return self._counts.rules
-        train, config = self._data.train, self._config
-        return mine(self._graph, train, config.path_length, config.path_rules, relation)
+        if self._evidence:
+            return self._evidence.rules
+        longest, most = self._config.path_length, self._config.path_rules
+        return mine_rules(self._index, self._graph.triples, longest, most, only=relation)
 
-    def _strongest(self, reasons: list[tuple[Reason, int]]) -> list[list[dict[str, Any]]]:
+    def _strongest(self, reasons: list[tuple[Reason, bool]]) -> list[list[dict[str, Any]]]:
         """Of the graph alone, and with text links. Of the paths through the same nodes, one.
 
         A rule with a single case behind it is shown only for want of others.
         """
         shown: list[dict[tuple[int, ...], dict[str, Any]]] = [{}, {}]
-        for reason, is_inverse in sorted(
-            reasons, key=lambda x: (x[0].support < 2, -x[0].confidence)
-        ):
-            has_text = max(reason.steps) >= self._graph.first_text_step
+        reasons = sorted(reasons, key=lambda x: (x[0].support < 2, -x[0].confidence))
+        for reason, is_inverse in reasons:
+            has_text = max(reason.steps) >= self._index.first_text_step
             if len(shown[has_text]) < (_SHOWN_TEXT_PATHS if has_text else _SHOWN_PATHS):
-                reason = reason.reversed(self._graph) if is_inverse else reason
+                reason = reason.reversed(self._index) if is_inverse else reason
                 if reason.nodes not in shown[has_text]:
                     shown[has_text][reason.nodes] = self._spelled(reason, has_text)
         return [sorted(x.values(), key=lambda path: -path["confidence"]) for x in shown]
 
     def _spelled(self, reason: Reason, has_text: bool) -> dict[str, Any]:
-        data, parts, triples = self._data, [self._name(reason.nodes[0])], []
+        entities, relations = self._graph.entities.labels, self._graph.relations
+        parts, triples = [self._name(reason.nodes[0])], []
         for before, step, after in zip(reason.nodes, reason.steps, reason.nodes[1:], strict=False):
-            inverse = int(self._graph.inverses[step])
-            kind, ends = (step, (before, after)) if step < inverse else (inverse, (after, before))
-            if kind < len(data.relations):
-                name = data.relation_names[kind] or data.relations[kind]
+            forward = min(step, int(self._index.inverses[step]))
+            if forward < self._index.first_text_step:
+                name = relations.names[forward] or relations.labels[forward]
             else:
-                name = f"[{text.KIND_NAMES[kind - self._graph.first_text_step]}]"
-            parts += [f"-{name}->" if step < inverse else f"<-{name}-", self._name(after)]
+                name = f"[{KIND_NAMES[forward - self._index.first_text_step]}]"
+            parts += [f"-{name}->" if step == forward else f"<-{name}-", self._name(after)]
             if not has_text:
-                triples.append(
-                    [data.entities[ends[0]], data.relations[kind], data.entities[ends[1]]]
-                )
+                head, tail = (before, after) if step == forward else (after, before)
+                triples.append([entities[head], relations.labels[forward], entities[tail]])
         return {
             "path": " ".join(parts),
             "confidence": reason.confidence,
@@ -115,6 +110,7 @@ class Explainer:
         } | ({} if has_text else {"triples": triples})
 
     def _name(self, node: int) -> str:
-        if node >= len(self._data.entities):
-            return f'"{self._words[node - len(self._data.entities)]}"'
-        return self._data.entity_names[node] or self._data.entities[node]
+        entities = self._graph.entities
+        if node >= len(entities):
+            return f'"{self._words[node - len(entities)]}"'
+        return entities.names[node] or entities.labels[node]

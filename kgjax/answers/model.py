@@ -34,7 +34,7 @@ from kgjax.runs import model_file, workdir
 
 if TYPE_CHECKING:
     from kgjax.answers.explanation import Explainer
-    from kgjax.ranker.reranker import Ranker
+    from kgjax.ranker.scorer import Ranker
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -327,7 +327,7 @@ class Model:
         data, memory = self.data, self.embedding.memory
         is_read = np.zeros(len(self.entities), bool) if memory is None else memory.kinds.any(1)
         if self.ranker is not None:
-            is_read[self.ranker.evidence.counts.text.triples[:, 0]] = True
+            is_read[self.ranker.evidence.text.triples[:, 0]] = True
         entities = self.graph.roles.degrees == 0
         for i in np.flatnonzero(entities & is_read):
             entities[i] = not (data.entity_names[i] or data.entity_descriptions[i])

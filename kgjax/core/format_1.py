@@ -6,8 +6,34 @@ Each function returns what is already in format 2 as it is. No array's values ch
 from typing import Any
 
 import jax
+import numpy as np
 
 type Archive = tuple[dict[str, Any], Any]
+
+
+# What every re-ranker read, in order: blocks of features, and the fields of each. This is frozen.
+_GRAPH_FEATURES = (
+    ("one_step", "best"),
+    (
+        "paths text_paths",
+        "best second third sum repeated own_best own_sum walk_best walk_sum "
+        "two_steps three_steps longer",
+    ),
+    ("peers text_peers", "best second third sum squares similar_best similar_sum"),
+    ("ease", "sum source answers pair"),
+    ("like_answers text_like_answers", "best second third sum typical typical_share"),
+    ("neighbours text_neighbours", "links shared shared_rare same_edges"),
+    ("mentions", "in_source_opening in_source of_source_opening of_source"),
+    ("name_words opening_words later_words", "in_name in_opening in_later"),
+    ("words", "name_found name_weight description_weight"),
+    ("candidate", "degree relations as_answer as_source is_source"),
+    ("role_fit", "best mean worst"),
+    ("source", "degree answers"),
+)
+_MODEL_FEATURES = (
+    ("score", "candidate answers rank"),
+    ("cosine", "source answers_best answers_mean sources_best sources_mean"),
+)
 
 
 def model(arrays: dict[str, Any], document: Any) -> Archive:
@@ -25,8 +51,7 @@ def model(arrays: dict[str, Any], document: Any) -> Archive:
         if "memory" in own:
             derived["models"][str(i)]["memory"] = own["memory"]
     if "reranker" in arrays:
-        derived["ranker"] = arrays["reranker"].pop("counts")
-        weights["ranker"] = arrays["reranker"]
+        weights["ranker"], derived["ranker"] = _ranker(arrays["reranker"], len(advisers))
     calibrations = arrays.get("probabilities", {})
     return (
         {
@@ -37,6 +62,30 @@ def model(arrays: dict[str, Any], document: Any) -> Archive:
         },
         {"graph": document["data"], "models": [document["config"], *advisers], "code": {}},
     )
+
+
+def _ranker(arrays: dict[str, Any], advisers: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Format 1 named neither a re-ranker's features nor its layers."""
+    table = list(_GRAPH_FEATURES)
+    for owner in ("model", *(f"auxiliary_{i + 1}" for i in range(advisers))):
+        table += [(f"{owner}.{block}", fields) for block, fields in _MODEL_FEATURES]
+    names = [f"{x}.{y}" for blocks, fields in table for x in blocks.split() for y in fields.split()]
+    network, counts = arrays["weights"], arrays["counts"]
+    params = network.pop("params")
+    layers = {
+        "first_kernel": params["Dense_0"]["kernel"],
+        "first_bias": params["Dense_0"]["bias"],
+        "fold_bias": params["Embed_1"]["embedding"],
+        "second_kernel": params["Dense_1"]["kernel"],
+        "second_bias": params["Dense_1"]["bias"],
+        "output": params["output"],
+        "relation_first_bias": params["Embed_0"]["embedding"],
+        "relation_second_bias": params["Embed_2"]["embedding"],
+        "relation_output": params["Embed_3"]["embedding"],
+    }
+    features = np.frombuffer(" ".join(names).encode(), np.uint8)
+    counts["ease"] = counts.pop("alike")
+    return network | {"layers": layers, "features": features, "fitted": arrays["fitted"]}, counts
 
 
 def checkpoint(arrays: dict[str, Any], document: Any) -> Archive:

@@ -78,6 +78,13 @@ class EmbeddingScorer(Scorer):
         """Of the members."""
         return tuple(member.seed for member in self.members)
 
+    @functools.cached_property
+    def unit_vectors(self) -> np.ndarray:
+        """A row for each entity. The product of two rows is the mean of the seeds' cosines."""
+        tables = [x.vectors.entity.vector for x in self.members]
+        units = [x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-20) for x in tables]
+        return np.hstack(units, dtype=np.float32) / np.float32(len(units) ** 0.5)
+
     def member(self, seed: int) -> EmbeddingScorer:
         """The scorer of one seed."""
         if seed not in self.seeds:

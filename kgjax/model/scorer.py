@@ -39,6 +39,8 @@ class Scorer(abc.ABC):
     """
 
     graph: Graph
+    # The validation triples that it was fitted on, if any. They cannot measure it.
+    fitted: np.ndarray | None = None
 
     @abc.abstractmethod
     def chunks(self, queries: Queries) -> Iterator[Chunk]:
@@ -47,11 +49,6 @@ class Scorer(abc.ABC):
     @abc.abstractmethod
     def on(self, graph: Graph) -> Scorer:
         """The same weights on another graph, whose entities and relations are matched by label."""
-
-    @property
-    def fitted(self) -> np.ndarray | None:
-        """The validation triples that it was fitted on, if any. They cannot measure it."""
-        return None
 
     def scores(self, queries: Queries) -> np.ndarray:
         """All the (queries, entities) scores, with -inf for a candidate that is not allowed."""

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kgjax.graph.queries import as_queries
-from kgjax.paths.kernels import kernel, whole
-from kgjax.paths.text import KINDS, Text
+from kgjax.graph.graph import Graph
+from kgjax.graph.queries import as_queries, inverse
+from kgjax.paths.kernels import int64, kernel
+from kgjax.paths.text_links import KINDS, NO_TEXT, TextLinks
 
 
-class Graph(NamedTuple):
+class Adjacency(NamedTuple):
     """Edges sorted by node, step and member. Nodes are the entities, and then the words."""
 
     entities: int
@@ -29,15 +30,12 @@ class Graph(NamedTuple):
     twins: np.ndarray  # (edges,) the group that holds the same edge, walked backwards
 
 
-def build_graph(train: np.ndarray, entities: int, relations: int, text: Text) -> Graph:
-    """Indexes training triples and text links, each in both directions."""
+def index_edges(graph: Graph, text: TextLinks = NO_TEXT) -> Adjacency:
+    """Indexes a graph's triples and text links, each in both directions."""
+    train, entities, relations = graph.triples, len(graph.entities), len(graph.relations)
     kinds, nodes = len(KINDS), entities + len(text.words)
-    inverses = np.concatenate(
-        [
-            np.roll(np.arange(2 * relations), relations),
-            2 * relations + np.roll(np.arange(2 * kinds), kinds),
-        ]
-    )
+    text_inverses = 2 * relations + inverse(np.arange(2 * kinds), kinds)
+    inverses = np.concatenate([graph.inverse(np.arange(2 * relations)), text_inverses])
     links = as_queries(text.triples, kinds) + np.array([0, 2 * relations, 0], np.int32)
     sources, steps, members = np.concatenate([as_queries(train, relations), links]).T
     keys = sources.astype(np.int64) * len(inverses) + steps
@@ -55,7 +53,7 @@ def build_graph(train: np.ndarray, entities: int, relations: int, text: Text) ->
     signatures = np.zeros(nodes, np.int64)
     np.bitwise_or.at(signatures, owners, 1 << (group_steps & 63))
     node_keys = np.arange(nodes + 1) * len(inverses)
-    return Graph(
+    return Adjacency(
         entities=entities,
         first_text_step=2 * relations,
         inverses=inverses.astype(np.int32),
@@ -71,34 +69,40 @@ def build_graph(train: np.ndarray, entities: int, relations: int, text: Text) ->
 
 
 @kernel
-def group_range(graph: Graph, node: int, step: int) -> tuple[int, int]:
+def group_range(index: Adjacency, node: int, step: int) -> tuple[int, int]:
     """Where the edges of one step from one node start and end."""
-    if not (graph.signatures[node] >> (step & 63)) & 1:
+    if not (index.signatures[node] >> (step & 63)) & 1:
         return 0, 0
-    group = whole(graph.first_groups[node])
-    count = graph.first_groups[node + 1] - group
+    group = int64(index.first_groups[node])
+    count = index.first_groups[node + 1] - group
     while count > 1:
         half = count >> 1
-        group += half * (graph.steps[group + half] <= step)
+        group += half * (index.steps[group + half] <= step)
         count -= half
-    if graph.steps[group] != step:
+    if index.steps[group] != step:
         return 0, 0
-    return graph.starts[group], graph.starts[group + 1]
+    return index.starts[group], index.starts[group + 1]
 
 
 @kernel
-def edge_range(graph: Graph, node: int, of_text: bool) -> tuple[int, int]:
+def group_size(index: Adjacency, group: int) -> int:
+    """How many edges a group has."""
+    return index.starts[group + 1] - index.starts[group]
+
+
+@kernel
+def edge_range(index: Adjacency, node: int, text: bool) -> tuple[int, int]:
     """Where a node's text links, or else its triples, start and end."""
-    middle = graph.starts[graph.first_text_groups[node]]
-    if of_text:
-        return middle, graph.starts[graph.first_groups[node + 1]]
-    return graph.starts[graph.first_groups[node]], middle
+    middle = index.starts[index.first_text_groups[node]]
+    if text:
+        return middle, index.starts[index.first_groups[node + 1]]
+    return index.starts[index.first_groups[node]], middle
 
 
 @kernel
 def spread(start: int, end: int, most: int, salt: int) -> range:
     """At most `most` evenly spaced positions of a range. `salt` chooses which."""
     if end - start <= most:
-        return range(whole(start), whole(end), 1)
+        return range(int64(start), int64(end), 1)
     stride = (end - start + most - 1) // most
-    return range(start + salt % stride, whole(end), stride)
+    return range(start + salt % stride, int64(end), stride)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kgjax.core.pairs import expand_ranges
-from kgjax.paths.adjacency import Graph
+from kgjax.paths.adjacency import Adjacency
 
 _MOST_MEETINGS = 4
 
@@ -19,17 +19,17 @@ class _Walks(NamedTuple):
     keys: np.ndarray  # (n,) the triple, and the node reached
     nodes: np.ndarray  # (n, length + 1)
     steps: np.ndarray  # (n, length)
-    log_chances: np.ndarray  # (n, 2) of following these steps to here, and of following them back
+    log_probabilities: np.ndarray  # (n, 2) of following these steps to here, and back
 
 
-def _mixed(rows: np.ndarray) -> np.ndarray:
+def _hashed(rows: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each row."""
     factors = np.random.RandomState(0).randint(2**62, size=rows.shape[1], dtype=np.int64) | 1
     return np.asarray((rows + np.int64(1)) @ factors)
 
 
 def _walks(
-    graph: Graph, origins: np.ndarray, longest: int, count: int, rng: np.random.Generator
+    index: Adjacency, origins: np.ndarray, longest: int, count: int, rng: np.random.Generator
 ) -> list[_Walks]:
     """Of each length from 0. A walk picks one of its node's groups, and then a member."""
     triples = np.arange(len(origins))
@@ -41,38 +41,38 @@ def _walks(
         tries = -(-count // np.bincount(triples)[triples])
         parents = np.repeat(np.arange(len(triples)), tries)
         here = last.nodes[parents, -1]
-        groups = rng.integers(graph.first_groups[here], graph.first_groups[here + 1])
-        edges = rng.integers(graph.starts[groups], graph.starts[groups + 1])
+        groups = rng.integers(index.first_groups[here], index.first_groups[here + 1])
+        edges = rng.integers(index.starts[groups], index.starts[groups + 1])
         _, chosen = np.unique(parents << 32 | edges, return_index=True)
-        there = graph.members[edges[chosen]]
+        there = index.members[edges[chosen]]
         keys = triples[parents[chosen]] << 32 | there
         is_new = (last.nodes[parents[chosen]] != there[:, None]).all(1)
         order = np.flatnonzero(is_new)[np.argsort(keys[is_new], kind="stable")]
         parents, groups, edges = (x[chosen[order]] for x in (parents, groups, edges))
-        both = np.stack([groups, graph.twins[edges]], 1)
-        sizes = graph.starts[both + 1] - graph.starts[both]
+        both = np.stack([groups, index.twins[edges]], 1)
+        sizes = index.starts[both + 1] - index.starts[both]
         found.append(
             _Walks(
                 keys[order],
                 np.column_stack([last.nodes[parents], there[order]]),
-                np.column_stack([last.steps[parents], graph.steps[groups]]),
-                last.log_chances[parents] - np.log(sizes, dtype="f4"),
+                np.column_stack([last.steps[parents], index.steps[groups]]),
+                last.log_probabilities[parents] - np.log(sizes, dtype="f4"),
             )
         )
     return found
 
 
 def discover(
-    graph: Graph, triples: np.ndarray, longest: int, walks: int, most: int
+    index: Adjacency, triples: np.ndarray, longest: int, walks: int, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best paths from head to tail of one relation's `triples`, and from tail to head.
 
     Each is up to `most` rows of `longest` steps, padded with -1. A path's merit sums, over the
-    triples that it joins, the root of the chance that following it arrives at the other end.
+    triples that it joins, the root of the probability that following it arrives at the other end.
     """
     rng = np.random.default_rng(triples[0, 1])
-    outward = _walks(graph, triples[:, 0], -(-longest // 2), walks, rng)
-    inward = _walks(graph, triples[:, 2], longest // 2, walks, rng)
+    outward = _walks(index, triples[:, 0], -(-longest // 2), walks, rng)
+    inward = _walks(index, triples[:, 2], longest // 2, walks, rng)
     paths, merits = [], []
     for length in range(1, longest + 1):
         out, back = outward[-(-length // 2)], inward[length // 2]
@@ -80,15 +80,15 @@ def discover(
         left, right = expand_ranges(starts, np.minimum(ends, starts + _MOST_MEETINGS))
         simple = (out.nodes[left, :-1, None] != back.nodes[right, None, :-1]).all((1, 2))
         left, right = left[simple], right[simple]
-        steps = np.hstack([out.steps[left], graph.inverses[back.steps[right, ::-1]]])
-        kinds = _mixed(steps)
-        _, once = np.unique(kinds + (out.keys[left] >> 32), return_index=True)
-        _, first, kind, support = np.unique(kinds[once], True, True, True)
-        roots = np.exp((out.log_chances[left[once]] + back.log_chances[right[once], ::-1]) / 2)
-        merit = np.stack([np.bincount(kind, x, len(first)) for x in roots.T], 1)
+        steps = np.hstack([out.steps[left], index.inverses[back.steps[right, ::-1]]])
+        hashes = _hashed(steps)
+        _, once = np.unique(hashes + (out.keys[left] >> 32), return_index=True)
+        _, first, path, support = np.unique(hashes[once], True, True, True)
+        logs = out.log_probabilities[left[once]] + back.log_probabilities[right[once], ::-1]
+        merit = np.stack([np.bincount(path, x, len(first)) for x in np.exp(logs / 2).T], 1)
         kept = (support > 1) | (length <= 2)
         steps = steps[once[first[kept]]]
-        both = np.stack([steps, graph.inverses[steps[:, ::-1]]])
+        both = np.stack([steps, index.inverses[steps[:, ::-1]]])
         paths.append(np.pad(both, [(0, 0), (0, 0), (0, longest - length)], constant_values=-1))
         # Short paths cost little to follow.
         merits.append(merit[kept] * (2 if length <= 2 else 1))

@@ -17,7 +17,7 @@ from numba.core import caching, serialize
 from kgjax.core import compilation
 
 # Widens an integer, so that a kernel is compiled once for every integer that it is given.
-whole = cast(Callable[[Any], int], np.int64)
+int64 = cast(Callable[[Any], int], np.int64)
 
 _THREADS = min(os.process_cpu_count() or 1, 16)
 # Numba notices a change only in a kernel's own file, not in those of the kernels that it calls.

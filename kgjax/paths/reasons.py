@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kgjax.paths.adjacency import Graph, edge_range, group_range, spread
-from kgjax.paths.kernels import kernel, whole
-from kgjax.paths.rules import DOUBT, Rules, advance
+from kgjax.paths.adjacency import Adjacency, edge_range, group_range, spread
+from kgjax.paths.kernels import int64, kernel
+from kgjax.paths.rules import MOST_EDGES, MOST_PEERS, PSEUDO_COUNT, Rules, advance
 from kgjax.paths.walks import Walk, begin, new_walk
-from kgjax.ranker.reach import MOST_EDGES, MOST_PEERS
 
 
 class Reason(NamedTuple):
@@ -29,22 +28,22 @@ class Reason(NamedTuple):
     @property
     def confidence(self) -> float:
         """As `Rules.confidence`."""
-        return self.support / (self.reached + DOUBT)
+        return self.support / (self.reached + PSEUDO_COUNT)
 
-    def reversed(self, graph: Graph) -> Reason:
+    def reversed(self, index: Adjacency) -> Reason:
         """The same path, from its other end."""
-        steps = tuple(graph.inverses[list(self.steps[::-1])].tolist())
+        steps = tuple(index.inverses[list(self.steps[::-1])].tolist())
         return self._replace(nodes=self.nodes[::-1], steps=steps)
 
 
 @kernel
 def _trace(
-    graph: Graph, rules: Rules, walk: Walk, source: int, relation: int, out: np.ndarray
+    index: Adjacency, rules: Rules, walk: Walk, source: int, relation: int, out: np.ndarray
 ) -> None:
     """For each target, marked in `walk.places`, and each rule: the nodes of one path."""
     first, last = rules.starts[relation], rules.starts[relation + 1]
     begin(walk, source)
-    rule = advance(graph, rules, walk, first, last)
+    rule = advance(index, rules, walk, first, last)
     while rule < last:
         length = rules.lengths[rule]
         for path in range(walk.counts[length] if rules.support[rule] else 0):
@@ -52,37 +51,37 @@ def _trace(
             for level in range(length if target >= 0 else -1, -1, -1):
                 out[target, rule - first, level] = walk.nodes[level, place]
                 place = walk.parents[level, place]
-        rule = advance(graph, rules, walk, rule + 1, last)
+        rule = advance(index, rules, walk, rule + 1, last)
 
 
 @kernel
-def _best_fixed(graph: Graph, source: int, relation: int, target: int) -> tuple[int, int, int, int]:
+def _best_fixed(index: Adjacency, source: int, relation: int, target: int) -> tuple[int, ...]:
     """The source's edge whose peers most often have this answer: its twin, their votes, their
     number, and one of them."""
     best, found = 0.0, (0, 0, 0, 0)
-    first, last = edge_range(graph, source, False)
+    first, last = edge_range(index, source, False)
     for edge in spread(first, last, MOST_EDGES, relation):
-        group, fixed = whole(graph.twins[edge]), graph.members[edge]
+        group, fixed = int64(index.twins[edge]), index.members[edge]
         votes = voters = witness = 0
-        for place in spread(graph.starts[group], graph.starts[group + 1], MOST_PEERS, source):
-            peer = whole(graph.members[place])
-            start, end = group_range(graph, peer, relation)
+        for place in spread(index.starts[group], index.starts[group + 1], MOST_PEERS, source):
+            peer = int64(index.members[place])
+            start, end = group_range(index, peer, relation)
             if end > start and peer != source and peer != fixed and peer != target:
                 voters += 1
-                answer = start + np.searchsorted(graph.members[start:end], target)
-                if answer < end and graph.members[answer] == target:
+                answer = start + np.searchsorted(index.members[start:end], target)
+                if answer < end and index.members[answer] == target:
                     votes, witness = votes + 1, peer
         is_simple = fixed != source and fixed != target and source != target
-        if is_simple and votes / (voters + DOUBT) > best:
-            best, found = votes / (voters + DOUBT), (group, votes, voters, witness)
+        if is_simple and votes / (voters + PSEUDO_COUNT) > best:
+            best, found = votes / (voters + PSEUDO_COUNT), (group, votes, voters, witness)
     return found
 
 
 class Tracer:
     """Finds reasons on one graph, from one thread."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph, self._walk = graph, new_walk(graph)
+    def __init__(self, index: Adjacency) -> None:
+        self._index, self._walk = index, new_walk(index)
 
     def by_rules(
         self, rules: Rules, source: int, relation: int, targets: np.ndarray
@@ -91,7 +90,7 @@ class Tracer:
         first, last = rules.starts[relation : relation + 2]
         out = np.full((len(targets), last - first, rules.paths.shape[1] + 1), -1, np.int32)
         self._walk.places[targets] = 1 + np.arange(len(targets))
-        _trace(self._graph, rules, self._walk, source, relation, out)
+        _trace(self._index, rules, self._walk, source, relation, out)
         self._walk.places[targets] = 0
         reasons: list[list[Reason]] = [[] for _ in targets]
         for target, rule in np.argwhere(out[..., 0] >= 0).tolist():
@@ -103,13 +102,14 @@ class Tracer:
 
     def by_peers(self, source: int, relation: int, target: int) -> list[Reason]:
         """The best rule with a fixed entity, if there is one, seen from each end."""
-        inverse = int(self._graph.inverses[relation])
-        mirrored = [x.reversed(self._graph) for x in self._fixed(target, inverse, source)]
+        inverse = int(self._index.inverses[relation])
+        mirrored = [x.reversed(self._index) for x in self._fixed(target, inverse, source)]
         return self._fixed(source, relation, target) + mirrored
 
     def _fixed(self, source: int, relation: int, target: int) -> list[Reason]:
-        graph = self._graph
-        group, votes, voters, peer = _best_fixed(graph, source, relation, target)
-        fixed, step = int(graph.owners[group]), int(graph.steps[group])
-        steps = int(graph.inverses[step]), step, relation
-        return [Reason((source, fixed, peer, target), steps, votes, voters, fixed)] * (votes > 0)
+        index = self._index
+        group, votes, voters, peer = _best_fixed(index, source, relation, target)
+        fixed, step = int(index.owners[group]), int(index.steps[group])
+        steps = int(index.inverses[step]), step, relation
+        reason = Reason((source, fixed, peer, target), steps, votes, voters, fixed)
+        return [reason] if votes else []

@@ -7,13 +7,15 @@ import numpy as np
 
 from kgjax.core.pairs import places
 from kgjax.graph.queries import as_queries
-from kgjax.paths.adjacency import Graph
+from kgjax.paths.adjacency import Adjacency
 from kgjax.paths.discovery import discover
-from kgjax.paths.kernels import in_threads, kernel, whole
+from kgjax.paths.kernels import in_threads, int64, kernel
 from kgjax.paths.walks import Walk, begin, extend, gather_ends, mark_answers, new_walk
 
 # A rule is taken to have reached this many more pairs, all wrong, so that 2 of 2 is not certainty.
-DOUBT = 5
+PSEUDO_COUNT = 5
+# A rule with a fixed entity reads at most this many of the source's edges, and peers on each.
+MOST_EDGES, MOST_PEERS = 48, 96
 _LEAST_SUPPORT = 2
 _LEAST_CONFIDENCE = 1e-3
 # All relations share these numbers of triples to discover from, and of sources to count from.
@@ -34,15 +36,15 @@ class Rules(NamedTuple):
     has_text: np.ndarray  # (rules,) some step is a text link
     reached: np.ndarray  # (rules,) the pairs of a source and an entity that the path joins
     support: np.ndarray  # (rules,) those that the relation joins too
-    accuracy: np.ndarray  # (rules,) the chance that a random walk along the path ends at an answer
+    accuracy: np.ndarray  # (rules,) how often a random walk along the path ends at an answer
 
     @property
     def confidence(self) -> np.ndarray:
-        """The share of the pairs reached that the relation joins, with `DOUBT`."""
-        return np.asarray(self.support / (self.reached + DOUBT))
+        """The share of the pairs reached that the relation joins, with `PSEUDO_COUNT`."""
+        return np.asarray(self.support / (self.reached + PSEUDO_COUNT))
 
 
-def as_tree(graph: Graph, rows: np.ndarray) -> Rules:
+def _as_tree(index: Adjacency, rows: np.ndarray) -> Rules:
     """Uncounted rules for rows of a relation and its padded steps, and for all their beginnings."""
     width = rows.shape[1]
     beginnings = [np.where(np.arange(width) <= n, rows, -1) for n in range(1, width)]
@@ -51,10 +53,10 @@ def as_tree(graph: Graph, rows: np.ndarray) -> Rules:
     rows = rows[np.diff(rows, axis=0, prepend=-2).any(1)]
     paths = np.ascontiguousarray(rows[:, 1:])
     return Rules(
-        np.searchsorted(rows[:, 0], np.arange(graph.first_text_step + 1)),
+        np.searchsorted(rows[:, 0], np.arange(index.first_text_step + 1)),
         paths,
         (paths >= 0).sum(1, dtype=np.int32),
-        paths.max(1) >= graph.first_text_step,
+        paths.max(1) >= index.first_text_step,
         np.zeros(len(rows), np.int64),
         np.zeros(len(rows), np.int64),
         np.zeros(len(rows), np.float32),
@@ -62,11 +64,11 @@ def as_tree(graph: Graph, rows: np.ndarray) -> Rules:
 
 
 @kernel
-def advance(graph: Graph, rules: Rules, walk: Walk, rule: int, last: int) -> int:
+def advance(index: Adjacency, rules: Rules, walk: Walk, rule: int, last: int) -> int:
     """Follows the first rule from `rule` on that has any path, and returns it; or else `last`."""
     while rule < last:
         level = rules.lengths[rule]
-        if extend(graph, walk, level, rules.paths[rule, level - 1]):
+        if extend(index, walk, level, rules.paths[rule, level - 1]):
             break
         rule += 1
         while rule < last and rules.lengths[rule] > level:
@@ -76,23 +78,28 @@ def advance(graph: Graph, rules: Rules, walk: Walk, rule: int, last: int) -> int
 
 @kernel
 def count_from(
-    graph: Graph, rules: Rules, walk: Walk, relation: int, sources: np.ndarray, totals: np.ndarray
+    index: Adjacency,
+    rules: Rules,
+    walk: Walk,
+    relation: int,
+    sources: np.ndarray,
+    totals: np.ndarray,
 ) -> None:
-    """Adds to each rule's `totals`: ends, answers, and the chances of walking to either."""
+    """Adds to each rule's `totals`: ends, answers, and the probabilities of walking to either."""
     last = rules.starts[relation + 1]
     for source in sources:
         begin(walk, source)
-        mark_answers(graph, walk, source, relation, whole(1))
-        rule = advance(graph, rules, walk, rules.starts[relation], last)
+        mark_answers(index, walk, source, relation, int64(1))
+        rule = advance(index, rules, walk, rules.starts[relation], last)
         while rule < last:
-            ends, answers = gather_ends(walk, whole(rules.lengths[rule]))
+            ends, answers = gather_ends(walk, int64(rules.lengths[rule]))
             totals[rule, 0] += ends
             totals[rule, 1] += answers
             for i in range(ends):
                 totals[rule, 2] += walk.totals[i, 1]
                 totals[rule, 3] += walk.totals[i, 1] * walk.is_answer[walk.ends[i]]
-            rule = advance(graph, rules, walk, rule + 1, last)
-        mark_answers(graph, walk, source, relation, whole(0))
+            rule = advance(index, rules, walk, rule + 1, last)
+        mark_answers(index, walk, source, relation, int64(0))
 
 
 def _samples(triples: np.ndarray, total: int) -> Iterator[np.ndarray]:
@@ -105,16 +112,15 @@ def _samples(triples: np.ndarray, total: int) -> Iterator[np.ndarray]:
         yield triples[start : start + size]
 
 
-def count(graph: Graph, rules: Rules, train: np.ndarray, sources: int) -> Rules:
-    """`rules` with their counts on `graph`, whose triples are `train`, from about this many
-    `sources` in all."""
+def _counted(index: Adjacency, rules: Rules, train: np.ndarray, sources: int) -> Rules:
+    """`rules` with their counts on the indexed triples `train`, from about this many `sources`."""
     totals = np.zeros((len(rules.paths), 4))
 
     def of_relation(queries: np.ndarray) -> None:
         sources = np.unique(queries[:, 0]).astype(np.int64)
-        count_from(graph, rules, new_walk(graph), int(queries[0, 1]), sources, totals)
+        count_from(index, rules, new_walk(index), int(queries[0, 1]), sources, totals)
 
-    queries = as_queries(train, graph.first_text_step // 2)
+    queries = as_queries(train, index.first_text_step // 2)
     in_threads(of_relation, _samples(queries, sources))
     reached, support, walked, arrived = totals.T
     # A relation predicts itself perfectly, and says nothing of what is missing.
@@ -146,22 +152,21 @@ def _strongest(rules: Rules, most: int) -> Rules:
     return Rules(starts, *(x[is_needed] for x in columns))
 
 
-def mine(
-    graph: Graph, train: np.ndarray, longest: int, most: int, only: int | None = None
+def mine_rules(
+    index: Adjacency, train: np.ndarray, longest: int, most: int, only: int | None = None
 ) -> Rules:
     """Finds and counts up to `most` rules of up to `longest` steps, for each relation and its
     inverse, or `only` one of each."""
 
     def rows_of(triples: np.ndarray) -> np.ndarray:
         relation = triples[0, 1]
-        found = discover(graph, triples, longest, _WALKS, 2 * most)
-        relations = np.repeat([relation, graph.inverses[relation]], len(found[0]))
+        found = discover(index, triples, longest, _WALKS, 2 * most)
+        relations = np.repeat([relation, index.inverses[relation]], len(found[0]))
         return np.column_stack([relations, np.concatenate(found)])
 
     samples = [x for x in _samples(train, _DISCOVERED_FROM) if only in (None, x[0, 1])]
-    rules = as_tree(
-        graph, np.vstack([np.zeros((0, 1 + longest), int), *in_threads(rows_of, samples)])
-    )
+    rows = np.vstack([np.zeros((0, 1 + longest), int), *in_threads(rows_of, samples)])
+    rules = _as_tree(index, rows)
     for sources in (_SCREENED_ON, _COUNTED_FROM):
-        rules = _strongest(count(graph, rules, train, sources), most)
+        rules = _strongest(_counted(index, rules, train, sources), most)
     return rules

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kgjax.paths import LONGEST_PATH
-from kgjax.paths.adjacency import Graph, group_range, spread
+from kgjax.paths.adjacency import Adjacency, group_range, spread
 from kgjax.paths.kernels import kernel
 
 # A step extends at most this many paths, into at most this many; past that, an even sample.
@@ -22,17 +22,17 @@ class Walk(NamedTuple):
     counts: np.ndarray  # (levels,)
     nodes: np.ndarray  # (levels, paths) where each path ends
     parents: np.ndarray  # (levels, paths) its place in the level before
-    chances: np.ndarray  # (levels, paths) that a random walk along the steps takes it
+    probabilities: np.ndarray  # (levels, paths) that a random walk along the steps takes it
     ranges: np.ndarray  # (extended, 3) a parent, and its edges
     places: np.ndarray  # (nodes,) 1 + a node's place among `ends`; all 0 between calls
     ends: np.ndarray  # (paths,) the distinct ends of one level
-    totals: np.ndarray  # (paths, 2) each end's number of paths, and their total chance
+    totals: np.ndarray  # (paths, 2) each end's number of paths, and their total probability
     is_answer: np.ndarray  # (nodes,) of the query, in training
 
 
-def new_walk(graph: Graph) -> Walk:
+def new_walk(index: Adjacency) -> Walk:
     """An empty workspace."""
-    shape, nodes = (LONGEST_PATH + 1, MOST_PATHS), len(graph.signatures)
+    shape, nodes = (LONGEST_PATH + 1, MOST_PATHS), len(index.signatures)
     return Walk(
         np.zeros(LONGEST_PATH + 1, np.int64),
         np.zeros(shape, np.int32),
@@ -49,24 +49,24 @@ def new_walk(graph: Graph) -> Walk:
 @kernel
 def begin(walk: Walk, source: int) -> None:
     """Makes `source` the one path of no steps."""
-    walk.counts[0], walk.nodes[0, 0], walk.chances[0, 0] = 1, source, 1
+    walk.counts[0], walk.nodes[0, 0], walk.probabilities[0, 0] = 1, source, 1
 
 
 @kernel
-def mark_answers(graph: Graph, walk: Walk, source: int, relation: int, mark: int) -> None:
+def mark_answers(index: Adjacency, walk: Walk, source: int, relation: int, mark: int) -> None:
     """Sets `is_answer` to `mark` for the query's training answers."""
-    start, end = group_range(graph, source, relation)
+    start, end = group_range(index, source, relation)
     for edge in range(start, end):
-        walk.is_answer[graph.members[edge]] = mark
+        walk.is_answer[index.members[edge]] = mark
 
 
 @kernel
-def extend(graph: Graph, walk: Walk, level: int, step: int) -> int:
+def extend(index: Adjacency, walk: Walk, level: int, step: int) -> int:
     """Fills `level` by taking `step` from the level before, and returns its number of paths."""
     source, before = walk.nodes[0, 0], walk.counts[level - 1]
     groups = edges = tried = 0
     for parent in spread(0, before, len(walk.ranges), source):
-        start, end = group_range(graph, walk.nodes[level - 1, parent], step)
+        start, end = group_range(index, walk.nodes[level - 1, parent], step)
         walk.ranges[groups, 0], walk.ranges[groups, 1], walk.ranges[groups, 2] = parent, start, end
         groups += end > start
         edges += end - start
@@ -75,17 +75,17 @@ def extend(graph: Graph, walk: Walk, level: int, step: int) -> int:
     quota = most if edges <= most else most // groups
     for i in range(groups):
         parent, start, end = walk.ranges[i, 0], walk.ranges[i, 1], walk.ranges[i, 2]
-        chance = walk.chances[level - 1, parent] * before / (tried * (end - start))
-        first, place = count, parent
+        probability = walk.probabilities[level - 1, parent] * before / (tried * (end - start))
+        first = count
         for edge in spread(start, end, quota, source + i):
-            node, place, is_new = graph.members[edge], parent, True
+            node, place, is_new = index.members[edge], parent, True
             for earlier in range(level - 1, -1, -1):
                 is_new &= walk.nodes[earlier, place] != node
                 place = walk.parents[earlier, place]
             walk.nodes[level, count] = node
             count += is_new
         for path in range(first, count):
-            walk.parents[level, path], walk.chances[level, path] = parent, chance
+            walk.parents[level, path], walk.probabilities[level, path] = parent, probability
     walk.counts[level] = count
     return count
 
@@ -102,7 +102,7 @@ def gather_ends(walk: Walk, level: int) -> tuple[int, int]:
             walk.places[node] = count
             answers += walk.is_answer[node]
         walk.totals[walk.places[node] - 1, 0] += 1
-        walk.totals[walk.places[node] - 1, 1] += walk.chances[level, path]
+        walk.totals[walk.places[node] - 1, 1] += walk.probabilities[level, path]
     for i in range(count):
         walk.places[walk.ends[i]] = 0
     return count, answers

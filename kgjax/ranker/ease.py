@@ -10,7 +10,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from kgjax.paths.adjacency import Graph
+from kgjax.paths.adjacency import Adjacency
 from kgjax.paths.kernels import in_threads
 
 # The inverse is dense. A graph with more entities gets weights among its best-connected few.
@@ -21,37 +21,37 @@ _RIDGE, _RIDGE_GROWTH = 5.0, 4.0
 _RARITY, _TEXT_WEIGHT, _LINK_WEIGHT = 0.15, 0.7, 0.5
 
 
-class Alike(NamedTuple):
-    """A sparse (entities, entities) matrix, by rows."""
+class EaseWeights(NamedTuple):
+    """The weights, as a sparse (entities, entities) matrix by rows."""
 
     starts: np.ndarray
     peers: np.ndarray
     weights: np.ndarray
 
     @classmethod
-    def of(cls, matrix: scipy.sparse.csr_array) -> Alike:
+    def of(cls, matrix: scipy.sparse.csr_array) -> EaseWeights:
         """In the types that the kernels are compiled for."""
         return cls(
             matrix.indptr.astype("i4"), matrix.indices.astype("i4"), matrix.data.astype("f4")
         )
 
-    def transposed(self) -> Alike:
+    def transposed(self) -> EaseWeights:
         """For each entity, those that have it as a peer."""
         shape = (len(self.starts) - 1,) * 2
-        return Alike.of(scipy.sparse.csr_array(self[::-1], shape=shape).T.tocsr())
+        return EaseWeights.of(scipy.sparse.csr_array(self[::-1], shape=shape).T.tocsr())
 
 
-def _descriptions(graph: Graph, chosen: np.ndarray) -> scipy.sparse.csr_array:
+def _design_matrix(index: Adjacency, chosen: np.ndarray) -> scipy.sparse.csr_array:
     """A row for each entity: the groups that it is in, and its neighbours by any relation."""
-    nodes, sizes = len(graph.signatures), np.diff(graph.starts)
-    is_text = graph.steps >= graph.first_text_step
+    nodes, sizes = len(index.signatures), np.diff(index.starts)
+    is_text = index.steps >= index.first_text_step
     weights = sizes**-_RARITY * np.where(is_text, _TEXT_WEIGHT, 1) * (sizes > 1)
     groups = scipy.sparse.csc_array(
-        (np.repeat(weights.astype("f4"), sizes), graph.members, graph.starts), (nodes, len(sizes))
+        (np.repeat(weights.astype("f4"), sizes), index.members, index.starts), (nodes, len(sizes))
     )
     is_triple = ~np.repeat(is_text, sizes)
     everyone = np.arange(nodes)
-    ends = np.repeat(graph.owners, sizes), graph.members
+    ends = np.repeat(index.owners, sizes), index.members
     pairs = tuple(np.append(x[is_triple], everyone) for x in ends)
     links = scipy.sparse.csr_array((np.ones(len(pairs[0]), bool), pairs))
     links = links * (_LINK_WEIGHT * np.diff(links.indptr) ** -_RARITY).astype("f4")
@@ -60,13 +60,13 @@ def _descriptions(graph: Graph, chosen: np.ndarray) -> scipy.sparse.csr_array:
     return rows
 
 
-def fit_alike(graph: Graph) -> Alike:
+def fit_ease(index: Adjacency) -> EaseWeights:
     """Each entity's heaviest weights."""
-    chosen = np.arange(graph.entities)
-    if graph.entities > MOST_ENTITIES:
-        degrees = graph.starts[graph.first_text_groups] - graph.starts[graph.first_groups[:-1]]
+    chosen = np.arange(index.entities)
+    if index.entities > MOST_ENTITIES:
+        degrees = index.starts[index.first_text_groups] - index.starts[index.first_groups[:-1]]
         chosen = np.sort(np.argsort(-degrees, kind="stable")[:_FEW_ENTITIES])
-    rows, count = _descriptions(graph, chosen), len(chosen)
+    rows, count = _design_matrix(index, chosen), len(chosen)
     columns, kept = rows.T.tocsr(), min(_KEPT, count)
     blocks = [slice(x, min(x + _ROWS_AT_ONCE, count)) for x in range(0, count, _ROWS_AT_ONCE)]
     gram = np.empty((count, count), np.float32)
@@ -84,5 +84,7 @@ def fit_alike(graph: Graph) -> Alike:
         return np.take_along_axis(weights, peers, 1).ravel(), chosen[peers].ravel()
 
     weights, peers = map(np.concatenate, zip(*in_threads(heaviest, blocks), strict=True))
-    shape = (graph.entities,) * 2
-    return Alike.of(scipy.sparse.csr_array((weights, (np.repeat(chosen, kept), peers)), shape))
+    shape = (index.entities,) * 2
+    return EaseWeights.of(
+        scipy.sparse.csr_array((weights, (np.repeat(chosen, kept), peers)), shape)
+    )

@@ -1,29 +1,32 @@
-"""Fitting a re-ranker on top of a trained model, and judging whether it helps."""
+"""Fitting a ranker on top of a trained model, and judging whether it helps."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from kgjax import events
-from kgjax.config import Config
 from kgjax.core import devices
 from kgjax.core.settings import listed
 from kgjax.data.dataset import Dataset
 from kgjax.data.labelled import counted
 from kgjax.evaluation.division import divide, fixed_sample
 from kgjax.evaluation.metrics import metrics, rank_split
+from kgjax.graph.answers import KnownAnswers
+from kgjax.graph.queries import Queries, as_queries
 from kgjax.model.embedding import EmbeddingScorer
 from kgjax.model.scorer import Scorer
-from kgjax.paths import text
-from kgjax.ranker import folds, network
-from kgjax.ranker.counts import count_graph
-from kgjax.ranker.evidence import Base, Evidence, feature_groups
-from kgjax.ranker.examples import Collector
-from kgjax.ranker.reranker import Ranker
+from kgjax.ranker import folds
+from kgjax.ranker.evidence import Evidence, text_for
+from kgjax.ranker.feature_table import feature_group, feature_names
+from kgjax.ranker.network import LabelledLists, fit_network
+from kgjax.ranker.scorer import Ranker
 from kgjax.ranker.settings import Reranking
 from kgjax.training.loop import Trainer, best_of
+
+if TYPE_CHECKING:
+    from kgjax.config import Config
 
 # (fold, place among the models) -> a checkpoint's path.
 type Checkpoints = Callable[[int, int], Path]
@@ -31,141 +34,161 @@ type Checkpoints = Callable[[int, int], Path]
 # Every query is scored against all entities. On large graphs that bounds the triples asked.
 _MOST_SCORES, _FEWEST_TRIPLES, _MOST_TRIPLES = 2**32, 1000, 25_000
 _JUDGED_TRIPLES = 2000
-# An adviser is its preset, with these settings of the model's.
+# An auxiliary model is its preset, with these settings of the model's.
 _SHARED = ("epochs", "steps", "validate_every", "shard_table", "precision")
 
 
-class Material(NamedTuple):
-    """What a network is fitted from, and all else that a re-ranker needs."""
+class TrainingSet(NamedTuple):
+    """The lists to fit a network on, with the other fields of its `Ranker`."""
 
-    advisers: list[EmbeddingScorer]
+    lists: LabelledLists
+    models: list[EmbeddingScorer]
     evidence: Evidence
-    examples: network.Examples
     fitted: np.ndarray
-
-
-class _Division(NamedTuple):
-    """The validation triples to fit on, those to judge by, and how many folds to fit on too."""
-
-    fitted: np.ndarray
-    judged: np.ndarray
-    folds: int
 
 
 def reranked(
     model: EmbeddingScorer,
     data: Dataset,
     config: Config,
+    new_config: Callable[..., Config],
     checkpoints: Checkpoints | None,
     progress: events.Progress,
 ) -> Scorer:
-    """`model` with the re-ranker that the settings ask for; or else `model` itself.
+    """`model` with the ranker that `config` asks for; or else `model` itself.
 
     Args:
-      model: trained, with no re-ranker.
-      data: what it was trained on.
-      config: the settings.
+      model, data: a trained model, and what it was trained on.
+      new_config: makes an auxiliary model's settings, from keywords.
       checkpoints: gives the paths for the further models that this trains.
-      progress: is given notes.
     """
-    judged = _division(data, config).judged
+    settings = Reranking.of(config)
+    _, judged, _ = _divide_validation(data, settings)
 
     def declined(reason: str) -> Scorer:
         progress(events.Note(f"No re-ranker: {reason}."))
         return model
 
-    if config.rerank_if_better and not len(judged):
+    if settings.rerank_if_better and not len(judged):
         return declined("no validation triple can judge one. rerank_if_better=false fits it anyway")
-    material = gather(model, data, config, checkpoints, progress)
-    if not len(material.examples.labels):
+    training = training_set(model, data, config, new_config, checkpoints, progress)
+    if not len(training.lists.labels):
         return declined("there are too few triples to fit one on")
-    progress(events.Note(f"Re-ranker: fitting on {len(material.examples.labels):,} shortlists."))
-    candidate = fit(model, config, material, listed(config.rerank_without))
+    progress(events.Note(f"Re-ranker: fitting on {len(training.lists.labels):,} shortlists."))
+    ranker = fit_ranker(training, settings.hidden_groups, config.seeds[0])
     if not len(judged):
-        return candidate
+        return ranker
     judged = judged[fixed_sample(len(judged), min(_JUDGED_TRIPLES, _affordable(data)))]
-    before, after = (_mrr(x, data, judged) for x in (model, candidate))
+    before, after = (_mrr(x, data, judged) for x in (model, ranker))
     change = (
         f"it takes MRR from {before:.3f} to {after:.3f} on "
         f"{counted(len(judged), 'validation triple')} that it was not fitted on"
     )
-    if config.rerank_if_better and devices.all_reduce_max(after <= before)[0]:
+    if settings.rerank_if_better and devices.all_reduce_max(after <= before)[0]:
         return declined(change)
     progress(events.Note(f"Re-ranker: {change}."))
-    return candidate
+    return ranker
 
 
-def gather(
+def training_set(
     model: EmbeddingScorer,
     data: Dataset,
     config: Config,
+    new_config: Callable[..., Config],
     checkpoints: Checkpoints | None,
     progress: events.Progress,
-) -> Material:
+) -> TrainingSet:
     """Describes held-out triples: each fold of training, and perhaps half of validation."""
-    (fitted, _, count), most = _division(data, config), _affordable(data)
-    words = (
-        text.no_text() if "text" in listed(config.rerank_without) else text.read_text(data.graph)
-    )
-    shared = {name: getattr(config, name) for name in _SHARED}
-    advisers = [
-        Config(model=name, seeds=config.seeds[:1], **shared) for name in listed(config.rerank_with)
-    ]
+    settings, most = Reranking.of(config), _affordable(data)
+    fitted, _, count = _divide_validation(data, settings)
+    text = text_for(data.graph, settings)
+    shared = {name: getattr(config, name) for name in _SHARED} | {"seeds": config.seeds[:1]}
+    auxiliary = [new_config(model=name, **shared) for name in listed(settings.rerank_with)]
     # A fact's mirror images can take a fold beyond its size.
     most_of_fold = min(2 * folds.fold_size(data.train), most)
     triples = min(len(fitted), most) + count * most_of_fold
-    collector = Collector(2 * triples, min(config.shortlist, len(data.entities)), 1 + len(advisers))
+    size = min(settings.shortlist, len(data.entities))
+    collector = _Collector(2 * triples, size, 1 + len(auxiliary))
 
-    def trained(graph: Dataset, run: Config, fold: int, place: int) -> EmbeddingScorer:
+    def trained(own: Dataset, run: Config, fold: int, place: int) -> EmbeddingScorer:
         name = run.model if place else "the model"
-        where = f" without fold {fold} of {count}" * (fold > 0)
+        where = f" without fold {fold} of {count}" if fold else ""
         progress(events.Note(f"Re-ranker: training {name}{where}."))
-        trainer = Trainer(graph, [run])
-        outcomes = trainer.fit(checkpoints and checkpoints(fold, place))
-        return best_of(run, graph, outcomes)
+        return best_of(run, own, Trainer(own, [run]).fit(checkpoints and checkpoints(fold, place)))
 
-    def describe(
-        main: EmbeddingScorer, own: Dataset, held: np.ndarray, fold: int
-    ) -> tuple[list[EmbeddingScorer], Evidence]:
-        others = [trained(own, run, fold, i + 1) for i, run in enumerate(advisers)]
+    def collect(main: EmbeddingScorer, own: Dataset, held: np.ndarray, fold: int) -> TrainingSet:
+        models = [main, *(trained(own, run, fold, i) for i, run in enumerate(auxiliary, 1))]
         progress(events.Note("Re-ranker: counting paths."))
-        evidence = Evidence(
-            own.graph, count_graph(own.graph, words, Reranking.of(config)), config.shortlist
-        )
-        bases = list(map(Base.of, (main, *others)))
+        evidence = Evidence(own.graph, settings, text)
         if len(held):
-            # The network tells folds from validation only if it has seen both.
-            from_fold = fold > 0 and len(fitted) > 0
             asked = held[fixed_sample(len(held), most_of_fold if fold else most)]
-            collector.add(evidence, bases, asked, from_fold)
-        return others, evidence
+            # The network tells folds from validation only if it has seen both.
+            collector.add(evidence, models, asked, from_fold=fold > 0 and len(fitted) > 0)
+        return TrainingSet(collector.lists(), models, evidence, fitted)
 
     # A fold's model starts afresh, since the one that init_from names has seen the fold.
     again = config.unchecked(seeds=config.seeds[:1], init_from="")
     for fold, (rest, held) in enumerate(folds.folds(data, fitted, count), 1):
-        describe(trained(rest, again, fold, 0), rest, held, fold)
-    return Material(*describe(model, data, fitted, 0), collector.examples, fitted)
+        collect(trained(rest, again, fold, 0), rest, held, fold)
+    return collect(model, data, fitted, 0)
 
 
-def fit(model: EmbeddingScorer, config: Config, material: Material, without: list[str]) -> Ranker:
-    """`model` with a re-ranker whose network is blind to some groups of features."""
-    models = [model, *material.advisers]
-    orderer = network.Orderer(2 * len(model.graph.relations), config.rerank_width)
-    used = ~np.isin(feature_groups(len(models)), without)
-    weights = network.fit(orderer, material.examples, used, config.rerank_epochs, config.seeds[0])
-    return Ranker(Reranking.of(config), models, material.evidence, weights, material.fitted)
+class _Collector:
+    """Gathers labelled lists from any number of graphs, into room for `most` lists of `size`."""
+
+    def __init__(self, most: int, size: int, models: int) -> None:
+        self._names, self._count = feature_names(models), 0
+        # The system gives memory only to the rows that are written.
+        self._room = LabelledLists(
+            np.empty((most, size, len(self._names)), np.float16),
+            np.empty(most, np.int32),
+            np.empty((most, size), np.int8),
+            np.empty(most, np.int32),
+        )
+
+    def lists(self) -> LabelledLists:
+        return LabelledLists(*(x[: self._count] for x in self._room))
+
+    def add(
+        self, evidence: Evidence, models: list[EmbeddingScorer], held: np.ndarray, from_fold: bool
+    ) -> None:
+        """Asks the queries of triples that neither `evidence` nor `models` have seen."""
+        num_relations = len(evidence.graph.relations)
+        relations, sources = np.unique(as_queries(held, num_relations)[:, 1::-1], axis=0).T
+        known, queries = KnownAnswers(held, num_relations), Queries(sources, relations)
+        for indices, _, candidates, features in evidence.describe(models, queries, self._names):
+            rows, answers = known.of(sources[indices], relations[indices])
+            pairs, places = np.nonzero(candidates[rows] == answers[:, None])
+            labels = -(candidates < 0).astype(np.int8)
+            labels[rows[pairs], places] = 1
+            kept = np.unique(rows[pairs])
+            new = features[kept], relations[indices[kept]], labels[kept], from_fold
+            for room, values in zip(self._room, new, strict=True):
+                room[self._count : self._count + len(kept)] = values
+            self._count += len(kept)
 
 
-def _division(data: Dataset, config: Config) -> _Division:
+def fit_ranker(training: TrainingSet, hidden_groups: list[str], seed: int) -> Ranker:
+    """A ranker that reads every feature but those of `hidden_groups`."""
+    lists, models, evidence, fitted = training
+    names, settings = np.array(feature_names(len(models))), evidence.settings
+    used = ~np.isin(list(map(feature_group, names)), hidden_groups)
+    sizes = {"relations": 2 * len(evidence.graph.relations), "width": settings.rerank_width}
+    network = fit_network(lists, used, **sizes, epochs=settings.rerank_epochs, seed=seed)
+    return Ranker(models, evidence, names[used].tolist(), network, fitted)
+
+
+def _divide_validation(data: Dataset, settings: Reranking) -> tuple[np.ndarray, np.ndarray, int]:
+    """The validation triples to fit on, those to judge by, and how many folds to fit on too."""
     stopping, calibrating = divide(data.valid)
     fitted, judged = (stopping, calibrating) if len(calibrating) else (calibrating, stopping)
-    count = config.rerank_folds
+    count = settings.rerank_folds
     if count < 0:
         count = folds.folds_wanted(data.train, fitted)
     if data.split_rule and count:
         # These folds are drawn just as validation was, so all of that is spared for calibration.
-        return _Division(fitted[:0], data.valid, count)
-    return _Division(fitted, judged, count)
+        return fitted[:0], data.valid, count
+    return fitted, judged, count
 
 
 def _affordable(data: Dataset) -> int:

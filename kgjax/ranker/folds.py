@@ -1,4 +1,4 @@
-"""Training triples held out for a while, so that they can fit the re-ranker as validation does."""
+"""Training triples held out for a while, so that they can fit the ranker as validation does."""
 
 import copy
 import math
@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kgjax.core.pairs import linked_pairs
 from kgjax.data.dataset import Dataset, no_triples
 from kgjax.data.mirrors import find_mirrors
 from kgjax.data.split import fact_keys, removable, splitmix64
@@ -40,9 +39,8 @@ def _rates(data: Dataset, like: np.ndarray) -> np.ndarray:
     A split need not be a plain sample. So a fold matches it in each relation, and in whether
     another training triple joins the same two entities.
     """
-    links = linked_pairs(data.train, len(data.entities))
     kinds, wanted = (
-        2 * triples[:, 1] + (links.count(triples[:, 0], triples[:, 2]) > own)
+        2 * triples[:, 1] + (data.graph.roles.links.count(triples[:, 0], triples[:, 2]) > own)
         for triples, own in ((data.train, 1), (like, 0))
     )
     held, asked = (np.bincount(x, minlength=2 * len(data.relations)) for x in (kinds, wanted))

@@ -1,72 +1,97 @@
-"""The small network that orders a shortlist, and its fitting."""
+"""The ranking network, which orders a shortlist by its features, and its fitting."""
 
 import functools
-from typing import Any, NamedTuple, override
+from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from flax.core.scope import LazyRng
 from jax import Array
 
 from kgjax.core.devices import in_32_bits
 
-NEVER = -1e9
-_BATCH = 64
-_LEAST_STEPS = 300
+_NEVER = -1e9
+_BATCH, _LEAST_STEPS = 64, 300
 _LEARNING_RATE, _WEIGHT_DECAY = 3e-3, 0.05
 _SAMPLED_LISTS = 2000
 
 
-class Examples(NamedTuple):
+class LabelledLists(NamedTuple):
     """Shortlists that hold a held-out answer."""
 
     features: np.ndarray  # (n, k, features) float16
     relations: np.ndarray  # (n,)
-    labels: np.ndarray  # (n, k) int8: 1 for an answer, 0 for a rival, -1 for padding
+    labels: np.ndarray  # (n, k) int8: 1 for an answer, 0 for a negative, -1 for padding
     from_fold: np.ndarray  # (n,) the models had less to learn from than the final ones
 
 
-class Orderer(nn.Module):
-    """Two hidden layers. Each relation adds to their biases and to the output's weights."""
+class Layers(NamedTuple):
+    """The weights of two hidden layers and a linear output."""
 
-    relations: int
-    width: int
-
-    @nn.compact
-    @override
-    def __call__(self, features: Array, relations: Array, from_fold: Array) -> Array:
-        def own(ids: Array, count: int, width: int) -> Array:
-            return nn.Embed(count, width, embedding_init=nn.initializers.zeros)(ids)[:, None]
-
-        half = (self.width + 1) // 2
-        first = own(relations, self.relations, self.width) + own(from_fold, 2, self.width)
-        hidden = nn.relu(nn.Dense(self.width)(features) + first)
-        hidden = nn.relu(nn.Dense(half)(hidden) + own(relations, self.relations, half))
-        shared = self.param("output", nn.initializers.normal(half**-0.5), (half,))
-        return (hidden * (shared[None, None] + own(relations, self.relations, half))).sum(-1)
+    first_kernel: Any  # (features, width)
+    first_bias: Any
+    fold_bias: Any  # (2, width) added to the first bias, by `from_fold`
+    second_kernel: Any  # (width, width / 2)
+    second_bias: Any
+    output: Any  # (width / 2,)
+    # These have a row for each relation and each inverse, which adds to the weights above.
+    relation_first_bias: Any
+    relation_second_bias: Any
+    relation_output: Any
 
 
-def _logits(
-    network: Orderer, weights: dict[str, Any], features: Any, relations: Any, from_fold: Any
-) -> Array:
-    standard = (features.astype(jnp.float32) - weights["mean"][None, None]) * weights["scale"][
-        None, None
-    ]
-    logits: Any = network.apply({"params": weights["params"]}, standard, relations, from_fold)
-    return logits
+class RankingNetwork(NamedTuple):
+    """The `layers`, and the standardisation of their input: (features - mean) x scale."""
+
+    mean: Any
+    scale: Any
+    layers: Layers
+
+    def for_relations(self, rows: np.ndarray) -> RankingNetwork:
+        """This network, for a graph whose relations and inverses have these `rows` in it."""
+        own = {k: x[rows] for k, x in self.layers._asdict().items() if k.startswith("relation_")}
+        return self._replace(layers=self.layers._replace(**own))
+
+
+def _new_layers(seed: int, features: int, relations: int, width: int) -> Layers:
+    # The keys that Flax gives such layers, so that a seed fits the same ranker in every release.
+    paths = ("Dense_0", 1), ("Dense_1", 1), (1,)
+    keys = [LazyRng.create(jax.random.key(seed), *path).as_jax_rng() for path in paths]
+    half, lecun = (width + 1) // 2, jax.nn.initializers.lecun_normal()
+    return Layers(
+        first_kernel=lecun(keys[0], (features, width)),
+        first_bias=jnp.zeros(width),
+        fold_bias=jnp.zeros((2, width)),
+        second_kernel=lecun(keys[1], (width, half)),
+        second_bias=jnp.zeros(half),
+        output=jax.random.normal(keys[2], (half,)) * half**-0.5,
+        relation_first_bias=jnp.zeros((relations, width)),
+        relation_second_bias=jnp.zeros((relations, half)),
+        relation_output=jnp.zeros((relations, half)),
+    )
+
+
+@jax.default_matmul_precision("highest")
+def _logits(network: RankingNetwork, features: Any, relations: Any, from_fold: Any) -> Array:
+    mean, scale, layers = network
+    first_bias = layers.first_bias[None] + layers.relation_first_bias[relations]
+    first_bias += layers.fold_bias[from_fold]
+    second_bias = layers.second_bias[None] + layers.relation_second_bias[relations]
+    output = layers.output[None] + layers.relation_output[relations]
+    hidden = (features.astype(jnp.float32) - mean[None, None]) * scale[None, None]
+    hidden = jax.nn.relu(hidden @ layers.first_kernel + first_bias[:, None])
+    hidden = jax.nn.relu(hidden @ layers.second_kernel + second_bias[:, None])
+    return jnp.sum(hidden * output[:, None], -1)
 
 
 @in_32_bits
-@functools.partial(jax.jit, static_argnums=0)
-def log_chances(
-    network: Orderer, weights: dict[str, Any], features: Array, relations: Array, filled: Array
-) -> Array:
-    """(n, k): the log probability of each candidate, given that the answer is on the list."""
-    with jax.default_matmul_precision("highest"):
-        logits = _logits(network, weights, features, relations, jnp.zeros_like(relations))
-    return jax.nn.log_softmax(jnp.where(filled, logits, NEVER))
+@jax.jit
+def log_probabilities(network: RankingNetwork, features: Any, relations: Any, filled: Any) -> Array:
+    """(n, k): of each candidate's being the answer, given that the answer is on the list."""
+    logits = _logits(network, features, relations, jnp.zeros_like(relations))
+    return jax.nn.log_softmax(jnp.where(filled, logits, _NEVER))
 
 
 def _optimizer(steps: Any) -> optax.GradientTransformation:
@@ -77,42 +102,37 @@ def _optimizer(steps: Any) -> optax.GradientTransformation:
     return optax.adamw(rate, weight_decay=_WEIGHT_DECAY)
 
 
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=(1, 2))
-@jax.default_matmul_precision("highest")
-def _step(
-    network: Orderer, weights: dict[str, Any], state: Any, batch: Examples, steps: int
-) -> tuple[dict[str, Any], Any]:
-    def loss(params: Any) -> Array:
-        """Each answer's softmax against the rivals, which its fellow answers are not."""
-        own = weights | {"params": params}
-        logits = _logits(network, own, batch.features, batch.relations, batch.from_fold)
-        rivals = jax.nn.logsumexp(jnp.where(batch.labels == 0, logits, NEVER), 1, keepdims=True)
-        return (jax.nn.softplus(rivals - logits) * (batch.labels == 1)).sum() / _BATCH
+@functools.partial(jax.jit, donate_argnums=(0, 1))
+def _step(network: RankingNetwork, state: Any, batch: LabelledLists, steps: int) -> Any:
+    def loss(layers: Layers) -> Array:
+        """Each answer's softmax against the negatives, which its fellow answers are not."""
+        features, relations, labels, from_fold = batch
+        logits = _logits(network._replace(layers=layers), features, relations, from_fold)
+        negatives = jax.nn.logsumexp(jnp.where(labels == 0, logits, _NEVER), 1, keepdims=True)
+        return (jax.nn.softplus(negatives - logits) * (labels == 1)).sum() / _BATCH
 
-    params = weights["params"]
-    updates, state = _optimizer(steps).update(jax.grad(loss)(params), state, params)
-    return weights | {"params": optax.apply_updates(params, updates)}, state
+    updates, state = _optimizer(steps).update(jax.grad(loss)(network.layers), state, network.layers)
+    return network._replace(layers=optax.apply_updates(network.layers, updates)), state
 
 
 @in_32_bits
-def fit(
-    network: Orderer, examples: Examples, used: np.ndarray, epochs: int, seed: int
-) -> dict[str, Any]:
-    """The network's weights, and the standardisation of the `used` features; it sees no other."""
-    random, count = np.random.default_rng(seed), len(examples.labels)
+def fit_network(
+    lists: LabelledLists, used: np.ndarray, *, relations: int, width: int, epochs: int, seed: int
+) -> RankingNetwork:
+    """A network whose input is those features of `lists` that the mask `used` marks."""
+    random, count = np.random.default_rng(seed), len(lists.labels)
     some = random.permutation(count)[:_SAMPLED_LISTS]
-    sample = examples.features[some][examples.labels[some] >= 0].astype(np.float32)
-    mean, deviation = sample.mean(0, float), sample.std(0, float)
-    scale = np.where(used & (deviation > 1e-3), 1 / np.maximum(deviation, 0.05), 0)
-    first = Examples(*(x[:1] for x in examples))
-    variables = network.init(jax.random.key(seed), first.features, first.relations, first.from_fold)
-    weights = {"mean": mean.astype("f4"), "scale": scale.astype("f4"), **variables}
+    sample = lists.features[some][lists.labels[some] >= 0].astype(np.float32)
+    mean, deviation = sample.mean(0, float).astype("f4"), sample.std(0, float)
+    # The other features are scaled to zero, which spares a copy of the lists without them.
+    scale = np.where(used & (deviation > 1e-3), 1 / np.maximum(deviation, 0.05), 0).astype("f4")
+    network = RankingNetwork(mean, scale, _new_layers(seed, len(used), relations, width))
 
     steps = max(count * epochs // _BATCH, _LEAST_STEPS)
     order = np.concatenate([random.permutation(count) for _ in range(steps * _BATCH // count + 1)])
-    state = _optimizer(steps).init(weights["params"])
+    state = _optimizer(steps).init(network.layers)
     for batch in order[: steps * _BATCH].reshape(steps, _BATCH):
-        weights, state = _step(
-            network, weights, state, Examples(*(x[batch] for x in examples)), steps
-        )
-    return dict(jax.device_get(weights))
+        network, state = _step(network, state, LabelledLists(*(x[batch] for x in lists)), steps)
+    layers = jax.device_get(network.layers)
+    layers = layers._replace(first_kernel=layers.first_kernel[used])
+    return RankingNetwork(mean[used], scale[used], layers)

@@ -70,6 +70,11 @@ class Reranking(Part):
         150, "Most path rules per relation and direction.", minimum=1, below=10_001
     )
 
+    @property
+    def hidden_groups(self) -> list[str]:
+        """Those of `rerank_without`."""
+        return listed(self.rerank_without)
+
     @classmethod
     @override
     def implied(cls, given: Mapping[str, Any], base: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,18 @@
 """Choosing a query's candidates: the best of each model and of the evidence, in turn."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kgjax.paths.kernels import kernel
+
+
+class Shortlist(NamedTuple):
+    """A query, and the candidates that were chosen for it."""
+
+    source: int
+    relation: int
+    candidates: np.ndarray
 
 
 @kernel
@@ -16,7 +26,7 @@ def _insert(ids: np.ndarray, values: np.ndarray, item: int, value: float) -> Non
 
 
 @kernel
-def best_of(
+def keep_best(
     scores: np.ndarray, among: np.ndarray, hidden: np.ndarray, ids: np.ndarray, values: np.ndarray
 ) -> None:
     """Fills `ids` with the best of `among` that are not `hidden`, and then with -1."""
@@ -29,7 +39,7 @@ def best_of(
 
 
 @kernel
-def merge(lists: np.ndarray, taken: np.ndarray, out: np.ndarray) -> int:
+def interleave(lists: np.ndarray, taken: np.ndarray, out: np.ndarray) -> int:
     """Takes from each list in turn until `out` is full, and returns how many it holds.
 
     `taken` marks those that it holds meanwhile.

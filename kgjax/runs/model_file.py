@@ -25,6 +25,7 @@ from kgjax.model.embedding import EmbeddingScorer, Member
 from kgjax.model.network import Architecture
 from kgjax.model.scorer import Scorer
 from kgjax.model.weights import Encoded, Vectors, Weights
+from kgjax.ranker.settings import Reranking
 from kgjax.runs.workdir import CHECKPOINT, MODEL
 
 type Calibrations = Mapping[tuple[int, ...], Calibration]
@@ -105,9 +106,10 @@ def read(path: Path) -> Stored:
         for seeds, parts in arrays.get("calibrations", {}).items()
     }
     if "ranker" in weights:
-        from kgjax.ranker.reranker import Ranker  # Numba is slow to import.
+        from kgjax.ranker.scorer import Ranker  # Numba is slow to import.
 
-        ranker = Ranker.from_arrays(weights["ranker"], derived["ranker"], models, config)
+        settings = Reranking.of(config)
+        ranker = Ranker.from_arrays(weights["ranker"], derived["ranker"], models, settings)
         return Stored(config, data, ranker, calibrations, document["code"])
     return Stored(config, data, scorer, calibrations, document["code"])
 

@@ -5,7 +5,7 @@ from kgjax.data.dataset import Dataset, no_triples
 from kgjax.features.tokens import tokenize
 from kgjax.features.unspaced import as_characters, mostly_unspaced
 from kgjax.graph.neighbours import build_memory, coverage
-from kgjax.paths import text
+from kgjax.paths import text_links
 
 
 def described(names, descriptions):
@@ -14,7 +14,7 @@ def described(names, descriptions):
 
 
 def links(data, kind):
-    triples = text.read_text(data.graph).triples
+    triples = text_links.link_text(data.graph).triples
     return {(entity, node) for entity, _, node in triples[triples[:, 1] == kind].tolist()}
 
 
@@ -55,7 +55,7 @@ def test_a_name_is_found_in_any_script(description, named, unnamed, matching):
     data = described(["", named, unnamed], [description, "", ""])
     memory = build_memory(data.graph, source="semantic", size=2, matching=matching)
     assert np.where(memory.kinds > 0, memory.ids, -1).tolist() == [[1, -1], [0, -1], [-1, -1]]
-    assert links(data, text.MENTIONS) == {(0, 1)}
+    assert links(data, text_links.MENTIONS) == {(0, 1)}
 
 
 def test_chinese_descriptions_give_neighbours_and_shared_words():
@@ -70,16 +70,16 @@ def test_chinese_descriptions_give_neighbours_and_shared_words():
         ],
     )
     assert coverage(data.graph, matching="phrase").semantic_counts.tolist() == [1, 2, 2, 1, 2]
-    capital = 5 + text.read_text(data.graph).words.index("首都")
-    assert {entity for entity, node in links(data, text.OPENING_WORD) if node == capital} == {0, 3}
+    capital = 5 + text_links.link_text(data.graph).words.index("首都")
+    assert {entity for entity, node in links(data, text_links.OPENING_WORD) if node == capital} == {0, 3}
 
 
 def test_an_unspaced_description_has_an_opening_and_a_limit():
     data = described(
         ["", "中国", "亚洲", "日本"], [f"中国{'的' * 20}亚洲{'的' * 200}日本", "", "", ""]
     )
-    assert links(data, text.OPENS_WITH) == {(0, 1)}
-    assert links(data, text.MENTIONS) == {(0, 1), (0, 2)}
+    assert links(data, text_links.OPENS_WITH) == {(0, 1)}
+    assert links(data, text_links.MENTIONS) == {(0, 1), (0, 2)}
 
 
 def test_a_quoted_name_does_not_make_a_text_unspaced():

@@ -26,25 +26,22 @@ _MOST_WORDS = 64
 _WORD_LENGTH = 3
 
 
-class Text(NamedTuple):
+class TextLinks(NamedTuple):
     """(n, 3) triples of an entity, one of `KINDS` and a node. Words follow the entities' ids."""
 
     triples: np.ndarray
     words: list[str]
 
 
-def no_text() -> Text:
-    """The text of a graph that has none."""
-    return Text(np.zeros((0, 3), np.int32), [])
+NO_TEXT = TextLinks(np.zeros((0, 3), np.int32), [])
 
 
-def read_text(graph: Graph) -> Text:
+def link_text(graph: Graph) -> TextLinks:
     """Links from the entities' names and descriptions. It reads no triple."""
     entities = len(graph.entities)
-    descriptions = graph.descriptions
-    cuts = list(map(_cut, descriptions, mostly_unspaced(descriptions), strict=True))
-    openings, wholes = [opening for opening, _ in cuts], [whole for _, whole in cuts]
-    rests = [whole.removeprefix(opening) for opening, whole in cuts]
+    cuts = list(map(_cut, graph.descriptions, mostly_unspaced(graph.descriptions), strict=True))
+    openings, excerpts = [opening for opening, _ in cuts], [excerpt for _, excerpt in cuts]
+    rests = [excerpt.removeprefix(opening) for opening, excerpt in cuts]
     tokens = tokenize([*entity_names(graph), *openings, *rests])
     texts, words, vocabulary = as_characters(tokens, with_pairs=True)
     stems = pc.utf8_slice_codeunits(vocabulary, 0, _STEM_LETTERS).dictionary_encode()
@@ -52,17 +49,17 @@ def read_text(graph: Graph) -> Text:
     part, owners = np.divmod(texts, entities)
     users = Pairs(words, owners, (len(stems.dictionary), entities)).lengths
     triples = [np.stack([owners, NAME_WORD + part, entities + words], 1)[users[words] > 1]]
-    for kind, descriptions in ((OPENS_WITH, openings), (MENTIONS, wholes)):
+    for kind, descriptions in ((OPENS_WITH, openings), (MENTIONS, excerpts)):
         mentioning, named = _named(copy.replace(graph, descriptions=descriptions))
         triples.append(np.stack([mentioning, np.full_like(named, kind), named], 1))
-    return Text(np.concatenate(triples, dtype=np.int32), stems.dictionary.to_pylist())
+    return TextLinks(np.concatenate(triples, dtype=np.int32), stems.dictionary.to_pylist())
 
 
 def _cut(description: str, is_unspaced: bool) -> tuple[str, str]:
     """A description's opening words, and all of it that is read."""
     if is_unspaced:
-        whole = description[: _WORD_LENGTH * _MOST_WORDS]
-        return whole[: _WORD_LENGTH * _OPENING_WORDS], whole
+        excerpt = description[: _WORD_LENGTH * _MOST_WORDS]
+        return excerpt[: _WORD_LENGTH * _OPENING_WORDS], excerpt
     words = description.split(maxsplit=_MOST_WORDS)[:_MOST_WORDS]
     return " ".join(words[:_OPENING_WORDS]), " ".join(words)
 
