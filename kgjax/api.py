@@ -161,8 +161,8 @@ def _completed(model: Model, folder: Path | None, progress: events.Progress) -> 
         from kgjax.ranker import fitting  # Numba is slow to import.
 
         checkpoints = functools.partial(folders.further_checkpoint, folder) if folder else None
-        trained = model.embedding, model.data, model.config
-        scorer = fitting.reranked(*trained, Config, checkpoints, progress)
+        trainer = fitting.RankerTrainer(model.data, model.config, Config, checkpoints, progress)
+        scorer = trainer.reranked(model.embedding)
         model = copy.replace(model, scorer=scorer)
     return model.calibrated()
 

@@ -21,9 +21,9 @@ from kgjax.evaluation import metrics
 from kgjax.model.scorer import Scorer
 from kgjax.paths import rules as path_rules
 from kgjax.paths.walks import new_walk
-from kgjax.ranker import fitting
 from kgjax.ranker.evidence import Evidence
-from kgjax.ranker.settings import FEATURE_GROUPS
+from kgjax.ranker.feature_table import FEATURE_GROUPS
+from kgjax.ranker.fitting import RankerTrainer
 
 _WALKED_RELATIONS, _WALKED_SOURCES = 8, 256
 
@@ -31,8 +31,8 @@ _WALKED_RELATIONS, _WALKED_SOURCES = 8, 256
 def groups(model: Model, tested: list[str]) -> Iterator[dict[str, Any]]:
     """Fits the network again on the same shortlists, blind to one group at a time."""
     with progress.Display() as show:
-        trained = model.embedding, model.data, model.config
-        training = fitting.training_set(*trained, kgjax.Config, None, show)
+        trainer = RankerTrainer(model.data, model.config, kgjax.Config, None, show)
+        training = trainer.training_set(model.embedding)
 
     def row(name: str, scorer: Scorer, splits: list[str]) -> dict[str, Any]:
         found: dict[str, Any] = {"features": name, "valid_mrr": None, "test_mrr": None}
@@ -47,7 +47,7 @@ def groups(model: Model, tested: list[str]) -> Iterator[dict[str, Any]]:
     yield row("no re-ranker", model.embedding, both)
     yield row("all", model.scorer, both)
     for group in FEATURE_GROUPS:
-        blind = fitting.fit_ranker(training, [group], model.config.seeds[0])
+        blind = trainer.fit_ranker(training, [group])
         yield row(f"without {group}", blind, both if group in tested else ["valid"])
 
 
@@ -66,7 +66,7 @@ def walking(evidence: Evidence) -> dict[str, Any]:
         )
         for own in (steps == step for step in range(len(index.inverses)))
     ]
-    walk, totals = new_walk(index), np.zeros((len(rules.paths), 4))
+    walk, totals = new_walk(index), np.zeros(len(rules.paths), path_rules.TOTALS)
     path_rules.count_from(index, rules, walk, 0, np.zeros(0, np.int64), totals)
     seconds, count, random = np.zeros(2), 0, np.random.default_rng(0)
     for relation in random.choice(steps[steps < index.first_text_step], _WALKED_RELATIONS).tolist():
@@ -79,7 +79,7 @@ def walking(evidence: Evidence) -> dict[str, Any]:
         for rule in range(*rules.starts[relation : relation + 2]):
             length = rules.lengths[rule]
             frontiers[length:] = [frontiers[length - 1] @ matrices[rules.paths[rule, length - 1]]]
-            totals[rule, :2] = frontiers[-1].nnz, frontiers[-1].multiply(answers).nnz
+            totals[rule] = frontiers[-1].nnz, frontiers[-1].multiply(answers).nnz, 0, 0
         seconds += middle - began, time.perf_counter() - middle
         count += len(sources)
     return dict(zip(("numba_ms", "scipy_ms"), (1000 * seconds / count).tolist(), strict=True))

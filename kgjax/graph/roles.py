@@ -85,6 +85,11 @@ class Roles:
         draws = random.randint(np.where(empty, 0, starts), np.where(empty, totals[-1], ends))
         return np.asarray(counts.indices[np.searchsorted(totals, draws, side="right") - 1])
 
+    def shares(self, roles: np.ndarray) -> np.ndarray:
+        """(n, all roles): the smoothed share of a role's entities that fill each of `roles` too."""
+        _, overlaps = self._overlaps
+        return np.asarray(overlaps[roles].toarray() / (overlaps.diagonal() + 1), np.float32, "C")
+
     def affinities(self, entities: np.ndarray, roles: np.ndarray) -> np.ndarray:
         """Whether each entity is of the kind that fills each role, from 0 to 1.
 

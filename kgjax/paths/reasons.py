@@ -11,19 +11,13 @@ from kgjax.paths.walks import Walk, begin, new_walk
 
 
 class Reason(NamedTuple):
-    """A path, and the counts of its rule.
-
-    Attributes:
-      nodes, steps: the path, with one more node than steps.
-      support, reached: the cases in which the rule is right, and all in which it applies.
-      fixed: if the rule holds one of the path's inner nodes fixed, that node; or else -1.
-    """
+    """A path, and the counts of its rule."""
 
     nodes: tuple[int, ...]
-    steps: tuple[int, ...]
-    support: int
-    reached: int
-    fixed: int = -1
+    steps: tuple[int, ...]  # one fewer than the nodes
+    support: int  # the cases in which the rule is right
+    reached: int  # all those in which it applies
+    fixed: int = -1  # the inner node that the rule holds fixed, if it has one
 
     @property
     def confidence(self) -> float:

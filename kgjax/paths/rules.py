@@ -21,6 +21,8 @@ _LEAST_CONFIDENCE = 1e-3
 # All relations share these numbers of triples to discover from, and of sources to count from.
 _DISCOVERED_FROM, _SCREENED_ON, _COUNTED_FROM = 10_000, 6_000, 40_000
 _WALKS = 128
+# A rule's ends, its answers, and the probabilities of a random walk's coming to each of those.
+TOTALS = np.dtype([(name, float) for name in ("reached", "support", "walked", "arrived")])
 
 
 class Rules(NamedTuple):
@@ -85,7 +87,7 @@ def count_from(
     sources: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """Adds to each rule's `totals`: ends, answers, and the probabilities of walking to either."""
+    """Adds what the paths from `sources` find to the `TOTALS` of each of the relation's rules."""
     last = rules.starts[relation + 1]
     for source in sources:
         begin(walk, source)
@@ -93,11 +95,11 @@ def count_from(
         rule = advance(index, rules, walk, rules.starts[relation], last)
         while rule < last:
             ends, answers = gather_ends(walk, int64(rules.lengths[rule]))
-            totals[rule, 0] += ends
-            totals[rule, 1] += answers
+            totals[rule].reached += ends
+            totals[rule].support += answers
             for i in range(ends):
-                totals[rule, 2] += walk.totals[i, 1]
-                totals[rule, 3] += walk.totals[i, 1] * walk.is_answer[walk.ends[i]]
+                totals[rule].walked += walk.probability_of[i]
+                totals[rule].arrived += walk.probability_of[i] * walk.is_answer[walk.ends[i]]
             rule = advance(index, rules, walk, rule + 1, last)
         mark_answers(index, walk, source, relation, int64(0))
 
@@ -114,7 +116,7 @@ def _samples(triples: np.ndarray, total: int) -> Iterator[np.ndarray]:
 
 def _counted(index: Adjacency, rules: Rules, train: np.ndarray, sources: int) -> Rules:
     """`rules` with their counts on the indexed triples `train`, from about this many `sources`."""
-    totals = np.zeros((len(rules.paths), 4))
+    totals = np.zeros(len(rules.paths), TOTALS)
 
     def of_relation(queries: np.ndarray) -> None:
         sources = np.unique(queries[:, 0]).astype(np.int64)
@@ -122,13 +124,13 @@ def _counted(index: Adjacency, rules: Rules, train: np.ndarray, sources: int) ->
 
     queries = as_queries(train, index.first_text_step // 2)
     in_threads(of_relation, _samples(queries, sources))
-    reached, support, walked, arrived = totals.T
+    support = totals["support"]
     # A relation predicts itself perfectly, and says nothing of what is missing.
     support[(rules.lengths == 1) & (rules.paths[:, 0] == _relations(rules))] = 0
     return rules._replace(
-        reached=reached.astype(np.int64),
+        reached=totals["reached"].astype(np.int64),
         support=np.where(support < _LEAST_SUPPORT, 0, support).astype(np.int64),
-        accuracy=(arrived / (walked + 1)).astype(np.float32),
+        accuracy=(totals["arrived"] / (totals["walked"] + 1)).astype(np.float32),
     )
 
 

@@ -26,7 +26,8 @@ class Walk(NamedTuple):
     ranges: np.ndarray  # (extended, 3) a parent, and its edges
     places: np.ndarray  # (nodes,) 1 + a node's place among `ends`; all 0 between calls
     ends: np.ndarray  # (paths,) the distinct ends of one level
-    totals: np.ndarray  # (paths, 2) each end's number of paths, and their total probability
+    paths_to: np.ndarray  # (paths,) each end's number of paths
+    probability_of: np.ndarray  # (paths,) their total probability
     is_answer: np.ndarray  # (nodes,) of the query, in training
 
 
@@ -41,7 +42,8 @@ def new_walk(index: Adjacency) -> Walk:
         np.zeros((MOST_EXTENDED, 3), np.int32),
         np.zeros(nodes, np.int32),
         np.zeros(MOST_PATHS, np.int32),
-        np.zeros((MOST_PATHS, 2), np.float32),
+        np.zeros(MOST_PATHS, np.float32),
+        np.zeros(MOST_PATHS, np.float32),
         np.zeros(nodes, np.uint8),
     )
 
@@ -92,17 +94,17 @@ def extend(index: Adjacency, walk: Walk, level: int, step: int) -> int:
 
 @kernel
 def gather_ends(walk: Walk, level: int) -> tuple[int, int]:
-    """Fills `ends` and `totals`. Returns how many ends there are, and how many are answers."""
+    """Fills `ends` and their totals. Returns how many there are, and how many are answers."""
     count = answers = 0
     for path in range(walk.counts[level]):
         node = walk.nodes[level, path]
         if walk.places[node] == 0:
-            walk.ends[count], walk.totals[count, 0], walk.totals[count, 1] = node, 0, 0
+            walk.ends[count], walk.paths_to[count], walk.probability_of[count] = node, 0, 0
             count += 1
             walk.places[node] = count
             answers += walk.is_answer[node]
-        walk.totals[walk.places[node] - 1, 0] += 1
-        walk.totals[walk.places[node] - 1, 1] += walk.probabilities[level, path]
+        walk.paths_to[walk.places[node] - 1] += 1
+        walk.probability_of[walk.places[node] - 1] += walk.probabilities[level, path]
     for i in range(count):
         walk.places[walk.ends[i]] = 0
     return count, answers

@@ -125,8 +125,9 @@ def degrees(index: Adjacency, fits: np.ndarray, shortlist: Shortlist, out: np.nd
             if step == index.inverses[relation]:
                 own.as_answer = group_size(index, group)
             else:
-                fit.best, fit.worst = max(fit.best, fits[step]), min(fit.worst, fits[step])
-                fit.mean += fits[step] / (last - first)
+                share = fits[index.inverses[step]]
+                fit.best, fit.worst = max(fit.best, share), min(fit.worst, share)
+                fit.mean += share / (last - first)
 
 
 @kernel

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from kgjax.evaluation.candidates import on_host
 from kgjax.graph.graph import Graph
@@ -132,17 +131,6 @@ class Evidence:
     def _ease_both_ways(self) -> tuple[EaseWeights, EaseWeights]:
         return self.ease, self.ease.transposed()
 
-    @functools.cached_property
-    def _fits(self) -> scipy.sparse.csr_array:
-        """Of the entities that take the column's step, the share that take the row's."""
-        index = self.index
-        real = index.steps < index.first_text_step
-        takes = scipy.sparse.csr_array(
-            (np.ones(real.sum(), np.float32), (index.owners[real], index.steps[real])),
-            shape=(index.entities, index.first_text_step),
-        )
-        return (takes.T @ takes).multiply(1 / (takes.sum(0) + 1)[None]).tocsr()
-
     def describe(
         self, models: Sequence[EmbeddingScorer], queries: Queries, names: Sequence[str]
     ) -> Iterator[DescribedChunk]:
@@ -161,8 +149,8 @@ class Evidence:
     ) -> tuple[np.ndarray, np.ndarray]:
         candidates = np.full((len(pairs), self.size), -1, np.int32)
         features = np.empty((*candidates.shape, len(columns)), np.float32)
-        counted = self.index, self.rules, self._ease_both_ways
-        fits = self._fits[self.graph.inverse(pairs[:, 1])].toarray().astype(np.float32)
+        index, ease = self.index, self._ease_both_ways
+        fits = self.graph.roles.shares(pairs[:, 1])
 
         def describe(start: int) -> None:
             part, space = slice(start, start + _QUERIES_AT_ONCE), self._borrow(len(scores))
@@ -173,7 +161,7 @@ class Evidence:
                 np.zeros((*shape, len(scores)), feature_table.MODEL_FEATURES),
             )
             inputs = pairs[part], fits[part], tuple(x[part] for x in scores), vectors
-            _describe(*counted, space, *inputs, candidates[part], records)
+            _describe(index, self.rules, ease, space, *inputs, candidates[part], records)
             self._spaces.put(space)
             *of_graph, of_models = (x.view(np.float32).reshape(*shape, -1) for x in records)
             logs = [np.copysign(np.log1p(_RESOLUTION * np.abs(x)), x) for x in of_graph]

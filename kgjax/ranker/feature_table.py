@@ -59,7 +59,7 @@ MODEL_FEATURES = _blocks(
     cosine=_floats("source", "answers_best", "answers_mean", "sources_best", "sources_mean"),
 )
 # What each group of `rerank_without` holds: blocks, and features that stand apart from theirs.
-_GROUPS = {
+FEATURE_GROUPS = {
     "scores": ("score",),
     "similarity": ("cosine",),
     "paths": ("paths",),
@@ -99,5 +99,5 @@ def feature_columns(names: Sequence[str], models: int) -> np.ndarray:
 
 def feature_group(name: str) -> str:
     """The group of `rerank_without` that hides a feature."""
-    groups = {member: group for group, members in _GROUPS.items() for member in members}
+    groups = {member: group for group, members in FEATURE_GROUPS.items() for member in members}
     return groups.get(name) or groups[name.split(".")[-2]]

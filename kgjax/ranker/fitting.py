@@ -39,98 +39,111 @@ _SHARED = ("epochs", "steps", "validate_every", "shard_table", "precision")
 
 
 class TrainingSet(NamedTuple):
-    """The lists to fit a network on, with the other fields of its `Ranker`."""
+    """The lists to fit a network on, and the models and evidence that its ranker will read."""
 
     lists: LabelledLists
     models: list[EmbeddingScorer]
     evidence: Evidence
-    fitted: np.ndarray
 
 
-def reranked(
-    model: EmbeddingScorer,
-    data: Dataset,
-    config: Config,
-    new_config: Callable[..., Config],
-    checkpoints: Checkpoints | None,
-    progress: events.Progress,
-) -> Scorer:
-    """`model` with the ranker that `config` asks for; or else `model` itself.
+class RankerTrainer:
+    """Fits the ranker that `config` asks for, to a model that was trained on `data`.
 
-    Args:
-      model, data: a trained model, and what it was trained on.
-      new_config: makes an auxiliary model's settings, from keywords.
-      checkpoints: gives the paths for the further models that this trains.
+    `new_config` makes an auxiliary model's settings from keywords, and `checkpoints` gives the
+    paths for the further models that this trains.
     """
-    settings = Reranking.of(config)
-    _, judged, _ = _divide_validation(data, settings)
 
-    def declined(reason: str) -> Scorer:
-        progress(events.Note(f"No re-ranker: {reason}."))
-        return model
+    def __init__(
+        self,
+        data: Dataset,
+        config: Config,
+        new_config: Callable[..., Config],
+        checkpoints: Checkpoints | None,
+        progress: events.Progress,
+    ) -> None:
+        self._data, self._checkpoints, self._progress = data, checkpoints, progress
+        self._settings, self._seed = Reranking.of(config), config.seeds[0]
+        shared = {name: getattr(config, name) for name in _SHARED} | {"seeds": (self._seed,)}
+        self._auxiliary = [new_config(model=name, **shared) for name in listed(config.rerank_with)]
+        # A fold's model starts afresh, since the one that init_from names has seen the fold.
+        self._again = config.unchecked(seeds=(self._seed,), init_from="")
+        self._fitted, self._judged, self._folds = _divide_validation(data, config.rerank_folds)
+        affordable = _MOST_SCORES // (2 * len(data.entities))
+        self._most = int(np.clip(affordable, _FEWEST_TRIPLES, _MOST_TRIPLES))
 
-    if settings.rerank_if_better and not len(judged):
-        return declined("no validation triple can judge one. rerank_if_better=false fits it anyway")
-    training = training_set(model, data, config, new_config, checkpoints, progress)
-    if not len(training.lists.labels):
-        return declined("there are too few triples to fit one on")
-    progress(events.Note(f"Re-ranker: fitting on {len(training.lists.labels):,} shortlists."))
-    ranker = fit_ranker(training, settings.hidden_groups, config.seeds[0])
-    if not len(judged):
+    def reranked(self, model: EmbeddingScorer) -> Scorer:
+        """`model` with a ranker; or `model` itself, if none can be fitted or none helps."""
+        must_help, judged = self._settings.rerank_if_better, self._judged
+
+        def declined(reason: str) -> Scorer:
+            self._progress(events.Note(f"No re-ranker: {reason}."))
+            return model
+
+        if must_help and not len(judged):
+            return declined(
+                "no validation triple can judge one. rerank_if_better=false fits it anyway"
+            )
+        training = self.training_set(model)
+        if not len(training.lists.labels):
+            return declined("there are too few triples to fit one on")
+        self._note(f"fitting on {len(training.lists.labels):,} shortlists")
+        ranker = self.fit_ranker(training, self._settings.hidden_groups)
+        if not len(judged):
+            return ranker
+        judged = judged[fixed_sample(len(judged), min(_JUDGED_TRIPLES, self._most))]
+        before, after = (_mrr(x, self._data, judged) for x in (model, ranker))
+        change = (
+            f"it takes MRR from {before:.3f} to {after:.3f} on "
+            f"{counted(len(judged), 'validation triple')} that it was not fitted on"
+        )
+        if must_help and devices.all_reduce_max(after <= before)[0]:
+            return declined(change)
+        self._note(change)
         return ranker
-    judged = judged[fixed_sample(len(judged), min(_JUDGED_TRIPLES, _affordable(data)))]
-    before, after = (_mrr(x, data, judged) for x in (model, ranker))
-    change = (
-        f"it takes MRR from {before:.3f} to {after:.3f} on "
-        f"{counted(len(judged), 'validation triple')} that it was not fitted on"
-    )
-    if settings.rerank_if_better and devices.all_reduce_max(after <= before)[0]:
-        return declined(change)
-    progress(events.Note(f"Re-ranker: {change}."))
-    return ranker
 
+    def training_set(self, model: EmbeddingScorer) -> TrainingSet:
+        """Describes held-out triples: each fold of training, and perhaps half of validation."""
+        data, settings, fitted = self._data, self._settings, self._fitted
+        text = text_for(data.graph, settings)
+        # A fact's mirror images can take a fold beyond its size.
+        most_of_fold = min(2 * folds.fold_size(data.train), self._most)
+        triples = min(len(fitted), self._most) + self._folds * most_of_fold
+        size = min(settings.shortlist, len(data.entities))
+        collector = _Collector(2 * triples, size, 1 + len(self._auxiliary))
 
-def training_set(
-    model: EmbeddingScorer,
-    data: Dataset,
-    config: Config,
-    new_config: Callable[..., Config],
-    checkpoints: Checkpoints | None,
-    progress: events.Progress,
-) -> TrainingSet:
-    """Describes held-out triples: each fold of training, and perhaps half of validation."""
-    settings, most = Reranking.of(config), _affordable(data)
-    fitted, _, count = _divide_validation(data, settings)
-    text = text_for(data.graph, settings)
-    shared = {name: getattr(config, name) for name in _SHARED} | {"seeds": config.seeds[:1]}
-    auxiliary = [new_config(model=name, **shared) for name in listed(settings.rerank_with)]
-    # A fact's mirror images can take a fold beyond its size.
-    most_of_fold = min(2 * folds.fold_size(data.train), most)
-    triples = min(len(fitted), most) + count * most_of_fold
-    size = min(settings.shortlist, len(data.entities))
-    collector = _Collector(2 * triples, size, 1 + len(auxiliary))
+        def collect(own: Dataset, held: np.ndarray, fold: int) -> TrainingSet:
+            models = [self._trained(own, self._again, fold, 0) if fold else model]
+            models += [self._trained(own, x, fold, i) for i, x in enumerate(self._auxiliary, 1)]
+            self._note("counting paths")
+            evidence = Evidence(own.graph, settings, text)
+            if len(held):
+                asked = held[fixed_sample(len(held), most_of_fold if fold else self._most)]
+                # The network tells folds from validation only if it has seen both.
+                collector.add(evidence, models, asked, from_fold=fold > 0 and len(fitted) > 0)
+            return TrainingSet(collector.lists(), models, evidence)
 
-    def trained(own: Dataset, run: Config, fold: int, place: int) -> EmbeddingScorer:
+        for fold, (rest, held) in enumerate(folds.folds(data, fitted, self._folds), 1):
+            collect(rest, held, fold)
+        return collect(data, fitted, 0)
+
+    def fit_ranker(self, training: TrainingSet, hidden_groups: list[str]) -> Ranker:
+        """A ranker that reads every feature but those of `hidden_groups`."""
+        lists, models, evidence = training
+        names = np.array(feature_names(len(models)))
+        used = ~np.isin(list(map(feature_group, names)), hidden_groups)
+        network = fit_network(
+            lists, used, 2 * len(self._data.relations), self._settings, self._seed
+        )
+        return Ranker(models, evidence, names[used].tolist(), network, self._fitted)
+
+    def _trained(self, data: Dataset, run: Config, fold: int, place: int) -> EmbeddingScorer:
         name = run.model if place else "the model"
-        where = f" without fold {fold} of {count}" if fold else ""
-        progress(events.Note(f"Re-ranker: training {name}{where}."))
-        return best_of(run, own, Trainer(own, [run]).fit(checkpoints and checkpoints(fold, place)))
+        self._note(f"training {name}" + (f" without fold {fold} of {self._folds}" if fold else ""))
+        path = self._checkpoints(fold, place) if self._checkpoints else None
+        return best_of(run, data, Trainer(data, [run]).fit(path))
 
-    def collect(main: EmbeddingScorer, own: Dataset, held: np.ndarray, fold: int) -> TrainingSet:
-        models = [main, *(trained(own, run, fold, i) for i, run in enumerate(auxiliary, 1))]
-        progress(events.Note("Re-ranker: counting paths."))
-        evidence = Evidence(own.graph, settings, text)
-        if len(held):
-            asked = held[fixed_sample(len(held), most_of_fold if fold else most)]
-            # The network tells folds from validation only if it has seen both.
-            collector.add(evidence, models, asked, from_fold=fold > 0 and len(fitted) > 0)
-        return TrainingSet(collector.lists(), models, evidence, fitted)
-
-    # A fold's model starts afresh, since the one that init_from names has seen the fold.
-    again = config.unchecked(seeds=config.seeds[:1], init_from="")
-    for fold, (rest, held) in enumerate(folds.folds(data, fitted, count), 1):
-        collect(trained(rest, again, fold, 0), rest, held, fold)
-    return collect(model, data, fitted, 0)
+    def _note(self, text: str) -> None:
+        self._progress(events.Note(f"Re-ranker: {text}."))
 
 
 class _Collector:
@@ -168,31 +181,16 @@ class _Collector:
             self._count += len(kept)
 
 
-def fit_ranker(training: TrainingSet, hidden_groups: list[str], seed: int) -> Ranker:
-    """A ranker that reads every feature but those of `hidden_groups`."""
-    lists, models, evidence, fitted = training
-    names, settings = np.array(feature_names(len(models))), evidence.settings
-    used = ~np.isin(list(map(feature_group, names)), hidden_groups)
-    sizes = {"relations": 2 * len(evidence.graph.relations), "width": settings.rerank_width}
-    network = fit_network(lists, used, **sizes, epochs=settings.rerank_epochs, seed=seed)
-    return Ranker(models, evidence, names[used].tolist(), network, fitted)
-
-
-def _divide_validation(data: Dataset, settings: Reranking) -> tuple[np.ndarray, np.ndarray, int]:
+def _divide_validation(data: Dataset, count: int) -> tuple[np.ndarray, np.ndarray, int]:
     """The validation triples to fit on, those to judge by, and how many folds to fit on too."""
     stopping, calibrating = divide(data.valid)
     fitted, judged = (stopping, calibrating) if len(calibrating) else (calibrating, stopping)
-    count = settings.rerank_folds
     if count < 0:
         count = folds.folds_wanted(data.train, fitted)
     if data.split_rule and count:
         # These folds are drawn just as validation was, so all of that is spared for calibration.
         return fitted[:0], data.valid, count
     return fitted, judged, count
-
-
-def _affordable(data: Dataset) -> int:
-    return int(np.clip(_MOST_SCORES // (2 * len(data.entities)), _FEWEST_TRIPLES, _MOST_TRIPLES))
 
 
 def _mrr(scorer: Scorer, data: Dataset, triples: np.ndarray) -> float:

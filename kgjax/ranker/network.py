@@ -11,6 +11,7 @@ from flax.core.scope import LazyRng
 from jax import Array
 
 from kgjax.core.devices import in_32_bits
+from kgjax.ranker.settings import Reranking
 
 _NEVER = -1e9
 _BATCH, _LEAST_STEPS = 64, 300
@@ -117,7 +118,7 @@ def _step(network: RankingNetwork, state: Any, batch: LabelledLists, steps: int)
 
 @in_32_bits
 def fit_network(
-    lists: LabelledLists, used: np.ndarray, *, relations: int, width: int, epochs: int, seed: int
+    lists: LabelledLists, used: np.ndarray, relations: int, settings: Reranking, seed: int
 ) -> RankingNetwork:
     """A network whose input is those features of `lists` that the mask `used` marks."""
     random, count = np.random.default_rng(seed), len(lists.labels)
@@ -126,9 +127,10 @@ def fit_network(
     mean, deviation = sample.mean(0, float).astype("f4"), sample.std(0, float)
     # The other features are scaled to zero, which spares a copy of the lists without them.
     scale = np.where(used & (deviation > 1e-3), 1 / np.maximum(deviation, 0.05), 0).astype("f4")
-    network = RankingNetwork(mean, scale, _new_layers(seed, len(used), relations, width))
+    layers = _new_layers(seed, len(used), relations, settings.rerank_width)
+    network = RankingNetwork(mean, scale, layers)
 
-    steps = max(count * epochs // _BATCH, _LEAST_STEPS)
+    steps = max(count * settings.rerank_epochs // _BATCH, _LEAST_STEPS)
     order = np.concatenate([random.permutation(count) for _ in range(steps * _BATCH // count + 1)])
     state = _optimizer(steps).init(network.layers)
     for batch in order[: steps * _BATCH].reshape(steps, _BATCH):

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, override
 
@@ -36,11 +35,11 @@ class Ranker(Scorer):
     evidence: Evidence
     features: Sequence[str]  # the names of the network's inputs
     network: RankingNetwork
-    fitted: np.ndarray = dataclasses.field()
+    fitted: np.ndarray
 
-    @functools.cached_property
+    @property
     @override
-    def graph(self) -> Graph:
+    def graph(self) -> Graph:  # type: ignore[override]
         return self.evidence.graph
 
     def with_model(self, model: EmbeddingScorer) -> Ranker:

@@ -7,21 +7,11 @@ from kgjax.core.parts import Part
 from kgjax.core.settings import listed, setting, unknown
 from kgjax.paths import LONGEST_PATH
 from kgjax.presets import PRESETS
+from kgjax.ranker.feature_table import FEATURE_GROUPS
 
 if TYPE_CHECKING:
     from kgjax.config import Config
 
-FEATURE_GROUPS = (
-    "scores",
-    "similarity",
-    "paths",
-    "rules",
-    "linear",
-    "neighbours",
-    "degrees",
-    "direct",
-    "text",
-)
 _RERANKS = {"rerank": True}
 
 

@@ -59,8 +59,8 @@ def follow_paths(
             ends, answers = gather_ends(walk, length)
             own = (answers + PSEUDO_COUNT * confidence) / (ends + PSEUDO_COUNT)
             for i in range(ends):
-                row, paths = reached.table[walk.ends[i]], walk.totals[i, 0]
-                walked = rules.accuracy[rule] * walk.totals[i, 1]
+                row, paths = reached.table[walk.ends[i]], walk.paths_to[i]
+                walked = rules.accuracy[rule] * walk.probability_of[i]
                 if length == 1 and not has_text:
                     row.one_step.best = max(row.one_step.best, confidence)
                     add(reached.strength, walk.ends[i], _TRACE)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from kgjax.paths.adjacency import build_graph
+from kgjax.graph.graph import Graph
+from kgjax.paths.adjacency import index_edges
 from kgjax.paths.reasons import Tracer
-from kgjax.paths.text import no_text
 from tests import cities, planted, support
 from tests.paths.test_rules import edges_of
 
@@ -76,8 +76,8 @@ def test_an_unknown_row_has_no_paths():
 def test_a_rule_with_a_fixed_entity_has_true_counts_and_a_simple_path(seed):
     """The graph has self-loops, and entities with more answers than the features sample."""
     triples = support.random_triples(40, 2, 2200, seed)
-    graph, edges = build_graph(triples, 40, 2, no_text()), edges_of(triples, 2)
-    found = [x for a in range(8) for b in range(8) for x in Tracer(graph)._fixed(a, 0, b)]
+    index, edges = index_edges(Graph.of_ids(triples, 40, 2)), edges_of(triples, 2)
+    found = [x for a in range(8) for b in range(8) for x in Tracer(index)._fixed(a, 0, b)]
     for reason in found:
         source, fixed, peer, target = reason.nodes
         peers = [x for x in edges[fixed, reason.steps[1]] if x not in (source, fixed, target)]

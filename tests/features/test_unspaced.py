@@ -71,7 +71,10 @@ def test_chinese_descriptions_give_neighbours_and_shared_words():
     )
     assert coverage(data.graph, matching="phrase").semantic_counts.tolist() == [1, 2, 2, 1, 2]
     capital = 5 + text_links.link_text(data.graph).words.index("首都")
-    assert {entity for entity, node in links(data, text_links.OPENING_WORD) if node == capital} == {0, 3}
+    assert {entity for entity, node in links(data, text_links.OPENING_WORD) if node == capital} == {
+        0,
+        3,
+    }
 
 
 def test_an_unspaced_description_has_an_opening_and_a_limit():

@@ -10,7 +10,7 @@ from kgjax.paths import kernels
 
 def test_kernels_need_no_writable_cache(tmp_path):
     (tmp_path / "file").touch()
-    code = "from kgjax.rerank.graph import spread; print(spread.stats.cache_path)"
+    code = "from kgjax.paths.adjacency import spread; print(spread.stats.cache_path)"
     environment = os.environ | {"KGJAX_CACHE": str(tmp_path / "file")}
     root = Path(__file__).parents[2]
     assert (

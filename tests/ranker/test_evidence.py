@@ -2,15 +2,19 @@
 
 import copy
 import functools
+import types
 
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from kgjax.paths.text import MENTIONS, OPENS_WITH, no_text, read_text
+from kgjax.graph.queries import Queries
+from kgjax.paths.adjacency import index_edges
+from kgjax.paths.text_links import MENTIONS, NO_TEXT, OPENS_WITH, link_text
 from kgjax.ranker import ease
-from kgjax.ranker.counts import count_graph, graph_of
-from kgjax.ranker.evidence import Base, Evidence, feature_names
+from kgjax.ranker.evidence import Evidence
+from kgjax.ranker.feature_table import FEATURE_GROUPS, feature_group, feature_names
+from kgjax.ranker.settings import Reranking
 from tests import support
 from tests.paths.test_rules import edges_of, listing, naive_paths
 
@@ -19,18 +23,32 @@ SCORES, VECTORS = support.normals((6 * ENTITIES, ENTITIES), (ENTITIES, 4))
 VECTORS /= np.linalg.norm(VECTORS, axis=1, keepdims=True)
 
 
+NAMES = feature_names(1)
+
+
+def features_of(evidence, queries, names):
+    """With a stand-in for a model, whose scores are `SCORES`."""
+    count, entities = len(queries.sources), len(evidence.graph.entities)
+    chunk = np.arange(count), jnp.asarray(SCORES[:count, :entities])
+    model = types.SimpleNamespace(chunks=lambda _: iter([chunk]), unit_vectors=VECTORS)
+    (found,) = evidence.describe([model], queries, names)
+    return found.candidates, found.features
+
+
+def unlogged(features):
+    return np.sign(features) * np.expm1(abs(features)) / 200
+
+
 @functools.cache
 def described():
     data = support.dataset(ENTITIES, 3, support.random_triples(ENTITIES, 3, 200))
-    evidence = Evidence(data, count_graph(data, no_text(), support.settings(path_length=3)), SIZE)
-    base = Base(lambda s, r: iter([(np.arange(len(s)), jnp.asarray(SCORES))]), VECTORS)
-    sources, relations = np.divmod(np.arange(len(SCORES)), 6)
-    ((_, _, found),) = evidence.chunks([base], sources, relations)
+    evidence = Evidence(data.graph, Reranking(path_length=3, shortlist=SIZE), NO_TEXT)
+    found = features_of(evidence, Queries(*np.divmod(np.arange(len(SCORES)), 6)), NAMES)
     return evidence, edges_of(data.train, 3), found
 
 
 def weights():
-    starts, peers, values = described()[0].counts.alike
+    starts, peers, values = described()[0].ease
     dense = np.zeros((ENTITIES, ENTITIES))
     dense[np.repeat(np.arange(ENTITIES), np.diff(starts)), peers] = values
     return dense
@@ -38,7 +56,7 @@ def weights():
 
 def confidences(source, relation, candidate):
     evidence, edges, _ = described()
-    rules = evidence.counts.rules
+    rules = evidence.rules
     return [
         rules.confidence[i]
         for i, own, steps in listing(rules)
@@ -64,17 +82,24 @@ def answers(source, relation):
     return described()[1][source, relation]
 
 
+def best_role_fit(source, relation, candidate):
+    takers = [{x for x in range(ENTITIES) if answers(x, step)} for step in range(6)]
+    fillers = takers.pop((relation + 3) % 6)
+    return max((len(x & fillers) / (len(x) + 1) for x in takers if candidate in x), default=0)
+
+
 NAIVE = {
-    "paths/path_best": lambda *x: max(confidences(*x), default=0),
-    "paths/path_sum": lambda *x: sum(confidences(*x)),
-    "rules/peers_best": best_peers,
-    "direct/links": lambda s, r, c: neighbours(s).count(c),
-    "neighbours/neighbours_shared": lambda s, r, c: sum(x in neighbours(s) for x in neighbours(c)),
-    "degrees/candidate_degree": lambda s, r, c: len(neighbours(c)),
-    "degrees/candidate_as_answer": lambda s, r, c: len(answers(c, (r + 3) % 6)),
-    "degrees/source_answers": lambda s, r, c: len(answers(s, r)),
-    "linear/linear_source": lambda s, r, c: weights()[s, answers(c, (r + 3) % 6)].sum(),
-    "linear/linear_answers": lambda s, r, c: weights()[c, answers(s, r)].sum(),
+    "role_fit.best": best_role_fit,
+    "paths.best": lambda *x: max(confidences(*x), default=0),
+    "paths.sum": lambda *x: sum(confidences(*x)),
+    "peers.best": best_peers,
+    "neighbours.links": lambda s, r, c: neighbours(s).count(c),
+    "neighbours.shared": lambda s, r, c: sum(x in neighbours(s) for x in neighbours(c)),
+    "candidate.degree": lambda s, r, c: len(neighbours(c)),
+    "candidate.as_answer": lambda s, r, c: len(answers(c, (r + 3) % 6)),
+    "source.answers": lambda s, r, c: len(answers(s, r)),
+    "ease.source": lambda s, r, c: weights()[s, answers(c, (r + 3) % 6)].sum(),
+    "ease.answers": lambda s, r, c: weights()[c, answers(s, r)].sum(),
 }
 
 
@@ -83,9 +108,9 @@ def test_a_feature_equals_its_naive_version(name):
     candidates, features = described()[2]
     asked = [(q, place) for q in range(0, len(SCORES), 7) for place in (0, 2, 5)]
     expected = np.array([NAIVE[name](*divmod(q, 6), candidates[q, place]) for q, place in asked])
-    found = features[(*np.array(asked).T, feature_names(1).index(name))]
+    found = features[(*np.array(asked).T, NAMES.index(name))]
     assert expected.any()
-    np.testing.assert_allclose(np.sign(found) * np.expm1(abs(found)) / 200, expected, 1e-3, 1e-6)
+    np.testing.assert_allclose(unlogged(found), expected, 1e-3, 1e-6)
 
 
 def test_a_shortlist_has_the_best_of_the_model_and_of_the_paths_but_no_training_answer():
@@ -97,16 +122,15 @@ def test_a_shortlist_has_the_best_of_the_model_and_of_the_paths_but_no_training_
         assert len(set(listed)) == SIZE and not set(listed) & set(known)
         assert set(order[: SIZE // 3]) <= set(listed)
         brought_by_paths += len(set(listed) - set(order[:SIZE]))
-        gaps = features[q, :, feature_names(1).index("scores/model_score")]
+        gaps = features[q, :, NAMES.index("model.score.candidate")]
         np.testing.assert_allclose(gaps, SCORES[q, listed] - SCORES[q, order[0]], atol=1e-6)
-        cosines = features[q, :, feature_names(1).index("similarity/cosine_source")]
+        cosines = features[q, :, NAMES.index("model.cosine.source")]
         np.testing.assert_allclose(cosines, VECTORS[listed] @ VECTORS[q // 6], atol=1e-6)
     assert brought_by_paths
 
 
 def test_the_linear_weights_come_from_the_inverse():
-    graph = described()[0].graph
-    rows = ease._descriptions(graph, np.arange(ENTITIES)).toarray().astype(float)
+    rows = ease._design_matrix(described()[0].index, np.arange(ENTITIES)).toarray().astype(float)
     gram = rows @ rows.T
     ridges = 5 + 4 * np.sqrt(gram.diagonal())
     expected = -np.linalg.inv(gram + np.diag(ridges)) * ridges[:, None] * (1 - np.eye(ENTITIES))
@@ -116,7 +140,7 @@ def test_the_linear_weights_come_from_the_inverse():
 def test_a_large_graph_gets_weights_among_its_best_connected(monkeypatch):
     monkeypatch.setattr(ease, "MOST_ENTITIES", 20)
     monkeypatch.setattr(ease, "_FEW_ENTITIES", 5)
-    found = ease.fit_alike(described()[0].graph)
+    found = ease.fit_ease(described()[0].index)
     degrees = np.array([len(neighbours(x)) for x in range(ENTITIES)])
     chosen = np.flatnonzero(np.diff(found.starts))
     assert len(chosen) == 5 and set(found.peers) == set(chosen)
@@ -129,10 +153,34 @@ def test_text_links_name_entities_and_share_stems():
         entity_names=["oak", "tree", "dancer"],
         entity_descriptions=["a tree", "", "one who dances all day long, under an oak"],
     )
-    text = read_text(data.graph)
+    text = link_text(data.graph)
     links = {tuple(x) for x in text.triples.tolist() if x[2] < 3}
     assert links == {(0, OPENS_WITH, 1), (0, MENTIONS, 1), (2, MENTIONS, 0)}
     assert {text.words[x - 3] for x in text.triples[:, 2] if x >= 3} == {"oak", "tree"}
     assert "dance" in text.words and "dances" not in text.words
-    graph = graph_of(data, text)
-    assert (graph.owners[graph.twins] == graph.members).all()
+    index = index_edges(data.graph, text)
+    assert (index.owners[index.twins] == index.members).all()
+
+
+def test_word_features_say_whose_text_has_what():
+    data = copy.replace(
+        support.dataset(3, 1, [(0, 0, 2)]),
+        entity_names=["oak", "tree", "moss"],
+        entity_descriptions=["a tree", "it may well be called an oak", ""],
+    )
+    evidence = Evidence(data.graph, Reranking(), link_text(data.graph))
+    (candidates,), (features,) = features_of(evidence, Queries(*np.zeros((2, 1), int)), NAMES)
+    of_tree = dict(zip(NAMES, features[candidates.tolist().index(1)], strict=True))
+    assert {x for x in NAMES if of_tree[x] and x.split(".")[0].endswith(("mentions", "_words"))} == {
+        *("mentions.in_source_opening", "mentions.in_source", "mentions.of_source"),
+        *("name_words.in_opening", "later_words.in_name"),
+    }
+
+
+def test_every_feature_has_a_name_of_its_own_and_a_group():
+    names = feature_names(3)
+    assert len(set(names)) == len(names)
+    assert {"model.score.rank", "auxiliary_2.score.rank"} <= set(names)
+    assert set(map(feature_group, names)) == set(FEATURE_GROUPS)
+    direct = [x for x in names if feature_group(x) == "direct"]
+    assert direct == ["one_step.best", "ease.pair", "neighbours.links"]

@@ -9,10 +9,11 @@ import pytest
 
 import kgjax
 from kgjax import events
-from kgjax.answers.model import Model
 from kgjax.evaluation.division import divide
-from kgjax.graph.queries import as_queries
-from kgjax.ranker import fitting, reranker
+from kgjax.graph.queries import Queries, as_queries
+from kgjax.presets import PRESETS
+from kgjax.ranker import fitting, scorer
+from kgjax.ranker.feature_table import feature_group
 from kgjax.training.loop import Trainer
 from tests import cities, support
 from tests.support import assert_close, model_scores
@@ -20,11 +21,6 @@ from tests.support import assert_close, model_scores
 
 def mrr(model, split="test"):
     return kgjax.evaluate(model, split=split)["filtered"]["mrr"]
-
-
-def with_data(model, **changes):
-    data = copy.replace(model.data, **changes)
-    return Model(copy.replace(model.contents, data=data), model.scorer)
 
 
 def test_paths_find_what_the_model_cannot():
@@ -35,7 +31,7 @@ def test_paths_find_what_the_model_cannot():
 def test_training_answers_come_first_and_the_rest_keep_their_order_below_the_shortlist():
     model, base, known = cities.reranked(), cities.base(), as_queries(cities.data().train, 3)
     for source, relation, _ in known[::40]:
-        new, old = (x.score_ids(np.array([source]), np.array([relation]))[0] for x in (model, base))
+        new, old = (x.scorer.scores(Queries([source], [relation]))[0] for x in (model, base))
         answers = known[(known[:, :2] == (source, relation)).all(1), 2]
         order = np.argsort(-new, kind="stable")
         first, _, rest = np.split(order, [len(answers), len(answers) + 12])
@@ -48,9 +44,10 @@ def test_metrics_are_those_of_the_scores_and_mark_raw():
     model, data = cities.reranked(), cities.data()
     known = as_queries(np.concatenate([data.train, data.valid, data.test]), 3)
     queries = as_queries(data.test, 3)
+    scores = model.scorer.scores(Queries(*queries.T[:2]))
     ranks = [
         support.naive_rank(row, answer, known[(known[:, :2] == query).all(1), 2])
-        for row, (*query, answer) in zip(model.score_ids(*queries.T[:2]), queries, strict=True)
+        for row, (*query, answer) in zip(scores, queries, strict=True)
     ]
     found = kgjax.evaluate(model)["ensemble"]
     assert found["filtered"]["mrr"] == pytest.approx(np.mean(1 / np.array(ranks)))
@@ -77,20 +74,20 @@ def test_neither_test_nor_the_judging_half_reaches_the_fit():
     data, base = cities.data(), cities.base()
     is_judging = (data.valid[:, None] == divide(data.valid).calibrating[None]).all(2).any(1)
     valid = np.where(is_judging[:, None], data.valid[:, ::-1], data.valid)
-    other = with_data(base, valid=valid, test=support.with_other_test_triples(data).test)
+    other = copy.replace(base, data=copy.replace(support.with_other_test_triples(data), valid=valid))
     assert_close(model_scores(kgjax.add_reranker(other)), model_scores(cities.reranked()), 0)
 
 
-def test_a_group_left_out_has_no_weight():
+def test_a_group_left_out_is_not_read():
     model = kgjax.add_reranker(cities.base(), rerank_without="direct,text", rerank_folds=0)
-    groups = np.array(fitting.feature_groups(1))
-    scale = model.ranker.weights["scale"]
-    assert not scale[np.isin(groups, ["direct", "text"])].any() and scale[groups == "paths"].any()
-    assert not len(model.ranker.evidence.counts.text.triples)
+    groups = set(map(feature_group, model.ranker.features))
+    assert "paths" in groups and not groups & {"direct", "text"}
+    assert mrr(model) > 0.5
+    assert not len(model.ranker.evidence.text.triples)
 
 
 def test_auto_drops_a_reranker_that_does_not_help(monkeypatch):
-    monkeypatch.setattr(fitting, "_mrr", lambda model, _: 0.5 - 0.1 * bool(model.ranker))
+    monkeypatch.setattr(fitting, "_mrr", lambda x, *_: 0.4 if isinstance(x, scorer.Ranker) else 0.5)
     seen = []
     model = kgjax.add_reranker(
         cities.base(), rerank_if_better=True, rerank_folds=0, progress=seen.append
@@ -111,8 +108,7 @@ def test_a_tiny_graph_works(train, valid):
 
 
 def test_an_interrupted_run_resumes_and_is_stored_whole(tmp_path, monkeypatch):
-    adviser = support.settings(**cities.SETTINGS, decoder="transe")
-    monkeypatch.setattr(fitting, "Config", lambda **_: adviser)
+    monkeypatch.setitem(PRESETS, "transe", support.PLAIN | cities.SETTINGS | {"decoder": "transe"})
     config = support.settings(**cities.SETTINGS | {"rerank": True}, rerank_with="transe")
 
     def stop(event):
@@ -127,7 +123,7 @@ def test_an_interrupted_run_resumes_and_is_stored_whole(tmp_path, monkeypatch):
     assert len(trained) == 1 and not list(tmp_path.glob("checkpoint*"))
 
     loaded = kgjax.load_model(tmp_path)
-    assert len(loaded.contents.advisers) == 1
+    assert len(loaded.ranker.models) == 2
     assert_close(model_scores(loaded), model_scores(model), 0)
     query = {"tail": "e205", "relation": "r1", "explain": True}
     assert loaded.predict(**query) == model.predict(**query)
@@ -142,7 +138,7 @@ def test_a_reranking_setting_implies_reranking():
 
 def test_unlikely_candidates_stay_apart(monkeypatch):
     logs = -np.arange(12, dtype="f4") * 5
-    monkeypatch.setattr(reranker, "log_chances", lambda *x: np.tile(logs, (len(x[2]), 1)))
+    monkeypatch.setattr(scorer, "log_probabilities", lambda *x: np.tile(logs, (len(x[2]), 1)))
     scores = np.sort(cities.reranked().score_tails("e003", "r2")[0])[::-1]
     assert (np.diff(scores[scores <= 0][:13]) < -0.05).all()
 
