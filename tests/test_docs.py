@@ -3,6 +3,7 @@
 To be quick, `world` is a small corner of itself, and `auto` trains briefly.
 """
 
+import contextlib
 import csv
 import re
 import shlex
@@ -13,8 +14,6 @@ import pytest
 
 import kgjax
 from experiments.main import main
-from kgjax.decoders import DECODERS
-from kgjax.encoders import ENCODERS
 from kgjax.presets import PRESETS
 from tests.worker import ROOT
 
@@ -70,7 +69,9 @@ def follow(folder, monkeypatch):
         return names
 
     brief = mock.patch.dict(PRESETS["auto"], dim=16, epochs=4, rerank_folds=0)
-    with brief, mock.patch.dict(DECODERS), mock.patch.dict(ENCODERS):
+    with brief, contextlib.ExitStack() as restored:
+        for name in ("ENCODERS", "DECODERS", "OBJECTIVES", "SAMPLERS", "OPTIMIZERS"):
+            restored.enter_context(mock.patch.dict(getattr(kgjax, name)))
         yield run
 
 
@@ -93,6 +94,7 @@ def test_predicting(follow, folder):
 def test_the_api(follow):
     names = follow("api.md")
     assert names["scores"].shape == (1, len(names["data"].entities))
+    assert names["gradients"].relation.vector.any() and 0 < names["baseline"]["filtered"]["mrr"] < 1
     assert [name for name in kgjax.__all__ if f"`kgjax.{name}" not in PAGES["api.md"]] == []
 
 
@@ -101,15 +103,18 @@ def test_ablations(follow):
     assert [len(result.per_seed("valid")) for result in results] == [5] * 4
 
 
-def test_a_new_decoder_trains_under_every_encoder_with_vmapped_seeds(follow):
-    assert examples("extending.md")[0][1].count("\n") < 30
-    models = follow("extending.md")["models"]
-    assert models.keys() == ENCODERS.keys()
-    for name, model in models.items():
-        assert (model.config.encoder, model.config.decoder) == (name, "proje")
-        ranks = [kgjax.evaluate(model.member(x), split="train")["raw"]["mr"] for x in model.seeds]
-        assert len(set(ranks)) == 3
-        assert max(ranks) < len(model.entities) / 4  # Chance is a half.
+def test_a_part_of_each_kind_trains_with_vmapped_seeds(follow):
+    model = follow("extending.md")["model"]
+    assert (model.config.decoder, model.config.neighbour_gain) == ("proje", 0.5)
+    ranks = [kgjax.evaluate(model.member(x), split="train")["raw"]["mr"] for x in model.seeds]
+    assert len(set(ranks)) == 3
+    assert max(ranks) < len(model.entities) / 4  # Chance is a half.
+
+
+def test_the_architecture_names_only_files_that_exist():
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", PAGES["architecture.md"])
+    assert len(paths) > 20
+    assert [x for x in paths if not ((ROOT / x).exists() or (ROOT / "kgjax" / x).exists())] == []
 
 
 def test_the_pmap_example_trains(follow):

@@ -1,6 +1,5 @@
 """An embedding model as two pure functions, for use under JAX's transformations."""
 
-import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -40,7 +39,15 @@ def functional(config: Config) -> Functional:
     and `pmap`, and `score` under `grad` and `jvp`.
     """
     config.require_parts()
-    return Functional(functools.partial(_init, config), functools.partial(_score, config))
+
+    @in_32_bits
+    def init(key: Array, graph: Graph) -> Weights:
+        return _network(config, graph)[0].new_weights(jax.random.bits(key, dtype=jnp.uint32))
+
+    def score(params: Weights, graph: Graph, queries: Queries) -> Array:
+        return _score(*_network(config, graph), params, graph, queries)
+
+    return Functional(init, score)
 
 
 def _network(config: Config, graph: Graph) -> tuple[Network, Memory | None]:
@@ -50,13 +57,9 @@ def _network(config: Config, graph: Graph) -> tuple[Network, Memory | None]:
     return Network.of(config, Sizes.of(graph, memory)), memory
 
 
-@in_32_bits
-def _init(config: Config, key: Array, graph: Graph) -> Weights:
-    return _network(config, graph)[0].new_weights(jax.random.bits(key, dtype=jnp.uint32))
-
-
-def _score(config: Config, params: Weights, graph: Graph, queries: Queries) -> Array:
-    network, memory = _network(config, graph)
+def _score(
+    network: Network, memory: Memory | None, params: Weights, graph: Graph, queries: Queries
+) -> Array:
     counts = len(params.entity.vector), len(params.relation.vector) // 2
     if counts != network.sizes[:2]:
         raise KgjaxError(

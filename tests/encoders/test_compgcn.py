@@ -20,10 +20,10 @@ def test_a_layer_equals_the_papers_sum_over_edges(composition):
     entities, relations = normals((23, 8), (6, 8))
     inputs = entities, relations, np.arange(23), edges, None
     variables = random_like(
-        jax.eval_shape(lambda: encoder.init(jax.random.key(0), *inputs, method="encode"))
+        jax.eval_shape(lambda *x: encoder.init(jax.random.key(0), *x, method="encode"), *inputs)
     )
     with jax.default_matmul_precision("highest"):
-        found = jax.jit(lambda: encoder.apply(variables, *inputs, method="encode"))()
+        found = jax.jit(lambda *x: encoder.apply(variables, *x, method="encode"))(*inputs)
 
     params = variables["params"]
     by_direction = np.split(params["edges_0"]["kernel"], 2)

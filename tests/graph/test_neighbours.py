@@ -150,7 +150,7 @@ def test_held_out_triples_change_nothing(source):
     valid, test = np.int32([[MOON, 0, USA]]), np.int32([[MAC, 0, PIXAR], [USA, 0, JOBS]])
     other = copy.replace(EXAMPLE, valid=valid, test=test)
     build = functools.partial(build_memory, source=source, size=4, matching="phrase")
-    assert rows(build(other)) == rows(build(EXAMPLE))
+    assert rows(build(other.graph)) == rows(build(EXAMPLE.graph))
 
 
 @pytest.mark.parametrize("matching", ["phrase", "words"])

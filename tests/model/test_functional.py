@@ -45,7 +45,7 @@ def test_both_modes_of_differentiation_agree(params):
     gradient = jax.jit(jax.grad(loss))(params)
     _, slope = jax.jit(lambda x, along: jax.jvp(loss, (x,), (along,)))(params, gradient)
     assert slope > 0
-    assert slope == pytest.approx(optax.tree.norm(gradient, squared=True), rel=1e-4)
+    assert_close(slope, optax.tree.norm(gradient, squared=True))
 
 
 def test_another_graph_gives_other_scores_and_one_of_other_counts_is_refused(params):
