@@ -39,7 +39,7 @@ def data():
 
 @functools.cache
 def base():
-    return kgjax.train(data(), support.settings(**SETTINGS, seeds=(0, 1)))
+    return kgjax.train(data(), support.settings(**SETTINGS, seeds=(0, 1)).excusing(SETTINGS))
 
 
 @functools.cache

@@ -171,7 +171,9 @@ def test_word_features_say_whose_text_has_what():
     evidence = Evidence(data.graph, Reranking(), link_text(data.graph))
     (candidates,), (features,) = features_of(evidence, Queries(*np.zeros((2, 1), int)), NAMES)
     of_tree = dict(zip(NAMES, features[candidates.tolist().index(1)], strict=True))
-    assert {x for x in NAMES if of_tree[x] and x.split(".")[0].endswith(("mentions", "_words"))} == {
+    assert {
+        x for x in NAMES if of_tree[x] and x.split(".")[0].endswith(("mentions", "_words"))
+    } == {
         *("mentions.in_source_opening", "mentions.in_source", "mentions.of_source"),
         *("name_words.in_opening", "later_words.in_name"),
     }

@@ -74,7 +74,9 @@ def test_neither_test_nor_the_judging_half_reaches_the_fit():
     data, base = cities.data(), cities.base()
     is_judging = (data.valid[:, None] == divide(data.valid).calibrating[None]).all(2).any(1)
     valid = np.where(is_judging[:, None], data.valid[:, ::-1], data.valid)
-    other = copy.replace(base, data=copy.replace(support.with_other_test_triples(data), valid=valid))
+    other = copy.replace(
+        base, data=copy.replace(support.with_other_test_triples(data), valid=valid)
+    )
     assert_close(model_scores(kgjax.add_reranker(other)), model_scores(cities.reranked()), 0)
 
 
@@ -144,7 +146,9 @@ def test_unlikely_candidates_stay_apart(monkeypatch):
 
 
 def test_an_ablation_compares_on_the_unfitted_half(tmp_path):
-    settings = {x: y for x, y in (support.PLAIN | cities.SETTINGS).items() if x != "rerank"}
+    config = support.settings(**cities.SETTINGS | {"rerank": True})
+    read = config.reads() - {"rerank", "network_optimizer", "network_learning_rate"}
+    settings = {name: getattr(config, name) for name in read}
     found = kgjax.ablate(cities.data(), {"rerank": [False, True]}, workdir=tmp_path, **settings)
     plain, reranked = found.results
     assert plain.per_seed("valid") == plain.metrics["valid"]["calibrating_half"]["filtered"]["mrr"]
@@ -163,7 +167,5 @@ def test_bad_settings_are_refused():
 
 def test_a_fact_may_have_more_mirror_images_than_a_fold_has_triples():
     facts = [(h, relation, t) for h, t in itertools.permutations("abcd", 2) for relation in "pq"]
-    config = kgjax.Config(
-        model="complex", dim=4, steps=2, rerank_folds=1, rerank_epochs=1, rerank_if_better=False
-    )
+    config = support.settings(epochs=1, rerank_folds=1, rerank_width=16)
     assert kgjax.train(kgjax.load_dataset(facts), config).ranker is not None

@@ -9,7 +9,7 @@ import kgjax
 from kgjax.graph.graph import Graph
 from kgjax.graph.queries import Queries
 from kgjax.graph.vocabulary import Vocabulary
-from kgjax.ranker import feature_table
+from kgjax.ranker.network import RankingNetwork
 from tests import cities
 from tests.fixtures.make_format_1 import FOLDER
 from tests.support import assert_close, model_scores
@@ -82,15 +82,16 @@ def test_another_seed_shares_the_auxiliary_models_vectors():
     assert fitted.with_model(fitted.models[0].member(0)).models[1].unit_vectors is vectors
 
 
-def test_a_stored_ranker_outlives_changes_to_the_table_of_features(tmp_path, monkeypatch):
-    """Only the models' features change, so that few kernels are compiled again."""
-    cities.reranked().save(tmp_path)
-    expected, old = model_scores(cities.reranked()), feature_table.MODEL_FEATURES
-    floats, blocks = feature_table._floats, feature_table._blocks
-    cosine = floats("later", *old["cosine"].names[::-1])
-    table = blocks(added=floats("first"), cosine=cosine, score=old["score"])
-    monkeypatch.setattr(feature_table, "MODEL_FEATURES", table)
-    assert_close(model_scores(kgjax.load_model(tmp_path)), expected)
+def test_a_stored_ranker_outlives_features_that_were_added_or_moved_since(tmp_path):
+    """The file is as if from a release whose table was in reverse, and lacked some features."""
+    mean, scale, layers = ranker().network
+    rows = np.flatnonzero(scale)[::-1]
+    assert len(rows) < len(scale)
+    layers = layers._replace(first_kernel=layers.first_kernel[rows])
+    network = RankingNetwork(mean[rows], scale[rows], layers)
+    earlier = copy.replace(ranker(), features=[ranker().features[i] for i in rows], network=network)
+    copy.replace(cities.reranked(), scorer=earlier).save(tmp_path)
+    assert_close(kgjax.load_model(tmp_path).scorer.scores(QUERIES), ranker().scores(QUERIES))
 
 
 def test_a_feature_that_this_release_lacks_is_named(tmp_path):
