@@ -88,7 +88,8 @@ class Roles:
     def shares(self, roles: np.ndarray) -> np.ndarray:
         """(n, all roles): the smoothed share of a role's entities that fill each of `roles` too."""
         _, overlaps = self._overlaps
-        return np.asarray(overlaps[roles].toarray() / (overlaps.diagonal() + 1), np.float32, "C")
+        inverse_sizes = np.reciprocal(overlaps.diagonal() + 1, dtype=np.float32)
+        return np.multiply(overlaps[roles].toarray(), inverse_sizes, dtype=np.float32, order="C")
 
     def affinities(self, entities: np.ndarray, roles: np.ndarray) -> np.ndarray:
         """Whether each entity is of the kind that fills each role, from 0 to 1.

@@ -67,7 +67,7 @@ def _new_layers(seed: int, features: int, relations: int, width: int) -> Layers:
         fold_bias=jnp.zeros((2, width)),
         second_kernel=lecun(keys[1], (width, half)),
         second_bias=jnp.zeros(half),
-        output=jax.random.normal(keys[2], (half,)) * half**-0.5,
+        output=jax.nn.initializers.normal(half**-0.5)(keys[2], (half,)),
         relation_first_bias=jnp.zeros((relations, width)),
         relation_second_bias=jnp.zeros((relations, half)),
         relation_output=jnp.zeros((relations, half)),
@@ -77,14 +77,13 @@ def _new_layers(seed: int, features: int, relations: int, width: int) -> Layers:
 @jax.default_matmul_precision("highest")
 def _logits(network: RankingNetwork, features: Any, relations: Any, from_fold: Any) -> Array:
     mean, scale, layers = network
-    first_bias = layers.first_bias[None] + layers.relation_first_bias[relations]
-    first_bias += layers.fold_bias[from_fold]
-    second_bias = layers.second_bias[None] + layers.relation_second_bias[relations]
-    output = layers.output[None] + layers.relation_output[relations]
     hidden = (features.astype(jnp.float32) - mean[None, None]) * scale[None, None]
-    hidden = jax.nn.relu(hidden @ layers.first_kernel + first_bias[:, None])
-    hidden = jax.nn.relu(hidden @ layers.second_kernel + second_bias[:, None])
-    return jnp.sum(hidden * output[:, None], -1)
+    hidden = hidden @ layers.first_kernel + layers.first_bias[None, None]
+    hidden += (layers.relation_first_bias[relations] + layers.fold_bias[from_fold])[:, None]
+    hidden = jax.nn.relu(hidden) @ layers.second_kernel + layers.second_bias[None, None]
+    hidden += layers.relation_second_bias[relations][:, None]
+    output = layers.output[None, None] + layers.relation_output[relations][:, None]
+    return jnp.sum(jax.nn.relu(hidden) * output, -1)
 
 
 @in_32_bits
