@@ -58,10 +58,7 @@ def checkpoint(arrays: dict[str, Any], document: Any) -> Archive:
         place, best = i - document["first"], arrays.get("best", {}).get(str(i))
         own = by_run[str(i)] = {"best": best} if best else {}
         if place < 0:
-            outcome |= {
-                "stopped": True,
-                "step": max((x["step"] for x in outcome["history"]), default=0),
-            }
+            outcome["step"] = max((x["step"] for x in outcome["history"]), default=0)
         elif place < len(state.get("seed", ())):
             own["state"] = jax.tree.map(lambda x, place=place: x[place], state)
             totals = {name: x[place] for name, x in document["totals"].items()}

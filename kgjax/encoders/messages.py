@@ -67,7 +67,7 @@ def _weighted(vectors: Array, chunk: Edges) -> Array:
 def _backward(
     transform: Transform, saved: tuple[Array, Array, Edges], cotangent: Array
 ) -> tuple[Array, Array, None]:
-    """Gathers each chunk again, where automatic differentiation would store every message."""
+    """Adds each chunk's gradients into one array, where JAX would make a whole one for each."""
     weights, x, chunks = saved
 
     def gradients(chunk: Edges) -> Any:
@@ -87,6 +87,7 @@ def _backward(
 
 @with_gradient(_backward, static=1)
 def _sum_chunks(transform: Transform, weights: Array, x: Array, chunks: Edges) -> Array:
+    @jax.checkpoint
     def add_chunk(total: Array, chunk: Edges) -> tuple[Array, None]:
         messages = transform(take_rows(weights, chunk.relations), take_rows(x, chunk.senders))
         return add_rows(total, chunk.receivers, _weighted(messages, chunk)), None

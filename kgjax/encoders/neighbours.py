@@ -10,6 +10,7 @@ from kgjax.core.parts import Part
 from kgjax.core.settings import conflict, setting
 from kgjax.graph.graph import Graph
 from kgjax.graph.neighbours import Memory, word_memory
+from kgjax.graph.rows import RowSet, unique_rows
 
 if TYPE_CHECKING:
     from kgjax.config import Config
@@ -86,6 +87,11 @@ class Neighbours(Part):
         """Whether a candidate's vector depends on the query's relation (NKGE Eq. 8)."""
         return self.fusion == "both"
 
+    @property
+    def has_table(self) -> bool:
+        """Whether the cells have embeddings of their own."""
+        return not self.tie_memory
+
     def lists(self, graph: Graph) -> Memory:
         """Each entity's cells."""
         return graph.memory(self.memory, self.memory_size, self.matching)
@@ -111,3 +117,11 @@ class Neighbours(Part):
         if self.hide_targets:
             filled &= ~(memory.sole[rows] & (cells == jnp.concatenate(partners, 1)[..., None]))
         return cells, filled
+
+    def entities_in(self, cells: Array) -> list[Array]:
+        """The entities whose own vectors some `cells` read."""
+        return [] if self.has_table else [cells.ravel()]
+
+    def rows_of(self, cells: Array, entities: RowSet, table_size: int) -> RowSet:
+        """The rows that some `cells` read: of the memory's table, or else a step's `entities`."""
+        return unique_rows(table_size, cells) if self.has_table else entities

@@ -89,13 +89,14 @@ class Subgraph(Part):
             graph.triples, pairs, graph.incidence if self.subgraph == "local" else None
         )
 
-    @property
-    def chooses_targets(self) -> bool:
-        """Whether a step scores the first triples of its sample, not the next ones of its epoch."""
-        return self.subgraph == "bfs"
+    def own_targets(self, key: Array, index: EdgeIndex) -> TripleSample | None:
+        """The triples that a breadth-first step scores, in place of the next ones of its epoch."""
+        if self.subgraph != "bfs":
+            return None
+        return TripleSample(*(x[: self.batch_size] for x in self._sample(key, index, [])))
 
-    def sample(self, key: Array, index: EdgeIndex, around: list[Array]) -> TripleSample:
-        """The triples of a step's graph. A local sample lies `around` the entities being scored."""
+    def _sample(self, key: Array, index: EdgeIndex, around: list[Array]) -> TripleSample:
+        """The triples of a step's graph, with room for any targets to add."""
         if self.subgraph == "bfs":
             size = max(self.subgraph_edges, self.batch_size)
             sizes = self.num_entities, self.subgraph_entities, size
@@ -111,14 +112,19 @@ class Subgraph(Part):
         return TripleSample(ids, jnp.ones(len(ids), bool))
 
     def edges(
-        self,
-        key: Array,
-        index: EdgeIndex,
-        sample: TripleSample,
-        targets: TripleSample,
-        scored: Array,
+        self, key: Array, index: EdgeIndex, targets: TripleSample, named: list[Array], scored: Array
     ) -> tuple[RowSet, Edges]:
-        """The entities of a sample and the `scored` ones, and the edges between their positions."""
+        """The entities that a step encodes, and the edges between their positions in that set.
+
+        Args:
+          key: of the step's batch.
+          index: from `index`.
+          targets: the triples being scored.
+          named: all the candidates and sources, with repeats. A local sample lies around them,
+            and not around the answers alone, which would give those away.
+          scored: the same without repeats.
+        """
+        sample = self._sample(key, index, named)
         ids, present = self._edited(key, sample, targets, len(index.triples))
         heads, relations, tails = index.triples[ids].T
         nodes = unique_rows(self.num_entities, scored, heads, tails)

@@ -121,6 +121,10 @@ class EmbeddingScorer(Scorer):
         return dict(in_chunks(summarise, means[rows], spread[rows]))
 
     @functools.cached_property
+    def _compiled(self) -> _Programs:
+        return _programs(self.network, self.mesh)
+
+    @functools.cached_property
     def _placed_tables(self) -> list[Weights]:
         tables = [x.weights.with_vectors(x.vectors) for x in self.members]
         tables = [
@@ -145,11 +149,11 @@ class EmbeddingScorer(Scorer):
     def _candidates(self, tables: Weights, relation: Any) -> Any:
         if not self.network.fuses_candidates:
             return tables.entity.vector
-        return _programs(self.network, self.mesh).fuse(tables, self._placed_memory, relation)
+        return self._compiled.fuse(tables, self._placed_memory, relation)
 
     @in_32_bits
     def _chunk(self, candidates: Sequence[Array], pairs: np.ndarray) -> Any:
-        score = _programs(self.network, self.mesh).score
+        score = self._compiled.score
         scores = [
             score(tables, self._placed_memory, own, pairs)
             for tables, own in zip(self._placed_tables, candidates, strict=True)

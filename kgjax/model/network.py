@@ -152,7 +152,7 @@ class Network(nn.Module):
         memory = None
         if self.neighbours is not None:
             entity = entity._replace(gate=jnp.zeros_like(entity.vector))
-            if not self.neighbours.tie_memory:
+            if self.neighbours.has_table:
                 memory = table("memory", round_up(self.sizes.memory, shards))
         tables = Weights(entity, table("relation", 2 * self.sizes.relations), memory, {}, {})
         variables = self.init(jax.random.key(seed), tables, method="score_one")

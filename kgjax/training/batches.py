@@ -15,8 +15,8 @@ from kgjax.core.settings import setting
 from kgjax.encoders.subgraph import TripleSample
 from kgjax.errors import KgjaxError
 from kgjax.graph.queries import inverse
-from kgjax.graph.rows import RowSet, unique_rows
-from kgjax.model.network import View
+from kgjax.graph.rows import unique_rows
+from kgjax.model.network import Network, View
 from kgjax.step_context import StepContext
 from kgjax.training.graph_index import GraphIndex
 from kgjax.training.objectives import OBJECTIVES
@@ -59,49 +59,35 @@ def sample_batch(
     plan: Plan, index: GraphIndex, seed: Array, step: Array, traced: Mapping[str, Array]
 ) -> Batch:
     """An epoch visits each training triple once, unless the subgraph chooses a step's triples."""
-    network, key, count = plan.network(traced), fold(seed, "batch", step), plan.sizes.entities
-    subgraph, neighbours, sample = network.subgraph, network.neighbours, None
-    if subgraph and index.edges and subgraph.chooses_targets:
-        sample = subgraph.sample(key, index.edges, [])
-        targets = TripleSample(*(x[: plan.config.batch_size] for x in sample))
-    else:
-        targets = _next_in_epoch(plan, seed, step)
+    network, key = plan.network(traced), fold(seed, "batch", step)
+    subgraph, neighbours = network.subgraph, network.neighbours
+    chosen = subgraph.own_targets(key, index.edges) if subgraph else None
+    targets = chosen or _next_in_epoch(plan, seed, step)
     examples = _examples(plan, index, key, targets)
     places, progress = jnp.arange(len(examples.weights)), step / plan.total_steps
     context = StepContext(key, traced, places, examples.weights, None, progress)
+    sets, drawn = _negatives(plan.sampler(traced), index, examples, context, network)
 
-    sampler = plan.sampler(traced)
-    drawn = sampler.sample(index.sampler, examples, context)
-    drawn = drawn if isinstance(drawn, list) else [drawn]
-    sets = [_checked(x, sampler, len(places), network.fuses_candidates) for x in drawn]
-    scores_all = any(x.entities is None for x in sets)
-    # The sources are named already, and naming an entity twice would make every row set longer.
-    named = [index.triples[targets.ids][:, ::2]]
-    named += [
-        x.entities for x, y in zip(sets, drawn, strict=True) if y.entities is not examples.sources
-    ]
-    cells, filled, rows = None, None, {}
-    if neighbours and index.memory:
+    # The entities whose vectors the step needs, with repeats.
+    named, cells, filled = [index.triples[targets.ids][:, ::2].ravel(), *drawn], None, None
+    if neighbours:
         negatives = [x.entities for x in sets]
         cells, filled = neighbours.cells(
             index.memory, examples.sources, examples.answers, negatives
         )
-        if neighbours.tie_memory:
-            named.append(cells)
-    named = [x.ravel() for x in named if x is not None]
-    scored = RowSet(None) if scores_all else unique_rows(count, *named)
+        named += neighbours.entities_in(cells)
+    if any(x.entities is None for x in sets):
+        named.append(jnp.arange(plan.sizes.entities))
+    scored = unique_rows(plan.sizes.entities, *named)
 
-    encoded, view = scored, View(scored.listed(count))
-    if subgraph and index.edges:
-        # If only the named entities had edges, that would give them away among all candidates.
-        around = [*named, view.ids] if scores_all else named
-        sample = sample or subgraph.sample(key, index.edges, around)
-        encoded, edges = subgraph.edges(key, index.edges, sample, targets, view.ids)
-        slots = None if scored.ids is None else encoded.find(scored.ids)
-        view = View(encoded.listed(count), edges, scored.ids, slots)
+    rows, view = {"entity": scored.ids}, View(scored.listed(plan.sizes.entities))
+    if subgraph:
+        encoded, edges = subgraph.edges(key, index.edges, targets, named, view.ids)
+        rows["entity"], slots = encoded.ids, jax.tree.map(encoded.find, scored.ids)
+        view = View(encoded.listed(plan.sizes.entities), edges, scored.ids, slots)
     if neighbours and cells is not None:
-        cell_rows = scored if neighbours.tie_memory else unique_rows(plan.sizes.memory, cells)
-        cells, rows["memory"] = cell_rows.find(cells), cell_rows.ids
+        cell_rows = neighbours.rows_of(cells, scored, plan.sizes.memory)
+        rows["memory"], cells = cell_rows.ids, cell_rows.find(cells)
 
     if OBJECTIVES[plan.config.objective].is_multilabel and sets[0].known is not None:
         # 1-N scoring counts a query once, and an epoch asks it once per answer.
@@ -110,7 +96,7 @@ def sample_batch(
         sources=scored.find(examples.sources), answers=scored.find(examples.answers)
     )
     sets = [x._replace(entities=jax.tree.map(scored.find, x.entities)) for x in sets]
-    return Batch({"entity": encoded.ids, **rows}, view, examples, sets, cells, filled, context.logs)
+    return Batch(rows, view, examples, sets, cells, filled, context.logs)
 
 
 def _next_in_epoch(plan: Plan, seed: Array, step: Array) -> TripleSample:
@@ -139,6 +125,19 @@ def _examples(plan: Plan, index: GraphIndex, key: Array, targets: TripleSample) 
         triples=ids,
         weights=present.astype(jnp.float32),
     )
+
+
+def _negatives(
+    sampler: Sampler, index: GraphIndex, examples: Examples, context: StepContext, network: Network
+) -> tuple[list[Negatives], list[Array]]:
+    """The sampler's sets of negatives, and the ids that they add to the batch."""
+    drawn, sets, ids = sampler.sample(index.sampler, examples, context), [], []
+    for given in drawn if isinstance(drawn, list) else [drawn]:
+        sets.append(_checked(given, sampler, len(examples.sources), network.fuses_candidates))
+        # The sources are in the batch already, and every repeat makes the step's rows more.
+        if given.entities is not None and given.entities is not examples.sources:
+            ids.append(sets[-1].entities.ravel())
+    return sets, ids
 
 
 def _checked(drawn: Negatives, sampler: Sampler, count: int, must_be_own: bool) -> Negatives:

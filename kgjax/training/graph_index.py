@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kgjax.encoders.subgraph import EdgeIndex
 from kgjax.graph.answers import answers_per_query
 from kgjax.graph.graph import Graph
 from kgjax.graph.neighbours import Memory
@@ -24,8 +23,8 @@ class GraphIndex(NamedTuple):
 
     triples: Any
     sampler: Any
-    edges: EdgeIndex | None
-    memory: Memory | None
+    edges: Any
+    memory: Any
     head_probability: Any
 
 

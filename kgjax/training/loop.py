@@ -112,6 +112,8 @@ class Trainer:
                 (signal_number,) = devices.all_reduce_max(max(self._signals, default=0))
                 if path is not None and signal_number:
                     raise interrupts.Interrupted(signal_number, runs[0].outcome.step, path)
+        for outcome in self._outcomes:
+            outcome.state = {}
         return self._outcomes
 
     def _unfinished_groups(self) -> list[Sequence[_Run]]:

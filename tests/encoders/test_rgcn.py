@@ -1,3 +1,5 @@
+import contextlib
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -85,8 +87,9 @@ def test_an_edgeless_graph_passes_no_messages():
     assert_close(total, np.zeros((3, DIM)), 0)
 
 
+@pytest.mark.parametrize("gradients", [hand_written, contextlib.nullcontext])
 @pytest.mark.parametrize("weight", [(500,), (100, 5, 5)])
-def test_half_a_million_edges_at_500_dimensions_need_bounded_memory(weight):
+def test_half_a_million_edges_at_500_dimensions_need_bounded_memory(weight, gradients):
     def loss(weights, x, edges):
         return (rgcn._messages(weights, x, edges) ** 2).sum()
 
@@ -95,7 +98,8 @@ def test_half_a_million_edges_at_500_dimensions_need_bounded_memory(weight):
 
     ids = array(500_000, dtype=np.int32)
     arguments = array(474, *weight), array(15_000, 500), Edges(ids, ids, ids, array(500_000))
-    compiled = jax.jit(hand_written()(jax.grad(loss, (0, 1)))).lower(*arguments).compile()
+    with gradients():
+        compiled = jax.jit(jax.grad(loss, (0, 1))).lower(*arguments).compile()
     all_messages = 500_000 * 500 * 4
     chunks = 4 * 4 * messages.chunk_elements()
     assert compiled.memory_analysis().temp_size_in_bytes < all_messages / 5 + chunks

@@ -75,7 +75,7 @@ def test_rotate_on_100_000_entities_needs_bounded_memory(norm):
         config, (np.zeros((100_000, 256), np.float32), np.ones((2, 256), np.float32))
     )
     (tables,), queries = scorer._placed_tables, np.zeros((scorer.chunk_size, 2), np.int32)
-    score = embedding._programs(scorer.network, scorer.mesh).score
+    score = scorer._compiled.score
     compiled = score.lower(tables, None, tables.entity.vector, queries).compile()
     # The differences of one chunk's queries from all the entities would take 26 GB.
     assert compiled.memory_analysis().temp_size_in_bytes < 2**29
