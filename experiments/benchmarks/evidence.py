@@ -22,7 +22,7 @@ from kgjax.model.scorer import Scorer
 from kgjax.paths import rules as path_rules
 from kgjax.paths.walks import new_walk
 from kgjax.ranker.evidence import Evidence
-from kgjax.ranker.feature_table import FEATURE_GROUPS
+from kgjax.ranker.features import FEATURE_GROUPS
 from kgjax.ranker.fitting import RankerTrainer
 
 _WALKED_RELATIONS, _WALKED_SOURCES = 8, 256

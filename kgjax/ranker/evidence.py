@@ -19,7 +19,7 @@ from kgjax.paths.kernels import in_threads, int64, kernel
 from kgjax.paths.rules import Rules, mine_rules
 from kgjax.paths.text_links import NO_TEXT, TextLinks, link_text
 from kgjax.paths.walks import Walk, mark_answers, new_walk
-from kgjax.ranker import candidate_features, feature_table, source_features
+from kgjax.ranker import candidate_features, features, source_features
 from kgjax.ranker.ease import EaseWeights, fit_ease
 from kgjax.ranker.settings import Reranking
 from kgjax.ranker.shortlist import Shortlist, interleave, keep_best
@@ -135,7 +135,7 @@ class Evidence:
         self, models: Sequence[EmbeddingScorer], queries: Queries, names: Sequence[str]
     ) -> Iterator[DescribedChunk]:
         """The queries' shortlists, with the features that have these `names`, in that order."""
-        columns = feature_table.feature_columns(names, len(models))
+        columns = features.feature_columns(names, len(models))
         vectors = tuple(model.unit_vectors for model in models)
         for indices, chunk in models[0].chunks(queries):
             pairs = np.stack([queries.sources[indices], queries.relations[indices]], 1, dtype="i8")
@@ -148,7 +148,7 @@ class Evidence:
         self, pairs: np.ndarray, scores: list[np.ndarray], vectors: Any, columns: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         candidates = np.full((len(pairs), self.size), -1, np.int32)
-        features = np.empty((*candidates.shape, len(columns)), np.float32)
+        out = np.empty((*candidates.shape, len(columns)), np.float32)
         index, ease = self.index, self._ease_both_ways
         fits = self.graph.roles.shares(pairs[:, 1])
 
@@ -156,9 +156,9 @@ class Evidence:
             part, space = slice(start, start + _QUERIES_AT_ONCE), self._borrow(len(scores))
             shape = candidates[part].shape
             records = (
-                np.zeros(shape, feature_table.SOURCE_FEATURES),
-                np.zeros(shape, feature_table.CANDIDATE_FEATURES),
-                np.zeros((*shape, len(scores)), feature_table.MODEL_FEATURES),
+                np.zeros(shape, features.SOURCE_FEATURES),
+                np.zeros(shape, features.CANDIDATE_FEATURES),
+                np.zeros((*shape, len(scores)), features.MODEL_FEATURES),
             )
             inputs = pairs[part], fits[part], tuple(x[part] for x in scores), vectors
             _describe(index, self.rules, ease, space, *inputs, candidates[part], records)
@@ -166,10 +166,10 @@ class Evidence:
             *of_graph, of_models = (x.view(np.float32).reshape(*shape, -1) for x in records)
             logs = [np.copysign(np.log1p(_RESOLUTION * np.abs(x)), x) for x in of_graph]
             chosen = np.concatenate([*logs, of_models], -1).take(columns, -1)
-            np.clip(chosen, -_LARGEST, _LARGEST, out=features[part])
+            np.clip(chosen, -_LARGEST, _LARGEST, out=out[part])
 
         in_threads(describe, range(0, len(pairs), _QUERIES_AT_ONCE))
-        return candidates, features
+        return candidates, out
 
     def _borrow(self, models: int) -> _Workspace:
         try:

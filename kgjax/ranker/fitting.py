@@ -19,7 +19,7 @@ from kgjax.model.embedding import EmbeddingScorer
 from kgjax.model.scorer import Scorer
 from kgjax.ranker import folds
 from kgjax.ranker.evidence import Evidence, text_for
-from kgjax.ranker.feature_table import feature_group, feature_names
+from kgjax.ranker.features import feature_group, feature_names
 from kgjax.ranker.network import LabelledLists, fit_network
 from kgjax.ranker.scorer import Ranker
 from kgjax.ranker.settings import Reranking

@@ -17,7 +17,7 @@ from kgjax.paths.rules import Rules
 from kgjax.paths.text_links import TextLinks
 from kgjax.ranker.ease import EaseWeights
 from kgjax.ranker.evidence import Evidence, text_for
-from kgjax.ranker.feature_table import feature_columns
+from kgjax.ranker.features import feature_columns
 from kgjax.ranker.network import Layers, RankingNetwork, log_probabilities
 from kgjax.ranker.settings import Reranking
 

@@ -7,7 +7,7 @@ from kgjax.core.parts import Part
 from kgjax.core.settings import listed, setting, unknown
 from kgjax.paths import LONGEST_PATH
 from kgjax.presets import PRESETS
-from kgjax.ranker.feature_table import FEATURE_GROUPS
+from kgjax.ranker.features import FEATURE_GROUPS
 
 if TYPE_CHECKING:
     from kgjax.config import Config

@@ -12,7 +12,7 @@ from kgjax.paths.kernels import inlined, int64, kernel
 from kgjax.paths.rules import MOST_EDGES, MOST_PEERS, PSEUDO_COUNT, Rules, advance
 from kgjax.paths.walks import Walk, begin, gather_ends
 from kgjax.ranker.ease import EaseWeights
-from kgjax.ranker.feature_table import SOURCE_FEATURES
+from kgjax.ranker.features import SOURCE_FEATURES
 from kgjax.ranker.tally import Tally, add, clear, in_use, new_tally
 
 _MOST_ANSWERS, _MOST_WEIGHED = 24, 256

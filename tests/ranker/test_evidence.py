@@ -13,7 +13,7 @@ from kgjax.paths.adjacency import index_edges
 from kgjax.paths.text_links import MENTIONS, NO_TEXT, OPENS_WITH, link_text
 from kgjax.ranker import ease
 from kgjax.ranker.evidence import Evidence
-from kgjax.ranker.feature_table import FEATURE_GROUPS, feature_group, feature_names
+from kgjax.ranker.features import FEATURE_GROUPS, feature_group, feature_names
 from kgjax.ranker.settings import Reranking
 from tests import support
 from tests.paths.test_rules import edges_of, listing, naive_paths

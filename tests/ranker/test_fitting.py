@@ -13,7 +13,7 @@ from kgjax.evaluation.division import divide
 from kgjax.graph.queries import Queries, as_queries
 from kgjax.presets import PRESETS
 from kgjax.ranker import fitting, scorer
-from kgjax.ranker.feature_table import feature_group
+from kgjax.ranker.features import feature_group
 from kgjax.training.loop import Trainer
 from tests import cities, support
 from tests.support import assert_close, model_scores
