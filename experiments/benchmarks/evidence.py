@@ -21,7 +21,7 @@ from kgjax.evaluation import metrics
 from kgjax.model.scorer import Scorer
 from kgjax.paths import rules as path_rules
 from kgjax.paths.walks import new_walk
-from kgjax.ranker.evidence import Evidence
+from kgjax.ranker.evidence import GraphEvidence
 from kgjax.ranker.features import FEATURE_GROUPS
 from kgjax.ranker.fitting import RankerTrainer
 
@@ -51,7 +51,7 @@ def groups(model: Model, tested: list[str]) -> Iterator[dict[str, Any]]:
         yield row(f"without {group}", blind, both if group in tested else ["valid"])
 
 
-def walking(evidence: Evidence) -> dict[str, Any]:
+def walking(evidence: GraphEvidence) -> dict[str, Any]:
     """Milliseconds for a source to follow and count all its relation's rules, on one thread.
 
     SciPy multiplies the frontiers of all the sources at once. It neither bounds a frontier nor

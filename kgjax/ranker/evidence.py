@@ -101,7 +101,7 @@ def text_for(graph: Graph, settings: Reranking) -> TextLinks:
     return NO_TEXT if "text" in settings.hidden_groups else link_text(graph)
 
 
-class Evidence:
+class GraphEvidence:
     """The rules and the linear model of a graph and its `text`, by which it describes queries.
 
     Both are worked out from the graph's triples, unless they are given as `counts`.

@@ -18,7 +18,7 @@ from kgjax.graph.queries import Queries, as_queries
 from kgjax.model.embedding import EmbeddingScorer
 from kgjax.model.scorer import Scorer
 from kgjax.ranker import folds
-from kgjax.ranker.evidence import Evidence, text_for
+from kgjax.ranker.evidence import GraphEvidence, text_for
 from kgjax.ranker.features import feature_group, feature_names
 from kgjax.ranker.network import LabelledLists, fit_network
 from kgjax.ranker.scorer import Ranker
@@ -43,7 +43,7 @@ class TrainingSet(NamedTuple):
 
     lists: LabelledLists
     models: list[EmbeddingScorer]
-    evidence: Evidence
+    evidence: GraphEvidence
 
 
 class RankerTrainer:
@@ -115,7 +115,7 @@ class RankerTrainer:
             models = [self._trained(own, self._again, fold, 0) if fold else model]
             models += [self._trained(own, x, fold, i) for i, x in enumerate(self._auxiliary, 1)]
             self._note("counting paths")
-            evidence = Evidence(own.graph, settings, text)
+            evidence = GraphEvidence(own.graph, settings, text)
             if len(held):
                 asked = held[fixed_sample(len(held), most_of_fold if fold else self._most)]
                 # The network tells folds from validation only if it has seen both.
@@ -163,7 +163,11 @@ class _Collector:
         return LabelledLists(*(x[: self._count] for x in self._room))
 
     def add(
-        self, evidence: Evidence, models: list[EmbeddingScorer], held: np.ndarray, from_fold: bool
+        self,
+        evidence: GraphEvidence,
+        models: list[EmbeddingScorer],
+        held: np.ndarray,
+        from_fold: bool,
     ) -> None:
         """Asks the queries of triples that neither `evidence` nor `models` have seen."""
         num_relations = len(evidence.graph.relations)

@@ -16,7 +16,7 @@ from kgjax.model.scorer import Chunk, Scorer
 from kgjax.paths.rules import Rules
 from kgjax.paths.text_links import TextLinks
 from kgjax.ranker.ease import EaseWeights
-from kgjax.ranker.evidence import Evidence, text_for
+from kgjax.ranker.evidence import GraphEvidence, text_for
 from kgjax.ranker.features import feature_columns
 from kgjax.ranker.network import Layers, RankingNetwork, log_probabilities
 from kgjax.ranker.settings import Reranking
@@ -32,7 +32,7 @@ class Ranker(Scorer):
     """Re-orders the best candidates of an embedding model, by evidence from the graph."""
 
     models: Sequence[EmbeddingScorer]  # that model, and then the auxiliary ones
-    evidence: Evidence
+    evidence: GraphEvidence
     features: Sequence[str]  # the names of the network's inputs
     network: RankingNetwork
     fitted: np.ndarray
@@ -57,7 +57,7 @@ class Ranker(Scorer):
         relation_ids = graph.relations.positions(old.relations.labels)
         heads, relations, tails = self.fitted.T
         fitted = np.stack([entity_ids[heads], relation_ids[relations], entity_ids[tails]], 1)
-        evidence = Evidence(graph, settings, text_for(graph, settings))
+        evidence = GraphEvidence(graph, settings, text_for(graph, settings))
         return Ranker(models, evidence, self.features, network, fitted[(fitted >= 0).all(1)])
 
     @override
@@ -101,7 +101,7 @@ class Ranker(Scorer):
         feature_columns(features, len(models))  # Refuses a feature that this release lacks.
         text = TextLinks(counted["text"]["triples"], _unpacked(counted["text"]["words"]))
         counts = Rules(**counted["rules"]), EaseWeights(**counted["ease"])
-        evidence = Evidence(models[0].graph, settings, text, counts)
+        evidence = GraphEvidence(models[0].graph, settings, text, counts)
         network = RankingNetwork(learned["mean"], learned["scale"], Layers(**learned["layers"]))
         return cls(models, evidence, features, network, learned["fitted"])
 

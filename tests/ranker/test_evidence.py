@@ -12,7 +12,7 @@ from kgjax.graph.queries import Queries
 from kgjax.paths.adjacency import index_edges
 from kgjax.paths.text_links import MENTIONS, NO_TEXT, OPENS_WITH, link_text
 from kgjax.ranker import ease
-from kgjax.ranker.evidence import Evidence
+from kgjax.ranker.evidence import GraphEvidence
 from kgjax.ranker.features import FEATURE_GROUPS, feature_group, feature_names
 from kgjax.ranker.settings import Reranking
 from tests import support
@@ -42,7 +42,7 @@ def unlogged(features):
 @functools.cache
 def described():
     data = support.dataset(ENTITIES, 3, support.random_triples(ENTITIES, 3, 200))
-    evidence = Evidence(data.graph, Reranking(path_length=3, shortlist=SIZE), NO_TEXT)
+    evidence = GraphEvidence(data.graph, Reranking(path_length=3, shortlist=SIZE), NO_TEXT)
     found = features_of(evidence, Queries(*np.divmod(np.arange(len(SCORES)), 6)), NAMES)
     return evidence, edges_of(data.train, 3), found
 
@@ -168,7 +168,7 @@ def test_word_features_say_whose_text_has_what():
         entity_names=["oak", "tree", "moss"],
         entity_descriptions=["a tree", "it may well be called an oak", ""],
     )
-    evidence = Evidence(data.graph, Reranking(), link_text(data.graph))
+    evidence = GraphEvidence(data.graph, Reranking(), link_text(data.graph))
     (candidates,), (features,) = features_of(evidence, Queries(*np.zeros((2, 1), int)), NAMES)
     of_tree = dict(zip(NAMES, features[candidates.tolist().index(1)], strict=True))
     assert {
