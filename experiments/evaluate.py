@@ -27,13 +27,13 @@ def define(options: flags.FlagValues) -> None:
 
 def run(options: flags.FlagValues) -> None:
     from experiments.cli import results
-    from kgjax import api
-    from kgjax.answers import evaluation
+    from kgjax.answers import model_metrics
 
     split, other = options.split, data_flags.load_if_given(options)
     model = answering.load(options)
-    metrics = evaluation.run_metrics(model, (split,), api.data_to_evaluate(model, other, split))
-    results.show(options.format, metrics, evaluation.of_split(metrics, split), options.by)
+    data = model_metrics.data_to_evaluate(model, other, split)
+    metrics = model_metrics.run_metrics(model, (split,), data)
+    results.show(options.format, metrics, model_metrics.of_split(metrics, split), options.by)
 
 
 main = Command(__doc__, define, run, required=("workdir",))

@@ -20,13 +20,13 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(options: flags.FlagValues) -> None:
-    from kgjax.answers.latents import first_seed_note
+    from kgjax.display.headings import first_seed_note
 
     model = answering.load(options)
     path = answering.output_path(options, "vectors.parquet")
     model.export(path, options.overwrite)
     output.note(f"Wrote {path}.")
-    if note := first_seed_note(model):
+    if note := first_seed_note(model.seeds):
         output.note(f"{note} --seed chooses another.")
 
 

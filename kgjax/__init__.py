@@ -7,8 +7,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kgjax.answers.evaluation import evaluate as evaluate
     from kgjax.answers.model import Model as Model
+    from kgjax.answers.model_metrics import evaluate as evaluate
     from kgjax.api import add_reranker as add_reranker
     from kgjax.api import load_model as load_model
     from kgjax.api import train as train
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from kgjax.runs.ablate import ablate as ablate
 
 _NAMES = {
-    "answers.evaluation": ["evaluate"],
+    "answers.model_metrics": ["evaluate"],
     "answers.model": ["Model"],
     "api": ["add_reranker", "load_model", "train"],
     "config": ["Config"],

@@ -12,8 +12,8 @@ from typing import Any
 import jax
 
 from kgjax import events, hosts
-from kgjax.answers.evaluation import run_metrics
 from kgjax.answers.model import Model
+from kgjax.answers.model_metrics import run_metrics
 from kgjax.calibration import calibrator
 from kgjax.config import Config, refuse_unread
 from kgjax.core import compilation, ownership, storage

@@ -21,10 +21,8 @@ from kgjax.answers.model import Model
 from kgjax.calibration import reliability
 from kgjax.core.settings import unknown
 from kgjax.evaluation import metrics
-from kgjax.evaluation.candidates import Block, in_query_order, sweep
+from kgjax.evaluation.candidates import Candidates, sweep
 from kgjax.evaluation.ranks import rank
-from kgjax.graph.answers import KnownAnswers
-from kgjax.graph.queries import as_queries
 
 _PARTS = ("calibration", "uncertainty", "speed")
 _POSTERIOR_SAMPLES = 8
@@ -36,15 +34,13 @@ type Figures = Iterator[tuple[str, Any]]
 def calibration(model: Model) -> Figures:
     """Coverage and calibration error of queries, and the classification of verified triples."""
     assert model.calibration is not None
-    chunks, data = model.scorer, model.data
-    queries = reliability.check_queries(chunks, model.calibration, data)
+    scorer, data = model.scorer, model.data
+    queries = reliability.check_queries(scorer, model.calibration, data)
     yield "test queries", queries["queries"]
     yield "coverage of 90% sets", queries["covered"]
     yield "median set size", queries["median_size"]
     yield "top-1 calibration error", queries["ece"]
-    triples = reliability.classify_split(
-        chunks, model.calibration, model.graph.roles, data, "test", data.test
-    )
+    triples = reliability.classify_split(scorer, model.calibration, data, "test")
     for name in ("accuracy", "f1", "brier", "ece") if triples else ():
         yield f"verified triples: {name}", triples and triples[name]
 
@@ -62,36 +58,32 @@ def uncertainty(model: Model) -> Figures:
 
 def _doubts(model: Model) -> Figures:
     """Measures of each test query that know nothing of its answer; higher is less certain."""
-    data, count = model.data, len(model.entities)
-    queries = as_queries(data.test, len(data.relations))[:, :2]
-    known = KnownAnswers(np.concatenate([data.train, data.valid]), len(data.relations))
+    queries, _ = model.graph.queries(model.data.test)
+    known = metrics.known_answers(model.data, "valid")
 
-    def read(block: Block) -> tuple[np.ndarray, ...]:
+    def read(among: Candidates) -> tuple[np.ndarray, ...]:
         assert model.calibration is not None
-        best, chances = (
-            block.open_scores.argmax(1),
-            model.calibration.queries.chances(block.profile),
-        )
-        return block.indices, best, chances.log(block.rows, block.scores[block.rows, best])
+        rows, best = among.rows, among.open_scores.argmax(1)
+        logs = model.calibration.queries.log_probabilities(among, rows, among.scores[rows, best])
+        return among.indices, best, logs
 
-    _, best, chances = in_query_order(sweep(model.scorer, queries, known, count, read))
+    _, best, log_probabilities = sweep(model.scorer, queries, known, read)
 
     def disagreement(others: Iterable[Model]) -> Any:
         """The mean log rank that other models give this one's best candidate."""
-        asked = np.column_stack([queries, best])
-        return np.mean([np.log(rank(x.scorer, asked, known).filtered) for x in others], 0)
+        return np.mean([np.log(rank(x.scorer, queries, best, known).filtered) for x in others], 0)
 
     if model.config.latent != "none":
         yield (
             "the entity's posterior spread",
-            latents.summary(model, "entity")["spread"][queries[:, 0]],
+            model.embedding.posterior("entity")["spread"][queries.sources],
         )
         samples = latents.sampled_models(model, _POSTERIOR_SAMPLES, 0)
         yield "disagreement of posterior samples", disagreement(samples)
-    yield "the entity's degree, highest first", -model.graph.roles.degrees[queries[:, 0]]
+    yield "the entity's degree, highest first", -model.graph.roles.degrees[queries.sources]
     if len(model.seeds) > 1:
         yield "disagreement of seeds", disagreement(map(model.member, model.seeds))
-    yield "top-1 probability, highest first", -chances
+    yield "top-1 probability, highest first", -log_probabilities
 
 
 def speed(model: Model, workdir: str) -> Figures:

@@ -16,11 +16,11 @@ from absl import flags
 import kgjax
 from experiments.cli import output
 from experiments.cli.command import Command
-from kgjax.answers.best import Choice, best_answers
+from kgjax.answers.best import Selection, best_answers
+from kgjax.answers.known import never_offered
 from kgjax.data.mirrors import find_mirrors
 from kgjax.data.names import dataset_name
 from kgjax.evaluation.ranks import rank
-from kgjax.graph.queries import as_queries
 
 type Triple = tuple[str, str, str]
 
@@ -63,18 +63,18 @@ def ranking(model: kgjax.Model, hidden: list[Triple]) -> dict[str, Any]:
     heads, kinds, tails = zip(*hidden, strict=True)
     entity_ids, relation_ids = model.graph.entities.ids, model.graph.relations.ids
     triples = np.stack([entity_ids(heads), relation_ids(kinds), entity_ids(tails)], 1)
-    queries = as_queries(triples, len(relations))
-    ranks = rank(model.scorer, queries, model.known).filtered
+    queries, answers = model.graph.queries(triples)
+    ranks = rank(model.scorer, queries, answers, never_offered(model.data)).filtered
 
     covered = 0
-    for some in np.array_split(queries, -(-len(queries) // _ASKED_AT_ONCE)):
-        sets = best_answers(model, some[:, :2], Choice(coverage=_COVERAGE))
-        covered += int((sets.entities == some[sets.queries, 2]).sum())
+    for some in np.array_split(np.arange(len(answers)), -(-len(answers) // _ASKED_AT_ONCE)):
+        sets = best_answers(model, queries.take(some), Selection(coverage=_COVERAGE))
+        covered += int((sets.entities == answers[some[sets.indices]]).sum())
     return {
         "hidden triples": len(hidden),
         "reported MRR": kgjax.evaluate(model)["filtered"]["mrr"],
         "hidden MRR": float(np.mean(1 / ranks)),
-        "90% sets hold": covered / len(queries),
+        "90% sets hold": covered / len(answers),
     }
 
 

@@ -31,10 +31,10 @@ def reserve_stdout() -> None:
 
 def results(
     format: str,
-    rows: tables.Rows,
+    rows: tables.Records,
     *,
     document: Any = None,
-    shown: tables.Rows | None = None,
+    shown: tables.Records | None = None,
     columns: Sequence[str] = (),
     footnotes: Iterable[str] = (),
 ) -> None:

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kgjax.answers.known import known_to_calibration, never_offered, untrained
 from kgjax.core.pairs import places
 from kgjax.core.settings import Setting
 from kgjax.errors import KgjaxError
-from kgjax.evaluation.candidates import Block, in_query_order, sweep
+from kgjax.evaluation.candidates import Candidates, sweep
 from kgjax.graph.answers import KnownAnswers
-from kgjax.graph.queries import from_queries
+from kgjax.graph.graph import Graph
+from kgjax.graph.queries import Queries
 from kgjax.graph.vocabulary import Labels, Vocabulary
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ def check_share(name: str, value: float | None) -> None:
 
 
 @dataclasses.dataclass(frozen=True)
-class Choice:
+class Selection:
     """Which answers to return; see `Model.predict`."""
 
     top: int | None = None
@@ -58,73 +60,70 @@ class Choice:
             raise KgjaxError("The list of candidates is empty.")
         return mask
 
+    def limit(self, graph: Graph, queries: Queries) -> Queries:
+        """The same queries, allowing only what `candidates` and `seen_only` do."""
+        listed = self.listed(graph.entities)
+
+        def seen(some: Queries) -> np.ndarray:
+            mask = graph.roles.mask(some.relations)
+            return mask if listed is None else mask & listed
+
+        return queries._replace(allowed=seen if self.seen_only else listed)
+
 
 class Answers(NamedTuple):
     """Flat answers, by query and then best first; ties go by id.
 
     Attributes:
-      queries: the index of each one's query.
+      indices: of each one's query.
       entities, scores: the answers.
-      chances: of being the missing answer; NaN for a known fact, or without calibration.
+      probabilities: of being the missing answer; NaN for a known fact, or without calibration.
     """
 
-    queries: np.ndarray
+    indices: np.ndarray
     entities: np.ndarray
     scores: np.ndarray
-    chances: np.ndarray
+    probabilities: np.ndarray
 
 
 def best_answers(
-    model: Model, queries: np.ndarray, choice: Choice, known: KnownAnswers | None = None
+    model: Model, queries: Queries, selection: Selection, known: KnownAnswers | None = None
 ) -> Answers:
-    """Answers (n, 2) sources and relations, which may be inverses.
+    """The best of the candidates that the queries allow. Their mask changes no probability.
 
     The `known` answers are hidden: by default, those of every split. A query with an untrained part
-    has the same chance for every candidate, and so has them all in its answer set.
+    has the same probability for every candidate, and so has them all in its answer set.
     """
-    calibration, num_entities = model.calibration, len(model.entities)
-    if choice.coverage is not None and calibration is None:
+    calibration, coverage = model.calibration, selection.coverage
+    if coverage is not None and calibration is None:
         raise KgjaxError(f"{model.uncalibrated} Without them, use top in place of coverage.")
-    listed = choice.listed(model.graph.entities)
-    roles = model.graph.roles if choice.seen_only else None
-    count = min(choice.count, num_entities)
-    is_untrained = model.is_untrained(queries)
+    known, count = known or never_offered(model.data), min(selection.count, len(model.entities))
+    is_untrained = untrained(model).in_queries(queries)
 
-    def select(block: Block) -> tuple[np.ndarray, ...]:
-        pool = block.scores if choice.include_known else block.open_scores
-        if listed is not None:
-            pool = np.where(listed, pool, -np.inf)
-        if roles is not None:
-            pool = np.where(roles.mask(queries[block.indices, 1]), pool, -np.inf)
-        if calibration is not None and choice.coverage is not None:
-            rivals = block.hiding(model.known_to_calibration, queries)
-            least = calibration.queries.set_floors(block, rivals, choice.coverage)
-            least[is_untrained[block.indices]] = np.finfo("f4").min
-        elif pool is block.open_scores:
-            least = block.score_at(block.rows, np.array(count - 1))
+    def select(offered: Candidates) -> tuple[np.ndarray, ...]:
+        pool, unknown = offered.open_scores, offered.unmasked().hiding(known)
+        if calibration is not None and coverage is not None:
+            least = calibration.queries.set_floors(
+                unknown, known_to_calibration(model.data), coverage
+            )
+            least[is_untrained[offered.indices]] = np.finfo("f4").min
         else:
-            least = np.maximum(np.partition(pool, -count)[:, -count], np.finfo("f4").min)
-        rows, entities = np.divmod(np.flatnonzero(pool >= least[:, None]), num_entities)
+            least = offered.score_at(offered.rows, np.array(count - 1))
+        rows, entities = np.divmod(np.flatnonzero(pool >= least[:, None]), len(model.entities))
         order = np.lexsort((-pool[rows, entities], rows))
-        if choice.coverage is None:
+        if coverage is None:
             order = order[places(rows) < count]
         rows, entities = rows[order], entities[order]
-        scores, chances = pool[rows, entities], np.full(len(rows), np.nan)
+        scores, probabilities = pool[rows, entities], np.full(len(rows), np.nan)
         if calibration is not None:
-            chances = np.exp(calibration.queries.chances(block.profile).log(rows, scores))
-            even = 1 / np.maximum(block.counts[rows], 1)
-            chances = np.where(is_untrained[block.indices[rows]], even, chances)
-            chances[np.isinf(block.open_scores[rows, entities])] = np.nan
-        return block.indices[rows], entities, scores, chances
+            fitted = np.exp(calibration.queries.log_probabilities(unknown, rows, scores))
+            even = 1 / np.maximum(unknown.counts[rows], 1)
+            probabilities = np.where(is_untrained[offered.indices[rows]], even, fitted)
+            probabilities[np.isinf(unknown.open_scores[rows, entities])] = np.nan
+        return offered.indices[rows], entities, scores, probabilities
 
-    if not len(queries):
+    if not len(queries.sources):
         return Answers(*np.zeros((2, 0), int), *np.zeros((2, 0)))
-    parts = sweep(model.scorer, queries, known or model.known, num_entities, select)
-    return Answers(*in_query_order(parts))
-
-
-def as_triples(queries: np.ndarray, answers: Answers, num_relations: int) -> np.ndarray:
-    """The (n, 3) triples that the answers make with their queries."""
-    return from_queries(
-        np.column_stack([queries[answers.queries], answers.entities]), num_relations
+    return Answers(
+        *sweep(model.scorer, queries, None if selection.include_known else known, select)
     )

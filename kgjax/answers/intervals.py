@@ -8,6 +8,7 @@ import numpy as np
 from kgjax.answers import latents
 from kgjax.core.settings import unknown
 from kgjax.errors import KgjaxError
+from kgjax.evaluation.scores import triple_scores
 from kgjax.model.scorer import Scorer
 
 if TYPE_CHECKING:
@@ -36,15 +37,20 @@ def meaning(source: str | None) -> str | None:
 
 
 def columns(
-    model: Model, source: str, triples: np.ndarray, score: Callable[[Scorer], np.ndarray]
+    model: Model,
+    source: str | None,
+    triples: np.ndarray,
+    score: Callable[[Scorer, np.ndarray], np.ndarray] = triple_scores,
 ) -> dict[str, np.ndarray]:
-    """`score_low` and `score_high` of the triples, which `score` scores under any model."""
+    """`score_low` and `score_high` of the triples, which `score` scores under any scorer."""
+    if source is None:
+        return {}
     if not len(triples):
         low = high = np.zeros(0)
     elif source == "seeds":
-        scores = [score(model.member(seed).scorer) for seed in model.seeds]
+        scores = [score(model.member(seed).scorer, triples) for seed in model.seeds]
         low, high = np.min(scores, 0), np.max(scores, 0)
     else:
         samples = latents.sampled_models(model, _SAMPLES, 0, np.unique(triples[:, ::2]))
-        low, high = np.quantile([score(x.scorer) for x in samples], [0.05, 0.95], 0)
+        low, high = np.quantile([score(x.scorer, triples) for x in samples], [0.05, 0.95], 0)
     return {"score_low": low, "score_high": high}

@@ -12,6 +12,7 @@ from jax import Array
 from kgjax.answers.rows import Rows
 from kgjax.core.arrays import pad_rows
 from kgjax.core.settings import unknown
+from kgjax.display.headings import first_seed_note
 from kgjax.errors import KgjaxError
 from kgjax.model import forward
 from kgjax.model.embedding import Member, in_chunks
@@ -34,39 +35,24 @@ def require(model: Model, purpose: str) -> None:
         )
 
 
-def first_seed_note(model: Model) -> str | None:
-    """Says whose vectors are meant, where there is a choice."""
-    if len(model.seeds) == 1:
-        return None
-    return f"Each seed has a space of its own: this is that of seed {model.seeds[0]}."
-
-
-def summary(model: Model, kind: str, rows: Any = slice(None)) -> dict[str, np.ndarray]:
-    """The first seed's posterior `variance`, `spread` and `component`; nothing for points."""
-    if not (found := model.embedding.posterior(kind, rows)):
-        return {}
-    spread = np.sqrt(found["variance"].mean(1))
-    return {"variance": found["variance"], "spread": spread, "component": found["component"]}
-
-
 def posterior_rows(model: Model, kind: str) -> Rows:
     """`Model.posterior`."""
     if kind not in _KINDS:
         raise unknown("kind", kind, _KINDS)
     require(model, "The posterior")
     vocabulary = model.graph.entities if kind == "entity" else model.graph.relations
-    found = summary(model, kind, slice(len(vocabulary.labels)))
+    found = model.embedding.posterior(kind, slice(len(vocabulary)))
     if not found:
         raise KgjaxError("This model's relations are points: train with latent_relations=true.")
     columns: dict[str, Any] = {"label": vocabulary.labels, "name": vocabulary.names}
     columns |= {name: found[name] for name in ("spread", "component")}
     meaning = "spread: the root mean square of the posterior's standard deviations."
-    return Rows(columns, [meaning, first_seed_note(model)])
+    return Rows(columns, [meaning, first_seed_note(model.seeds)])
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 @forward.precise
-def _draw(network: Network, kind: str, variables: Any, *rows: Array) -> Any:
+def _sample_vectors(network: Network, kind: str, variables: Any, *rows: Array) -> Any:
     return network.bind(variables).latents[kind](*rows).vectors
 
 
@@ -87,9 +73,11 @@ def sampled_models(
         padded = pad_rows(rows, max(2 ** (len(rows) - 1).bit_length(), _FEWEST_ROWS))
         means, spread = encoded.mean[padded], getattr(member.weights, kind).spread[padded]
         noise = random.standard_normal(means.shape, np.float32)
-        draw = functools.partial(_draw, embedding.network, kind, member.weights.variables)
+        sampler = functools.partial(
+            _sample_vectors, embedding.network, kind, member.weights.variables
+        )
         vectors = encoded.vector.copy()
-        vectors[rows] = in_chunks(draw, means, spread, noise)[: len(rows)]
+        vectors[rows] = in_chunks(sampler, means, spread, noise)[: len(rows)]
         return encoded._replace(vector=vectors)
 
     for _ in range(count):

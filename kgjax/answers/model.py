@@ -9,23 +9,18 @@ from typing import TYPE_CHECKING, Any, cast, override
 import numpy as np
 
 from kgjax.answers import attention, latents, prediction, suggestion, vectors
-from kgjax.answers.best import Choice
+from kgjax.answers.best import Selection
 from kgjax.answers.rows import Rows
 from kgjax.answers.search import Assumption
 from kgjax.calibration.calibrator import Calibration, Calibrator, obstacle
-from kgjax.calibration.search_calibration import Curve, Shares
 from kgjax.config import Config
 from kgjax.core.locations import local_path
-from kgjax.data.dataset import SPLITS, Dataset
+from kgjax.data.dataset import Dataset
 from kgjax.data.entity_types import with_typed_ids
 from kgjax.data.options import ReadOptions
 from kgjax.data.read import read_triples
-from kgjax.errors import KgjaxError
 from kgjax.evaluation.metrics import unfitted
-from kgjax.graph.answers import KnownAnswers
 from kgjax.graph.graph import Graph
-from kgjax.graph.queries import Queries
-from kgjax.graph.roles import Roles
 from kgjax.graph.vocabulary import Labels
 from kgjax.model.embedding import EmbeddingScorer
 from kgjax.model.scorer import Scorer
@@ -93,6 +88,21 @@ class Model:
         """The first seed's weights, for `kgjax.functional`."""
         return self.embedding.members[0].weights
 
+    @property
+    def calibration(self) -> Calibration | None:
+        """What turns this model's scores into probabilities."""
+        return self.calibrations.get(self.seeds)
+
+    @property
+    def uncalibrated(self) -> str | None:
+        """Why there are no probabilities, if there are none."""
+        if self.calibration is not None:
+            return None
+        return obstacle(self.data) or (
+            "No probabilities: this model was stored without calibration. "
+            "Save its calibrated() copy, or train again."
+        )
+
     def member(self, seed: int) -> Model:
         """The model of one seed."""
         return self.with_embedding(self.embedding.member(seed))
@@ -110,9 +120,9 @@ class Model:
 
     def calibrated(self) -> Model:
         """This model with its probabilities, and each seed's, fitted to validation if it can be."""
-        if self._obstacle is not None:
+        if obstacle(self.data) is not None:
             return self
-        calibrator = Calibrator(self.data, self.calibrating)
+        calibrator = Calibrator(self.data, unfitted(self.scorer, self.data, "valid"))
         scorers = {x.seeds: x.scorer for x in (*map(self.member, self.seeds), self)}
         return copy.replace(
             self, calibrations={seeds: calibrator(x) for seeds, x in scorers.items()}
@@ -128,12 +138,12 @@ class Model:
 
     def score_tails(self, heads: Labels, relations: Labels) -> np.ndarray:
         """(queries, entities) scores; higher is likelier. A single label serves every query."""
-        return self.scorer.scores(Queries(*self.query_ids(heads, relations)))
+        return self.scorer.scores(prediction.queries_of(self.graph, heads, relations))
 
     def score_heads(self, relations: Labels, tails: Labels) -> np.ndarray:
         """As `score_tails`, for the heads."""
-        sources, kinds = self.query_ids(tails, relations)
-        return self.scorer.scores(Queries(sources, self.graph.inverse(kinds)))
+        queries = prediction.queries_of(self.graph, tails, relations, for_heads=True)
+        return self.scorer.scores(queries)
 
     def predict(
         self,
@@ -166,9 +176,9 @@ class Model:
           base_rate: the share of true triples that a stand-alone triple's probability assumes.
           explain: give each row the strongest `paths` that join its ends, and `text_paths`.
         """
-        choice = Choice(top, coverage, include_known, candidates, seen_only)
+        selection = Selection(top, coverage, include_known, candidates, seen_only)
         assumption = Assumption(missing, base_rate)
-        rows = prediction.predict(self, head, relation, tail, choice, interval, assumption)
+        rows = prediction.predict(self, head, relation, tail, selection, interval, assumption)
         if explain:
             self._explainer.add_paths(rows, head is None if "rank" in rows.columns else None)
         return rows
@@ -251,100 +261,3 @@ class Model:
         from kgjax.answers.explanation import Explainer
 
         return Explainer(self)
-
-    @property
-    def calibration(self) -> Calibration | None:
-        """What turns this model's scores into probabilities."""
-        return self.calibrations.get(self.seeds)
-
-    @functools.cached_property
-    def calibrating(self) -> np.ndarray:
-        """The validation triples that the probabilities are fitted to."""
-        return unfitted(self.scorer, self.data, "valid")
-
-    @functools.cached_property
-    def search_calibration(self) -> Calibration | None:
-        """`calibration` with its `finds`. For a model stored in format 1, it is fitted anew."""
-        if self.calibration is None or self.calibration.finds is not None:
-            return self.calibration
-        return Calibrator(self.data, self.calibrating)(self.scorer)
-
-    @functools.cached_property
-    def shares(self) -> Shares:
-        """Counts only facts that are like missing ones: each end has some other neighbour."""
-        is_linked, data = self.known_roles.links.lengths > 1, self.data
-        checked, valid, test, train = (
-            int(is_linked[triples[:, ::2]].all(1).sum())
-            for triples in (self.calibrating, data.valid, data.test, data.train)
-        )
-        total = train + valid + test + 1
-        return Shares(max(checked, 1) / total, max(valid + test, 1) / total)
-
-    @functools.cached_property
-    def search_curve(self) -> Curve:
-        """The probabilities of what a search of a part of the graph finds."""
-        assert self.search_calibration is not None and self.search_calibration.finds is not None
-        return Curve(self.search_calibration.finds, self.shares)
-
-    @property
-    def uncalibrated(self) -> str | None:
-        """Why there are no probabilities, if there are none."""
-        if self.calibration is not None:
-            return None
-        return self._obstacle or (
-            "No probabilities: this model was stored without calibration. "
-            "Save its calibrated() copy, or train again."
-        )
-
-    @functools.cached_property
-    def _obstacle(self) -> str | None:
-        """Kept, since finding its remedy splits the whole graph again."""
-        return obstacle(self.data)
-
-    @functools.cached_property
-    def known_roles(self) -> Roles:
-        """Which entities fill each role, in any split."""
-        triples = np.concatenate([self.data.split(x) for x in SPLITS])
-        return Roles(triples, len(self.entities), len(self.relations))
-
-    @functools.cached_property
-    def known(self) -> KnownAnswers:
-        """What is no news: the facts of every split, and the rows that were marked as false."""
-        triples = np.concatenate([self.known_roles.triples, self.data.false_triples])
-        return KnownAnswers(triples, len(self.relations))
-
-    @functools.cached_property
-    def known_to_calibration(self) -> KnownAnswers:
-        """The facts of training and validation."""
-        return KnownAnswers(np.concatenate([self.data.train, self.data.valid]), len(self.relations))
-
-    @functools.cached_property
-    def untrained(self) -> tuple[np.ndarray, np.ndarray]:
-        """Masks of the entities and of the relations that this model has learnt nothing about.
-
-        They are in no training triple, and have no text that it reads.
-        """
-        data, memory = self.data, self.embedding.memory
-        is_read = np.zeros(len(self.entities), bool) if memory is None else memory.kinds.any(1)
-        if self.ranker is not None:
-            is_read[self.ranker.evidence.counts.text.triples[:, 0]] = True
-        entities = self.graph.roles.degrees == 0
-        for i in np.flatnonzero(entities & is_read):
-            entities[i] = not (data.entity_names[i] or data.entity_descriptions[i])
-        return entities, np.bincount(data.train[:, 1], minlength=len(self.relations)) == 0
-
-    def is_untrained(self, rows: np.ndarray) -> np.ndarray:
-        """Whether each of (n, 3) triples or (n, 2) queries has an `untrained` part."""
-        entities, relations = self.untrained
-        return np.asarray(entities[rows[:, ::2]].any(1) | relations[rows[:, 1] % len(relations)])
-
-    def query_ids(self, entities: Labels, relations: Labels) -> tuple[np.ndarray, np.ndarray]:
-        """Equally many entity and relation ids. A single label serves every query."""
-        sources, kinds = (
-            self.graph.entities.ids(entities),
-            self.graph.relations.ids(relations),
-        )
-        if len(sources) != len(kinds) and 1 not in (len(sources), len(kinds)):
-            raise KgjaxError(f"There are {len(sources)} entities but {len(kinds)} relations.")
-        sources, kinds = np.broadcast_arrays(sources, kinds)
-        return sources, kinds

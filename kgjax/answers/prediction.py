@@ -5,13 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kgjax.answers import facts, intervals, search
-from kgjax.answers.best import Choice, as_triples, best_answers, check_share
+from kgjax.answers import intervals, search
+from kgjax.answers.best import Selection, best_answers, check_share
+from kgjax.answers.known import UNTRAINED, splits_of, untrained
 from kgjax.answers.rows import OF_ANSWER, Rows, labelled, probability_columns
+from kgjax.answers.scored_triples import ScoredTriples, judge, with_base_rate
 from kgjax.core.pairs import places
 from kgjax.data.labelled import ROLES, LabelledTriples
 from kgjax.errors import KgjaxError
-from kgjax.evaluation.triple_scores import answer_scores, triple_scores
+from kgjax.evaluation.scores import answer_scores
+from kgjax.graph.graph import Graph
+from kgjax.graph.queries import Queries
 from kgjax.graph.vocabulary import Labels, Vocabulary
 
 if TYPE_CHECKING:
@@ -22,12 +26,22 @@ _QUERY_MEANING = (
 )
 
 
+def queries_of(
+    graph: Graph, entities: Labels, relations: Labels, for_heads: bool = False
+) -> Queries:
+    """Queries from labels or names. A single one serves every query."""
+    sources, ids = graph.entities.ids(entities), graph.relations.ids(relations)
+    if len(sources) != len(ids) and 1 not in (len(sources), len(ids)):
+        raise KgjaxError(f"There are {len(sources)} entities but {len(ids)} relations.")
+    return Queries(*np.broadcast_arrays(sources, graph.inverse(ids) if for_heads else ids))
+
+
 def predict(
     model: Model,
     head: Any,
     relation: Any,
     tail: Any,
-    choice: Choice,
+    selection: Selection,
     interval: str | None,
     assumption: search.Assumption,
 ) -> Rows:
@@ -37,84 +51,84 @@ def predict(
         for name, value in vars(assumption).items():
             if value is not None:
                 raise KgjaxError(f"A query's probabilities share out one answer: drop {name}.")
-        return _answer(
-            model, tail if head is None else head, relation, head is None, choice, interval
-        )
-    if choice.coverage is not None:
+        sources = tail if head is None else head
+        return _answer(model, sources, relation, head is None, selection, interval)
+    if selection.coverage is not None:
         raise KgjaxError("coverage needs a query: a relation, with either a head or a tail.")
     if relation is None and head is None and tail is None:
         raise KgjaxError("Give a head, a relation or a tail. suggest searches the whole graph.")
-    ends = [x if x is None else model.graph.entities.id(x) for x in (head, tail)]
-    kind = None if relation is None else model.graph.relations.id(relation)
-    is_search = None in (*ends, kind)
+    head, tail = (x if x is None else model.graph.entities.id(x) for x in (head, tail))
+    relation = None if relation is None else model.graph.relations.id(relation)
+    is_search = None in (head, relation, tail)
     if is_search:
-        found, note = _search(model, ends[0], kind, ends[1], choice)
+        found, note = _search(model, head, relation, tail, selection)
         columns, notes = search.describe(model, found, assumption)
         notes.append(note)
     else:
         if assumption.missing is not None:
             raise KgjaxError("missing is for searches, and a triple takes base_rate: drop missing.")
-        found = facts.judge(model, np.array([[ends[0], kind, ends[1]]]), searched=False)
-        columns, notes = facts.at_base_rate(model, found, assumption.base_rate, searched=False)
-    columns |= _triple_intervals(model, found.triples, interval)
-    if choice.include_known or not is_search:
-        columns["known"] = facts.splits_of(model, found.triples)
-    entities, relations = model.untrained
-    if any(entities[x] for x in ends if x is not None) or (kind is not None and relations[kind]):
-        notes.append(search.UNTRAINED)
+        found = judge(model, np.array([[head, relation, tail]]), model.calibration)
+        columns, notes = with_base_rate(model, found, assumption.base_rate)
+    columns |= intervals.columns(model, interval, found.triples)
+    if selection.include_known or not is_search:
+        columns["known"] = splits_of(model.data, found.triples)
+    entities, relations = untrained(model)
+    parts = (entities, head), (relations, relation), (entities, tail)
+    if any(is_untrained[x] for is_untrained, x in parts if x is not None):
+        notes.append(UNTRAINED)
     return Rows(columns, [*notes, intervals.meaning(interval), _on_training(model, columns)])
 
 
 def _search(
-    model: Model, head: int | None, relation: int | None, tail: int | None, choice: Choice
-) -> tuple[facts.Facts, str]:
+    model: Model, head: int | None, relation: int | None, tail: int | None, selection: Selection
+) -> tuple[ScoredTriples, str]:
     """The likeliest facts with one given part, or between two entities; and any note."""
-    count, note = len(model.relations), ""
+    graph, note = model.graph, ""
     if head is not None and tail is not None:
-        return _links(model, head, tail, choice), note
+        return _links(model, head, tail, selection), note
     if relation is not None:
-        queries, note = search.training_queries(model, relation)
-        if choice.candidates is not None:
-            queries = queries[queries[:, 1] < count]
+        queries, note = search.training_queries(graph, relation)
+        if selection.candidates is not None:
+            queries = queries.take(queries.relations == relation)
     else:
-        source, first = (tail, count) if head is None else (head, 0)
-        queries = search.pairs(source, first + np.arange(count))
-    return search.search(model, queries, choice), note
+        every = np.arange(len(graph.relations))
+        source, relations = (tail, graph.inverse(every)) if head is None else (head, every)
+        queries = Queries(np.full_like(relations, source), relations)
+    proposed = search.propose(model, selection.limit(graph, queries), selection)
+    return search.ranked(model, proposed).best(selection.count), note
 
 
 def _answer(
     model: Model,
     entities: Labels,
     relations: Labels,
-    inverse: bool,
-    choice: Choice,
+    for_heads: bool,
+    selection: Selection,
     interval: str | None,
 ) -> Rows:
-    sources, kinds = model.query_ids(entities, relations)
-    queries = search.pairs(sources, kinds + inverse * len(model.relations))
-    answers = best_answers(model, queries, choice)
-    triples = as_triples(queries, answers, len(model.relations))
+    queries = selection.limit(model.graph, queries_of(model.graph, entities, relations, for_heads))
+    answers = best_answers(model, queries, selection)
+    asked = queries.take(answers.indices)
+    triples = model.graph.triples_of(asked, answers.entities)
     is_batch = not (isinstance(entities, str) and isinstance(relations, str))
-    columns: dict[str, Any] = {"query": answers.queries} if is_batch else {}
-    columns |= {"rank": places(answers.queries) + 1, **labelled(model.data, triples)}
+    columns: dict[str, Any] = {"query": answers.indices} if is_batch else {}
+    columns |= {"rank": places(answers.indices) + 1, **labelled(model.graph, triples)}
     columns["score"] = answers.scores
     if model.calibration is not None:
-        columns |= probability_columns(OF_ANSWER, probability=answers.chances)
-    if interval is not None:
-        asked = np.column_stack([queries[answers.queries], answers.entities])
-        columns |= intervals.columns(
-            model, interval, triples, lambda chunks: answer_scores(chunks, asked)
-        )
-    if choice.include_known:
-        columns["known"] = facts.splits_of(model, triples)
+        columns |= probability_columns(OF_ANSWER, probability=answers.probabilities)
+    columns |= intervals.columns(
+        model, interval, triples, lambda scorer, _: answer_scores(scorer, asked, answers.entities)
+    )
+    if selection.include_known:
+        columns["known"] = splits_of(model.data, triples)
     notes = [model.uncalibrated or _QUERY_MEANING, intervals.meaning(interval)]
-    if model.is_untrained(queries).any():
-        notes.append(f"{search.UNTRAINED} Every answer to such a query is equally likely.")
-    if choice.coverage is not None:
-        limited = choice.seen_only or choice.candidates is not None
+    if untrained(model).in_queries(queries).any():
+        notes.append(f"{UNTRAINED} Every answer to such a query is equally likely.")
+    if selection.coverage is not None:
+        limit = "" if queries.allowed is None else ", before the limit on candidates"
         notes.append(
-            f"Sets like this hold the missing answer for {100 * choice.coverage:.4g}% of queries "
-            f"like the held-out ones{', before the limit on candidates' * limited}."
+            f"Sets like this hold the missing answer for {100 * selection.coverage:.4g}% of queries "
+            f"like the held-out ones{limit}."
         )
     return Rows(columns, [*notes, _on_training(model, columns)])
 
@@ -128,27 +142,18 @@ def _on_training(model: Model, columns: dict[str, Any]) -> str | None:
     )
 
 
-def _links(model: Model, head: int, tail: int, choice: Choice) -> facts.Facts:
+def _links(model: Model, head: int, tail: int, selection: Selection) -> ScoredTriples:
     """The likeliest relations between two entities."""
-    count, listed = len(model.relations), choice.listed(model.graph.relations)
+    count, listed = len(model.relations), selection.listed(model.graph.relations)
     triples = np.stack(np.broadcast_arrays(head, np.arange(count), tail), 1)
     allowed = np.ones(count, bool) if listed is None else listed
-    if not choice.include_known:
-        allowed &= facts.splits_of(model, triples) == ""
-    if choice.seen_only:
+    if not selection.include_known:
+        allowed &= splits_of(model.data, triples) == ""
+    if selection.seen_only:
         train = model.data.train
         for column, end in ((0, head), (2, tail)):
             allowed &= np.isin(triples[:, 1], train[train[:, column] == end, 1])
-    return search.ranked(model, triples[allowed]).best(choice.count)
-
-
-def _triple_intervals(model: Model, triples: np.ndarray, source: str | None) -> dict[str, Any]:
-    if source is None:
-        return {}
-    count = len(model.relations)
-    return intervals.columns(
-        model, source, triples, lambda chunks: triple_scores(chunks, triples, count)
-    )
+    return search.ranked(model, triples[allowed]).best(selection.count)
 
 
 def score_triples(
@@ -162,13 +167,13 @@ def score_triples(
     ids, problems = zip(*map(_resolve, vocabularies, given, strict=True), strict=True)
     resolved = np.stack(ids, 1)
     usable = resolved.min(1) >= 0
-    found = facts.judge(model, resolved[usable], searched=False)
-    measured, meaning = facts.at_base_rate(model, found, base_rate, searched=False)
+    found = judge(model, resolved[usable], model.calibration)
+    measured, meaning = with_base_rate(model, found, base_rate)
     notes = [*meaning, intervals.meaning(interval), *triples.notes]
-    if model.is_untrained(found.triples).any():
-        notes.append(f"{search.UNTRAINED} Such a triple's probability is the base rate.")
-    measured |= _triple_intervals(model, found.triples, interval)
-    measured["known"] = facts.splits_of(model, found.triples)
+    if untrained(model).in_triples(found.triples).any():
+        notes.append(f"{UNTRAINED} Such a triple's probability is the base rate.")
+    measured |= intervals.columns(model, interval, found.triples)
+    measured["known"] = splits_of(model.data, found.triples)
 
     columns: dict[str, Any] = {}
     for role, vocabulary, texts, own in zip(ROLES, vocabularies, given, ids, strict=True):

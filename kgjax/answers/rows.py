@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kgjax.data.dataset import Dataset
 from kgjax.data.labelled import ROLES
 from kgjax.errors import KgjaxError
+from kgjax.graph.graph import Graph
 
 if TYPE_CHECKING:
     import pandas
@@ -54,12 +54,11 @@ def probability_columns(of: str, **columns: np.ndarray) -> dict[str, Any]:
     return columns | {"probability_of": [of] * len(columns["probability"])}
 
 
-def labelled(data: Dataset, triples: np.ndarray) -> dict[str, list[str]]:
+def labelled(graph: Graph, triples: np.ndarray) -> dict[str, list[str]]:
     """The columns that spell out (n, 3) triples: each part's label and name."""
     columns = {}
     for role, ids in zip(ROLES, triples.T.tolist(), strict=True):
-        labels = data.relations if role == "relation" else data.entities
-        names = data.relation_names if role == "relation" else data.entity_names
-        columns[role] = [labels[i] for i in ids]
-        columns[f"{role}_name"] = [names[i] for i in ids]
+        vocabulary = graph.relations if role == "relation" else graph.entities
+        columns[role] = [vocabulary.labels[i] for i in ids]
+        columns[f"{role}_name"] = [vocabulary.names[i] for i in ids]
     return columns

@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kgjax.answers import facts
-from kgjax.answers.best import Choice, as_triples, best_answers, check_share
-from kgjax.answers.facts import Facts
+from kgjax.answers.best import Selection, best_answers, check_share
+from kgjax.answers.known import all_splits, splits_of, untrained
 from kgjax.answers.rows import OF_TRUTH, probability_columns
-from kgjax.calibration import search_calibration
-from kgjax.calibration.search_calibration import ASSUMED_MISSING, Curve
+from kgjax.answers.scored_triples import ScoredTriples, judge, with_base_rate
+from kgjax.calibration.calibrator import Calibration, Calibrator
+from kgjax.calibration.searches import ASSUMED_MISSING, SearchCurve, Shares, calibrate_search
+from kgjax.calibration.triple_evidence import column, gather_evidence
+from kgjax.core.memo import once_each
 from kgjax.errors import KgjaxError
-from kgjax.evaluation.triple_scores import gather_evidence
-from kgjax.graph.answers import KnownAnswers, contains
-from kgjax.graph.queries import as_queries
+from kgjax.evaluation.metrics import unfitted
+from kgjax.graph.answers import contains
+from kgjax.graph.graph import Graph
+from kgjax.graph.queries import Queries
 
 if TYPE_CHECKING:
     from kgjax.answers.model import Model
@@ -29,8 +32,6 @@ _SEARCH_SCORES = 2**32
 # this many results, so that it finds enough validation facts to learn from.
 _PER_QUERY = 3
 _LEAST_RESULTS = 500
-
-UNTRAINED = "The model knows nothing of an entity or relation with no training triple and no text."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,109 +48,123 @@ class Assumption:
             raise KgjaxError("missing and base_rate each set the probabilities: drop one of them.")
 
 
-def pairs(firsts: Any, seconds: Any) -> np.ndarray:
-    """(n, 2) queries, from sources and relations that broadcast."""
-    return np.stack(np.broadcast_arrays(firsts, seconds), -1).reshape(-1, 2)
+@once_each
+def _calibration(model: Model) -> Calibration | None:
+    """The model's, with its `finds`. For a model stored in format 1, it is fitted anew."""
+    if model.calibration is None or model.calibration.finds is not None:
+        return model.calibration
+    return Calibrator(model.data, unfitted(model.scorer, model.data, "valid"))(model.scorer)
 
 
-def training_queries(model: Model, relation: int | None = None) -> tuple[np.ndarray, str]:
+@once_each
+def _shares(model: Model) -> Shares:
+    """Counts only facts that are like missing ones: each end has some other neighbour."""
+    is_linked, data = all_splits(model.data).roles.links.lengths > 1, model.data
+    checked, valid, test, train = (
+        int(is_linked[triples[:, ::2]].all(1).sum())
+        for triples in (unfitted(model.scorer, data, "valid"), data.valid, data.test, data.train)
+    )
+    total = train + valid + test + 1
+    return Shares(max(checked, 1) / total, max(valid + test, 1) / total)
+
+
+@once_each
+def _curve(model: Model) -> SearchCurve:
+    """The probabilities of what a search of a part of the graph finds."""
+    calibration = _calibration(model)
+    assert calibration is not None and calibration.finds is not None
+    return SearchCurve(calibration.finds, _shares(model))
+
+
+def training_queries(graph: Graph, relation: int | None = None) -> tuple[Queries, str]:
     """The distinct queries that training answers, and a note if there are too many to ask."""
-    queries = model.graph.roles.queries()
+    queries = graph.roles.queries()
     if relation is not None:
-        queries = queries[queries[:, 1] % len(model.relations) == relation]
-    most, note = max(_SEARCH_SCORES // len(model.entities), 1), ""
-    if len(queries) > most:
-        note = f"This searched a random {most:,} of the graph's {len(queries):,} queries."
-        queries = np.random.default_rng(0).choice(queries, most, replace=False)
-    return queries, note
+        queries = queries.take(np.isin(queries.relations, [relation, graph.inverse(relation)]))
+    count, most = len(queries.sources), max(_SEARCH_SCORES // len(graph.entities), 1)
+    if count <= most:
+        return queries, ""
+    note = f"This searched a random {most:,} of the graph's {count:,} queries."
+    return queries.take(np.random.default_rng(0).choice(count, most, replace=False)), note
 
 
 def propose(
-    model: Model,
-    queries: np.ndarray,
-    choice: Choice,
-    wanted: int = 0,
-    *,
-    held_out: bool = False,
+    model: Model, queries: Queries, selection: Selection, wanted: int = 0, *, held_out: bool = False
 ) -> np.ndarray:
-    """A shortlist of distinct triples from the best answers to each of (n, 2) queries.
+    """A shortlist of distinct triples from the best answers to each query.
 
     An entity is linked to itself only by a relation that does so in training.
 
     Args:
-      model, queries, choice: as for `best_answers`.
+      model, queries, selection: as for `best_answers`.
       wanted: how many will be picked from the shortlist, if more than one query's answers.
       held_out: propose the facts of validation and test too.
     """
-    train, graph = model.data.train, model.graph.roles if held_out else model.known_roles
-    known = KnownAnswers(train, len(model.relations)) if held_out else None
-    answers = best_answers(model, queries, copy.replace(choice, top=choice.count + 1), known)
-    triples = as_triples(queries, answers, len(model.relations))
+    train, roles = model.data.train, (model.graph if held_out else all_splits(model.data)).roles
+    one_more = copy.replace(selection, top=selection.count + 1)
+    answers = best_answers(model, queries, one_more, model.graph.answers if held_out else None)
+    triples = model.graph.triples_of(queries.take(answers.indices), answers.entities)
     reflexive = np.isin(triples[:, 1], train[train[:, 0] == train[:, 2], 1])
     length = min(_SHORTLIST_SCORES // len(model.entities), _LONGEST_SHORTLIST)
-    length = max(length, _SHORTLISTED_PER_RESULT * max(choice.count, wanted))
-    promise = np.nan_to_num(answers.chances, nan=1) if model.calibration else answers.scores
+    length = max(length, _SHORTLISTED_PER_RESULT * max(selection.count, wanted))
+    priority = np.nan_to_num(answers.probabilities, nan=1) if model.calibration else answers.scores
     if model.calibration and len(triples) > length:
-        # A chance assumes that an answer is missing, which is seldom so of, say, a second gender.
-        promise *= graph.room(queries[:, 1], graph.counts(queries))[answers.queries]
-    order = np.argsort(-promise, kind="stable")
+        # A probability assumes that an answer is missing: seldom so of, say, a second gender.
+        priority *= roles.room(queries.relations, roles.counts(queries))[answers.indices]
+    order = np.argsort(-priority, kind="stable")
     order = order[(reflexive | (triples[:, 0] != triples[:, 2]))[order]]
     if held_out:
         # Held-out facts that are easy to predict could fill the list. A triple may come up twice.
-        new = np.flatnonzero(facts.splits_of(model, triples[order]) == "")
+        new = np.flatnonzero(splits_of(model.data, triples[order]) == "")
         length = max(length, int(new[: 2 * wanted].max(initial=0)) + 1)
     return np.unique(triples[order[:length]], axis=0)
 
 
-def ranked(model: Model, triples: np.ndarray) -> Facts:
+def ranked(model: Model, triples: np.ndarray) -> ScoredTriples:
     """The (n, 3) triples that a search proposes, likeliest first, less the untrained ones."""
-    triples = triples[~model.is_untrained(triples)]
-    return _beside_held_out(model, facts.judge(model, triples, searched=True)).best()
+    triples = triples[~untrained(model).in_triples(triples)]
+    return _beside_held_out(model, judge(model, triples, _calibration(model), searched=True)).best()
 
 
-def search(model: Model, queries: np.ndarray, choice: Choice) -> Facts:
-    """The likeliest facts that answer any of (n, 2) queries."""
-    return ranked(model, propose(model, queries, choice)).best(choice.count)
-
-
-def whole_graph(model: Model, count: int) -> tuple[Facts, Curve | None, str]:
+def whole_graph(model: Model, count: int) -> tuple[ScoredTriples, SearchCurve | None, str]:
     """The graph's likeliest new facts; the curve that the search learnt, if any; and a note."""
-    data, (queries, note) = model.data, training_queries(model)
+    data, (queries, note) = model.data, training_queries(model.graph)
     most_found = 2 * (count + len(data.valid) + len(data.test))
-    each = Choice(max(_PER_QUERY, -(-most_found // len(queries))))
+    each = Selection(max(_PER_QUERY, -(-most_found // len(queries.sources))))
     if model.calibration is None or note:
-        each = Choice(max(_PER_QUERY, -(-2 * count // len(queries))))
+        each = Selection(max(_PER_QUERY, -(-2 * count // len(queries.sources))))
         return ranked(model, propose(model, queries, each, count)).best(count), None, note
     # The held-out facts stay in the search, to show which of its finds are true.
     triples = propose(model, queries, each, max(count, _LEAST_RESULTS), held_out=True)
-    triples = triples[~model.is_untrained(triples)]
+    triples = triples[~untrained(model).in_triples(triples)]
     if not len(triples):
         return ranked(model, triples), None, note
-    evidence = gather_evidence(model.scorer, triples, model.graph.roles, model.calibration.queries)
-    is_checked = contains(model.calibrating, triples)
-    finds, _ = search_calibration.learn(
-        evidence, triples, is_checked, np.ones(len(triples)), model.shares, len(model.relations)
-    )
-    new = Facts(triples, evidence[:, 0], finds.merits).take(facts.splits_of(model, triples) == "")
-    return _beside_held_out(model, new).best(count), Curve(finds, model.shares), note
+    evidence = gather_evidence(model.scorer, triples, model.calibration.queries)
+    is_checked, shares = contains(unfitted(model.scorer, data, "valid"), triples), _shares(model)
+    weights = np.ones(len(triples))
+    finds, _ = calibrate_search(model.graph, triples, evidence, is_checked, weights, shares)
+    found = ScoredTriples(triples, column(evidence, "score"), finds.merits)
+    new = found.take(splits_of(data, triples) == "")
+    return _beside_held_out(model, new).best(count), SearchCurve(finds, shares), note
 
 
-def _beside_held_out(model: Model, found: Facts) -> Facts:
+def _beside_held_out(model: Model, found: ScoredTriples) -> ScoredTriples:
     """Lowers the merits where held-out facts leave less room: one birthplace rules out a second."""
     if model.calibration is None or not len(found.triples):
         return found
-    queries = as_queries(found.triples, len(model.relations))
-    (before, room), (after, left) = (
-        (others, graph.room(queries[:, 1], others))
-        for graph in (model.graph.roles, model.known_roles)
-        for others in [graph.counts(queries) - np.tile(contains(graph.triples, found.triples), 2)]
-    )
+    queries, _ = model.graph.queries(found.triples)
+
+    def others_and_room(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
+        others = graph.roles.counts(queries) - np.tile(contains(graph.triples, found.triples), 2)
+        return others, graph.roles.room(queries.relations, others)
+
+    (before, room), (after, left) = map(others_and_room, (model.graph, all_splits(model.data)))
     change = np.where(after > before, np.minimum(np.log(left / room), 0), 0)
     return found._replace(merits=found.merits + change.reshape(2, -1).sum(0))
 
 
 def describe(
-    model: Model, found: Facts, assumption: Assumption, curve: Curve | None = None
+    model: Model, found: ScoredTriples, assumption: Assumption, curve: SearchCurve | None = None
 ) -> tuple[dict[str, Any], list[str]]:
     """The columns of what a search `found`, and notes on what its probabilities mean.
 
@@ -159,13 +174,13 @@ def describe(
       curve: the one that this very search learnt, if it did. By default, the model's.
     """
     if model.calibration is None or assumption.base_rate is not None:
-        return facts.at_base_rate(model, found, assumption.base_rate, searched=True)
-    curve = curve or model.search_curve
+        return with_base_rate(model, found, assumption.base_rate, searched=True)
+    curve = curve or _curve(model)
     missing, most = assumption.missing or ASSUMED_MISSING, curve.most_missing
-    chances = {"probability": curve.chances(found.merits, missing)}
+    stated = {"probability": curve.probabilities(found.merits, missing)}
     if assumption.missing is None:
-        high = curve.chances(found.merits, max(most, missing))
-        chances["probability_high"] = np.maximum(chances["probability"], high)
+        high = curve.probabilities(found.merits, max(most, missing))
+        stated["probability_high"] = np.maximum(stated["probability"], high)
     if assumption.missing is None and most > missing:
         notes = [
             "probability to probability_high: the chance that a triple is true, if the graph lacks "
@@ -184,4 +199,4 @@ def describe(
             f"So many of the best finds are held-out facts that the graph seems to lack at most "
             f"{most:.0%}. If so, these probabilities are too high: try --missing={most:g}."
         )
-    return found.columns(model) | probability_columns(OF_TRUTH, **chances), notes
+    return found.columns(model) | probability_columns(OF_TRUTH, **stated), notes

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kgjax.answers import latents
 from kgjax.core import ownership, storage
 from kgjax.errors import KgjaxError
 
@@ -21,16 +20,22 @@ def export(model: Model, path: Path, overwrite: bool) -> None:
         raise KgjaxError(f"Cannot tell what to write to {path}: end it in .parquet or .npz.")
     ownership.require_free(path, overwrite)
     data, (_, weights, vectors) = model.data, model.embedding.members[0]
-    entities = {"vector": vectors.entity.vector, **latents.summary(model, "entity")}
+    entities = {"vector": vectors.entity.vector, **_posterior(model, "entity")}
     if weights.entity.bias is not None:
         entities["bias"] = weights.entity.bias
     tables = {"entity": {"label": data.entities, "name": data.entity_names, **entities}}
-    both = {"vector": vectors.relation.vector, **latents.summary(model, "relation")}
-    for half, kind in enumerate(("relation", "inverse_relation")):
-        own = {name: np.split(column, 2)[half] for name, column in both.items()}
+    both = {"vector": vectors.relation.vector, **_posterior(model, "relation")}
+    ids = np.arange(len(data.relations))
+    for kind, rows in (("relation", ids), ("inverse_relation", model.graph.inverse(ids))):
+        own = {name: column[rows] for name, column in both.items()}
         tables[kind] = {"label": data.relations, "name": data.relation_names, **own}
     with storage.replacing(path) as temporary:
         writer(tables, temporary)
+
+
+def _posterior(model: Model, kind: str) -> dict[str, np.ndarray]:
+    found = model.embedding.posterior(kind)
+    return {name: found[name] for name in ("variance", "spread", "component") if found}
 
 
 def _write_npz(tables: dict[str, dict[str, Any]], path: Path) -> None:

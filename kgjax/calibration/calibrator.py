@@ -4,17 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kgjax.calibration import query_calibration, search_calibration, triple_calibration
-from kgjax.calibration.query_calibration import QueryCalibration
-from kgjax.calibration.search_calibration import Finds, Shares
-from kgjax.calibration.triple_calibration import GUESSED_PLACES, TripleCalibration
+from kgjax.calibration.queries import QueryCalibration, calibrate_queries
+from kgjax.calibration.searches import Finds, Shares, calibrate_search
+from kgjax.calibration.triple_evidence import gather_evidence, ranks_of
+from kgjax.calibration.triples import TripleCalibration, calibrate_triples, corrupt
+from kgjax.core.memo import once_each
 from kgjax.data.dataset import Dataset
 from kgjax.data.split import sufficient_fraction
+from kgjax.evaluation.candidates import Candidates, sweep
 from kgjax.evaluation.division import LEAST_CALIBRATING, fixed_sample
-from kgjax.evaluation.triple_scores import gather_evidence, ranks_of
+from kgjax.evaluation.metrics import known_answers
 from kgjax.graph.answers import KnownAnswers, contains
-from kgjax.graph.queries import as_queries
-from kgjax.graph.roles import Roles
+from kgjax.graph.graph import Graph
+from kgjax.graph.queries import Queries
 from kgjax.model.scorer import Scorer
 
 SAMPLED_BASE_RATE = 0.1
@@ -26,6 +28,7 @@ _TRUE_SHARE = 0.4
 _CORRUPTIONS = 3
 # Guesses for each true triple, and how many times more there may be where true ones are few.
 _GUESSES, _MOST_GUESSES_EACH = 1.5, 4
+_GUESSED_PLACES = 3
 
 
 class Calibration(NamedTuple):
@@ -66,6 +69,7 @@ class Calibration(NamedTuple):
         )
 
 
+@once_each  # Finding the remedy splits the whole graph again.
 def obstacle(data: Dataset) -> str | None:
     """Why no model of this data set can be calibrated, if that is so, and what would help."""
     least = 2 * LEAST_CALIBRATING
@@ -89,6 +93,26 @@ def _some(triples: np.ndarray, most: int) -> np.ndarray:
     return triples[fixed_sample(len(triples), most, seed=2)]
 
 
+def _search_queries(graph: Graph, count: int) -> Queries:
+    """Queries like a search's: two thirds have an answer, and the rest are any."""
+    random, answered = np.random.RandomState(0), graph.roles.queries()
+    unseen = random.randint(
+        [len(graph.entities), len(graph.directed_relations)], size=(count // 3, 2)
+    )
+    seen = answered.take(random.randint(len(answered.sources), size=count - count // 3))
+    return Queries(np.r_[seen.sources, unseen[:, 0]], np.r_[seen.relations, unseen[:, 1]])
+
+
+def guess(scorer: Scorer, queries: Queries, known: KnownAnswers) -> np.ndarray:
+    """A triple for each query, from the model's best few answers that are not known."""
+
+    def pick(among: Candidates) -> tuple[np.ndarray, ...]:
+        wanted = among.score_at(among.rows, among.indices % _GUESSED_PLACES)
+        return among.indices, (among.open_scores == wanted[:, None]).argmax(1)
+
+    return scorer.graph.triples_of(queries, sweep(scorer, queries, known, pick)[1])
+
+
 class Calibrator:
     """Calibrates any number of models of one data set. It reads nothing of the test split.
 
@@ -98,12 +122,10 @@ class Calibrator:
     """
 
     def __init__(self, data: Dataset, valid: np.ndarray) -> None:
-        self._sizes = entities, relations = len(data.entities), len(data.relations)
-        self._train = Roles(data.train, entities, relations)
-        most = int(np.clip(_MOST_SCORES // entities, _FEWEST_TRIPLES, _MOST_TRIPLES))
-        held_out = _some(valid, most)
+        self._graph = graph = data.graph
+        most = int(np.clip(_MOST_SCORES // len(graph.entities), _FEWEST_TRIPLES, _MOST_TRIPLES))
+        self._held_out = held_out = _some(valid, most)
         self._facts = facts = np.concatenate([data.train, data.valid])
-        self._queries = as_queries(held_out, relations)
 
         most_true = max(int(most * _TRUE_SHARE), _FEWEST_TRIPLES)
         self._true = true = _some(held_out, most_true)
@@ -114,33 +136,32 @@ class Calibrator:
             self._false = _some(data.valid_negatives, _CORRUPTIONS * len(true))
             self._base_rate = len(data.valid) / (len(data.valid) + len(data.valid_negatives))
         else:
-            false = triple_calibration.corrupt(true, self._train, _CORRUPTIONS)
+            false = corrupt(true, graph, _CORRUPTIONS)
             unknown = ~contains(facts, false)
             # In a graph that holds every possible triple, nothing tells true from corrupted.
             self._false = false[unknown] if unknown.any() else true
             self._base_rate = SAMPLED_BASE_RATE
         guesses = int(_GUESSES * min(_MOST_GUESSES_EACH * len(true), most_true))
-        self._searched = triple_calibration.search_queries(self._train, guesses)
-        asked = np.concatenate([held_out, self._searched[:, [0, 1, 0]]])
-        self._known = KnownAnswers(facts, relations, asked)
+        self._searched = searched = _search_queries(graph, guesses)
+        asked = np.concatenate([held_out, graph.triples_of(searched, searched.sources)])
+        self._known = known_answers(data, "valid", asked)
 
     def __call__(self, scorer: Scorer) -> Calibration:
-        entities, relations = self._sizes
-        queries = query_calibration.fit(scorer, self._queries, self._known, entities)
-        guesses = triple_calibration.guess(scorer, self._searched, self._known, self._train)
+        queries = calibrate_queries(scorer, self._held_out, self._known)
+        guesses = guess(scorer, self._searched, self._known)
         is_new = ~contains(self._facts, guesses)
         triples = np.concatenate([self._true, self._false, guesses[is_new]])
-        evidence = gather_evidence(scorer, triples, self._train, queries)
+        evidence = gather_evidence(scorer, triples, queries)
         truth = np.arange(len(triples)) < len(self._true)
 
         some = slice(len(self._true) + len(self._false))
-        given = triple_calibration.fit(evidence[some], triples[some, 1], truth[some], relations)
+        given = calibrate_triples(self._graph, triples[some], evidence[some], truth[some])
         of_true, of_guesses = self._weights(evidence[truth], evidence[some.stop :], is_new)
         weights = np.r_[of_true, np.zeros(len(self._false)), of_guesses]
         # Where every possible triple is a fact, a search finds nothing else.
         found = weights > 0 if weights.any() else truth
-        sample = evidence[found], triples[found], truth[found], weights[found]
-        finds, searches = search_calibration.learn(*sample, self._shares, relations)
+        sample = triples[found], evidence[found], truth[found], weights[found]
+        finds, searches = calibrate_search(self._graph, *sample, self._shares)
         return Calibration(queries, given, searches, finds, self._verified, self._base_rate)
 
     def _weights(
@@ -151,15 +172,16 @@ class Calibrator:
         The finds are the first few answers to every query that training answers, and to a random
         share of the others. Those are so many that no sample of guesses could stand for them all.
         """
-        (entities, relations), answered = self._sizes, len(self._train.queries())
-        is_answered = self._train.counts(self._searched) > 0
+        graph, answered = self._graph, len(self._graph.roles.queries().sources)
+        unanswered = len(graph.entities) * len(graph.directed_relations) - answered
+        is_answered = graph.roles.counts(self._searched) > 0
         queries_each = answered / is_answered.sum()
-        share = queries_each * (~is_answered).sum() / max(2 * entities * relations - answered, 1)
-        has_answers = self._train.counts(as_queries(self._true, relations)).reshape(2, -1).T > 0
-        times_found = (ranks_of(of_true) <= GUESSED_PLACES) * np.where(has_answers, 1, share)
+        share = queries_each * (~is_answered).sum() / max(unanswered, 1)
+        has_answers = graph.roles.counts(graph.queries(self._true)[0]).reshape(2, -1) > 0
+        times_found = (ranks_of(of_true) <= _GUESSED_PLACES) * np.where(has_answers, 1, share)
         # Guessing skips validation facts, which can push a guess out of the first few places.
-        ranks = np.choose(self._searched[is_new, 1] // relations, ranks_of(of_guesses).T)
+        ranks = np.choose(graph.is_inverse(self._searched.relations[is_new]), ranks_of(of_guesses))
         return (
-            self._true_weight * times_found.sum(1),
-            GUESSED_PLACES * queries_each * (ranks <= GUESSED_PLACES),
+            self._true_weight * times_found.sum(0),
+            _GUESSED_PLACES * queries_each * (ranks <= _GUESSED_PLACES),
         )

@@ -76,6 +76,7 @@ class Description(Overview):
     def lines(self) -> list[str]:
         """The description as plain text."""
         degrees = ", ".join(f"{name} {round(value, 1):,}" for name, value in self.degrees.items())
+        overlaps = f"{len(self.overlapping_relations):,}" if self.overlapping_relations else "none"
         first = [dict(zip(ROLES, triple, strict=True)) for triple in self.first_triples]
         attributes = {
             name: f"{about['kind']}, {counted(about['values'], 'value')}"
@@ -100,10 +101,7 @@ class Description(Overview):
             f"Attributes: {_listing(attributes)}",
             f"Verified false triples: {self.false_triples:,}",
             "",
-            "Inverse, symmetric or duplicate relations: "
-            + (
-                "none" if not self.overlapping_relations else f"{len(self.overlapping_relations):,}"
-            ),
+            f"Inverse, symmetric or duplicate relations: {overlaps}",
             *(f"  {_show_overlap(**overlap)}" for overlap in self.overlapping_relations),
             *self._warnings(),
         ]
@@ -112,7 +110,7 @@ class Description(Overview):
 def describe(data: Dataset) -> Description:
     """Describes a data set in full. Semantic neighbours are matched as whole phrases."""
     heads, relations, tails = data.train.T
-    degrees = np.bincount(np.append(heads, tails), minlength=len(data.entities))
+    degrees = data.graph.roles.degrees
     sizes = np.bincount(relations, minlength=len(data.relations))
     found = coverage(data.graph, matching="phrase")
     return Description(

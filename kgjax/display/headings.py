@@ -1,6 +1,6 @@
-"""How metrics are named and rounded for a reader."""
+"""How metrics are named and rounded for a reader, and notes on how to read results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 HEADINGS = {"mrr": "MRR", "mr": "MR", "hits@1": "Hits@1", "hits@3": "Hits@3", "hits@10": "Hits@10"}
@@ -23,3 +23,10 @@ def reranking_notes(by_split: dict[str, dict[str, Any]]) -> Iterator[str]:
     for split, found in by_split.items():
         if count := found.get("fitted_triples"):
             yield f"The {split} metrics leave out the {count:,} triples that fitted the re-ranker."
+
+
+def first_seed_note(seeds: Sequence[int]) -> str | None:
+    """Says whose vectors are meant, where there is a choice."""
+    if len(seeds) == 1:
+        return None
+    return f"Each seed has a space of its own: this is that of seed {seeds[0]}."

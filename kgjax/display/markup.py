@@ -46,7 +46,7 @@ def table(rows: Sequence[Mapping[str, Any]]) -> str:
             value = format(
                 value, "," if isinstance(value, int) else f",.{1 if name in large else 3}f"
             )
-        return text(tag, value or "", ' class="number"' * (name in numeric))
+        return text(tag, value or "", ' class="number"' if name in numeric else "")
 
     lines = [
         "".join(cell("th", name, name) for name in rows[0]),

@@ -5,6 +5,7 @@ as its text, so nothing can overlap. Lengths are in points.
 """
 
 import dataclasses
+import os
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -56,20 +57,19 @@ def format_of(path: Path) -> str:
     return path.suffix.lower()[1:]
 
 
-def draw(
-    path: Path,
+def write(
+    path: str | os.PathLike[str],
     centre: tuple[str, str],
     known: Sequence[Link],
     new: Sequence[Link],
     note: str,
-    *,
-    overwrite: bool = False,
+    overwrite: bool,
 ) -> None:
     """Writes the picture of `figure`. With `overwrite` it replaces an earlier picture."""
-    path = local_path(path)
-    format = format_of(path)
-    ownership.require_free(path, overwrite)
-    with figures.style(), storage.replacing(path) as temporary:
+    file = local_path(path)
+    format = format_of(file)
+    ownership.require_free(file, overwrite)
+    with figures.style(), storage.replacing(file) as temporary:
         figures.save(figure(centre, known, new, note), temporary, format)
 
 
@@ -147,8 +147,8 @@ def _number(link: Link) -> str:
     return " to ".join(dict.fromkeys(map(_percent, ends)))
 
 
-def _percent(chance: float) -> str:
-    return ">99%" if chance > 0.99 else "<1%" if chance < 0.01 else f"{chance:.0%}"
+def _percent(probability: float) -> str:
+    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"
 
 
 def _width(text: Text) -> float:

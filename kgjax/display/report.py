@@ -1,20 +1,21 @@
 """One self-contained HTML page on a model and its training."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kgjax.answers import latents
-from kgjax.answers.model import Model
 from kgjax.calibration import reliability
 from kgjax.display import charts, figures, markup
-from kgjax.display.headings import HEADINGS, reranking_notes
+from kgjax.display.headings import HEADINGS, first_seed_note, reranking_notes
 from kgjax.display.markup import image, table, text
 from kgjax.evaluation.division import fixed_sample
-from kgjax.evaluation.metrics import measure, unfitted
+from kgjax.evaluation.metrics import measure
 from kgjax.graph import neighbours
-from kgjax.runs.workdir import History
+
+if TYPE_CHECKING:
+    from kgjax.answers.model import Model
+    from kgjax.runs.workdir import History
 
 _MAPPED_ENTITIES = 6000
 _CHECKED_SCORES = 2**30
@@ -87,32 +88,22 @@ def _spelled(label: str, name: str) -> str:
 
 
 def _reliability(model: Model, split: str | None) -> Iterator[str]:
-    calibration, chunks, data = model.calibration, model.scorer, model.data
+    calibration, scorer, data = model.calibration, model.scorer, model.data
     if calibration is None or split is None:
         yield text("p", str(model.uncalibrated))
         return
     most = max(_CHECKED_SCORES // (2 * len(data.entities)), 100)
-    queries = reliability.check_queries(
-        chunks,
-        calibration,
-        data,
-        split,
-        most_triples=most,
-        triples=unfitted(model.scorer, data, split),
-    )
+    queries = reliability.check_queries(scorer, calibration, data, split, most_triples=most)
     checks = {"best answers": queries}
+    caveat = " These triples fitted the probabilities." if split == "valid" else ""
     yield text(
         "p",
         f"On {queries['queries']:,} {split} queries, 90% answer sets hold the answer "
         f"{queries['covered']:.1%} of the time, and their median size is "
         f"{queries['median_size']:,.0f}. Each point is a tenth of the cases, with its 95% "
-        "interval; on the diagonal, probabilities mean what they say."
-        + " These triples fitted the probabilities."
-        * (split == "valid"),
+        f"interval; on the diagonal, probabilities mean what they say.{caveat}",
     )
-    if triples := reliability.classify_split(
-        chunks, calibration, model.graph.roles, data, split, unfitted(model.scorer, data, split)
-    ):
+    if triples := reliability.classify_split(scorer, calibration, data, split):
         checks["verified triples"] = triples
         yield text(
             "p",
@@ -124,7 +115,7 @@ def _reliability(model: Model, split: str | None) -> Iterator[str]:
 
 
 def _coverage(model: Model) -> Iterator[str]:
-    coverage = neighbours.coverage(model.data.graph, matching=model.config.matching)
+    coverage = neighbours.coverage(model.graph, matching=model.config.matching)
     yield text(
         "p",
         f"{coverage} Topological neighbours share a training triple; semantic ones have the name "
@@ -136,11 +127,11 @@ def _coverage(model: Model) -> Iterator[str]:
 def _latent_space(model: Model) -> Iterator[str]:
     rows = fixed_sample(len(model.entities), _MAPPED_ENTITIES)
     vectors = model.embedding.members[0].vectors.entity.vector[rows]
-    posterior, degrees = latents.summary(model, "entity", rows), model.graph.roles.degrees[rows]
+    posterior, degrees = model.embedding.posterior("entity", rows), model.graph.roles.degrees[rows]
     sentences = [
         f"{len(rows):,} of {len(model.entities):,} entities.",
         None if posterior else "This model's entities are points, with no posterior.",
-        latents.first_seed_note(model),
+        first_seed_note(model.seeds),
     ]
     yield text("p", " ".join(filter(None, sentences)))
     yield image(charts.latent_map(vectors, posterior, degrees), "Map of the entities")

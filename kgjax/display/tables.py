@@ -12,12 +12,12 @@ from rich.cells import cell_len
 from kgjax.core.text import csv_cell, printable
 
 # Each row maps column names to text, numbers or None. Columns come in order of first appearance.
-type Rows = Sequence[Mapping[str, Any]]
+type Records = Sequence[Mapping[str, Any]]
 
 _NUMERIC = re.compile(r"[-+]?\d[\d,.]*(e[-+]?\d+)?%?( ± .*)?")
 
 
-def aligned(rows: Rows) -> str:
+def aligned(rows: Records) -> str:
     """A plain table with numbers to the right. Nothing is cut short, whatever its width."""
     columns = []
     for name in _columns(rows):
@@ -37,7 +37,7 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\|`*<&\[~$]|\b_|_\b", r"\\\g<0>", printable(text))
 
 
-def markdown(rows: Rows) -> str:
+def markdown(rows: Records) -> str:
     """A Markdown table."""
     names = _columns(rows)
 
@@ -49,7 +49,7 @@ def markdown(rows: Rows) -> str:
     return line(names) + "|---" * len(names) + "|\n" + "".join(body)
 
 
-def csv_text(rows: Rows, columns: Sequence[str] = ()) -> str:
+def csv_text(rows: Records, columns: Sequence[str] = ()) -> str:
     """CSV with numbers in full. Text that a spreadsheet would run as a formula gets an apostrophe.
 
     `columns` gives the header even when there are no rows.
@@ -62,7 +62,7 @@ def csv_text(rows: Rows, columns: Sequence[str] = ()) -> str:
     return text.getvalue()
 
 
-def _columns(rows: Rows) -> list[str]:
+def _columns(rows: Records) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
 
 

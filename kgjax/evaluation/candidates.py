@@ -5,6 +5,8 @@ nothing. The best answers and the normaliser need only a small part of each row 
 """
 
 import concurrent.futures
+import copy
+import dataclasses
 import functools
 import math
 import os
@@ -44,44 +46,58 @@ class Profile(NamedTuple):
     counts: np.ndarray
 
 
-class Block:
-    """A few queries' scores against all entities. A candidate that is not hidden is open.
+@dataclasses.dataclass(frozen=True, eq=False)
+class Candidates:
+    """A few queries' scores. A candidate is open if its query allows it and it is not hidden.
 
     Attributes:
       indices: (n,) of the queries among all that were asked.
       scores: (n, entities).
-      open_scores: the same, with -inf for hidden candidates.
-      counts: (n,) open candidates.
-      profile: what a normaliser needs of them.
+      queries, known, answers: as for `sweep`, but only these n.
     """
 
-    def __init__(
-        self, indices: np.ndarray, scores: np.ndarray, hidden: tuple[np.ndarray, np.ndarray]
-    ) -> None:
-        if not np.isfinite([scores.min(), scores.max()]).all():
-            raise NonFiniteScores
-        self.indices, self.scores = indices, scores
-        self.rows = np.arange(len(indices))
-        self.open_scores = np.array(scores, np.float32)
-        self.open_scores[hidden] = -np.inf
-        self.counts = scores.shape[1] - np.bincount(hidden[0], minlength=len(indices))
-        self._best = scores.shape[1] if scores.shape[1] < _LEAST_SKETCHED else _SKETCH_BEST
-        kept, rest = self.open_scores, scores.shape[1] - self._best
-        if rest:
-            parted = np.partition(kept, rest)
-            kept = np.hstack([parted[:, :rest:_SKETCH_STRIDE], parted[:, rest:]])
-        self._sketch = self._descending = np.sort(kept)[:, ::-1]
-        self.profile = self._profile()
+    indices: np.ndarray
+    scores: np.ndarray
+    queries: Queries
+    known: KnownAnswers | None = None
+    answers: np.ndarray | None = None
 
-    def hiding(self, known: KnownAnswers, queries: np.ndarray) -> Block:
-        """These scores with other candidates hidden. The arguments are as for `sweep`."""
-        return Block(self.indices, self.scores, _hidden(known, queries[self.indices]))
+    def hiding(self, known: KnownAnswers) -> Candidates:
+        """The same scores, with other known answers hidden."""
+        return self if known is self.known else copy.replace(self, known=known)
+
+    def unmasked(self) -> Candidates:
+        """The same scores, with every candidate allowed."""
+        if self.queries.allowed is None:
+            return self
+        return copy.replace(self, queries=self.queries._replace(allowed=None))
+
+    @property
+    def rows(self) -> np.ndarray:
+        """0 to n - 1."""
+        return np.arange(len(self.indices))
+
+    @functools.cached_property
+    def open_scores(self) -> np.ndarray:
+        """`scores`, with -inf for the candidates that are not open."""
+        scores = np.array(self.scores, np.float32)
+        if self.known is not None:
+            scores[self.known.of(self.queries.sources, self.queries.relations)] = -np.inf
+        if self.answers is not None:
+            scores[self.rows, self.answers] = self.scores[self.rows, self.answers]
+        mask = self.queries.mask()
+        return scores if mask is None else np.where(mask, scores, -np.inf)
+
+    @functools.cached_property
+    def counts(self) -> np.ndarray:
+        """How many open candidates each query has."""
+        # Counting along an axis is several times slower.
+        return np.array(list(map(np.count_nonzero, self.open_scores > -np.inf)))
 
     def score_at(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
         """Open candidates' scores by place: the last one's beyond them, and 0 if there is none."""
-        if self._descending.shape != self.scores.shape and places.max(initial=0) >= self._best:
-            self._descending = np.sort(self.open_scores)[:, ::-1]
-        return _pick(self._descending, rows, places, self.counts)
+        is_exact = places.max(initial=0) < self._exact_places
+        return _pick(self._sketch if is_exact else self._sorted, rows, places, self.counts)
 
     def leading(self, rows: np.ndarray, holds: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """How many open candidates of each of `rows` pass a test that favours higher scores."""
@@ -92,21 +108,29 @@ class Block:
             passed = np.where(passes, more, passed)
         return passed
 
-    def _profile(self) -> Profile:
+    @functools.cached_property
+    def profile(self) -> Profile:
+        """What a normaliser needs of the open candidates."""
         edges = np.minimum(bin_edges(self.scores.shape[1]), np.maximum(self.counts, 1)[:, None])
-        middles = (edges[:, :-1] + edges[:, 1:] - 1) // 2
-        places = np.minimum(middles, self._best + (middles - self._best) // _SKETCH_STRIDE)
+        middles, exact = (edges[:, :-1] + edges[:, 1:] - 1) // 2, self._exact_places
+        places = np.minimum(middles, exact + (middles - exact) // _SKETCH_STRIDE)
         scores = _pick(self._sketch, self.rows[:, None], places, np.isfinite(self._sketch).sum(1))
         return Profile(scores, np.diff(edges).astype("f4"))
 
+    @property
+    def _exact_places(self) -> int:
+        return self.scores.shape[1] if self.scores.shape[1] < _LEAST_SKETCHED else _SKETCH_BEST
 
-def _hidden(known: KnownAnswers, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of a query's index and a known answer to it, other than its own if it has one."""
-    rows, answers = known.of(queries[:, 0], queries[:, 1])
-    if queries.shape[1] == 2:
-        return rows, answers
-    others = answers != queries[rows, 2]
-    return rows[others], answers[others]
+    @functools.cached_property
+    def _sorted(self) -> np.ndarray:
+        return np.sort(self.open_scores)[:, ::-1]
+
+    @functools.cached_property
+    def _sketch(self) -> np.ndarray:
+        if not (rest := self.scores.shape[1] - self._exact_places):
+            return self._sorted
+        parted = np.partition(self.open_scores, rest)
+        return np.sort(np.hstack([parted[:, :rest:_SKETCH_STRIDE], parted[:, rest:]]))[:, ::-1]
 
 
 def _pick(
@@ -120,39 +144,38 @@ def on_host(chunk: jax.Array) -> np.ndarray:
     return np.asarray(chunk if jax.process_count() == 1 else devices.fetch(chunk))
 
 
-def sweep[T](
+def sweep(
     scorer: Scorer,
-    queries: np.ndarray,
-    known: KnownAnswers,
-    num_entities: int,
-    visit: Callable[[Block], T],
-) -> list[T]:
-    """Calls `visit` on blocks that cover the queries, in any order and on several threads.
+    queries: Queries,
+    known: KnownAnswers | None,
+    visit: Callable[[Candidates], tuple[np.ndarray, ...]],
+    answers: np.ndarray | None = None,
+) -> list[np.ndarray]:
+    """The columns that `visit` gives for all the queries, joined and sorted stably by the first.
 
     Args:
       scorer: the model.
-      queries: (n, 2) sources and relations; or (n, 3), with an answer that is never hidden.
-      known: the answers to hide.
-      num_entities: candidates of each query.
-      visit: reduces a block to something small.
+      queries: one or more.
+      known: the answers to hide, if any.
+      visit: reduces a few queries' candidates to short columns, in any order and on any thread.
+      answers: one to each query, which is not hidden even if it is known.
     """
 
-    def visit_block(indices: np.ndarray, scores: np.ndarray) -> T:
-        return visit(Block(indices, scores, _hidden(known, queries[indices])))
+    def visit_block(indices: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
+        if not np.isfinite([scores.min(), scores.max()]).all():
+            raise NonFiniteScores
+        own = None if answers is None else answers[indices]
+        return visit(Candidates(indices, scores, queries.take(indices), known, own))
 
-    results: list[T] = []
+    parts: list[tuple[np.ndarray, ...]] = []
+    num_entities = len(scorer.graph.entities)
     size = max(_BLOCK_SCORES // num_entities, 1)
     with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
-        for indices, chunk in scorer.chunks(Queries(queries[:, 0], queries[:, 1])):
+        for indices, chunk in scorer.chunks(queries):
             count = -(-len(indices) // size)
             scores = on_host(chunk)[: len(indices), :num_entities]
             blocks = np.array_split(indices, count), np.array_split(scores, count)
-            results += (pool.map if count > 1 else map)(visit_block, *blocks)
-    return results
-
-
-def in_query_order(parts: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
-    """Joins the blocks' columns, and sorts them stably by the first: the queries' indices."""
+            parts += (pool.map if count > 1 else map)(visit_block, *blocks)
     columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
     order = np.argsort(columns[0], kind="stable")
     return [column[order] for column in columns]

@@ -9,7 +9,7 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation.division import calibrates
 from kgjax.evaluation.ranks import Ranks, rank
 from kgjax.graph.answers import KnownAnswers, answers_per_query, contains
-from kgjax.graph.queries import as_queries
+from kgjax.graph.graph import Graph
 from kgjax.model.scorer import Scorer
 
 CATEGORIES = ("1-1", "1-N", "N-1", "N-N")
@@ -22,16 +22,18 @@ def metrics(ranks: np.ndarray) -> dict[str, float]:
     return {"mrr": float(np.mean(1 / ranks)), "mr": float(np.mean(ranks)), **hits}
 
 
-def relation_categories(train: np.ndarray, num_relations: int) -> np.ndarray:
-    """Each relation's index in CATEGORIES. A side is N from 1.5 answers per training query."""
-    many_tails, many_heads = answers_per_query(train, num_relations).reshape(2, -1) >= _MANY
+def relation_categories(graph: Graph) -> np.ndarray:
+    """Each relation's index in CATEGORIES. A side is N from 1.5 answers per query."""
+    is_many = answers_per_query(graph.triples, len(graph.relations)) >= _MANY
+    relations = np.arange(len(graph.relations))
+    many_tails, many_heads = is_many[relations], is_many[graph.inverse(relations)]
     return np.asarray(2 * many_heads + many_tails)
 
 
-def known_answers(data: Dataset, split: str) -> KnownAnswers:
+def known_answers(data: Dataset, split: str, asked: np.ndarray | None = None) -> KnownAnswers:
     """What ranking `split` filters out: the splits up to it, so validation never sees test."""
     triples = [data.split(name) for name in SPLITS[: SPLITS.index(split) + 1]]
-    return KnownAnswers(np.concatenate(triples), len(data.relations), data.split(split))
+    return KnownAnswers(np.concatenate(triples), len(data.relations), asked)
 
 
 def rank_split(
@@ -41,8 +43,7 @@ def rank_split(
     triples = data.split(split) if triples is None else triples
     if not len(triples):
         raise KgjaxError(f"{data.name} has no {split} triples to rank.")
-    queries = as_queries(triples, len(data.relations))
-    return rank(scorer, queries, known_answers(data, split))
+    return rank(scorer, *scorer.graph.queries(triples), known_answers(data, split, triples))
 
 
 def unfitted(scorer: Scorer, data: Dataset, split: str) -> np.ndarray:
@@ -75,8 +76,6 @@ def summarise(ranks: Ranks, data: Dataset, split: str, triples: np.ndarray) -> d
         return {labels[group]: of(groups == group) for group in np.unique(groups)}
 
     relations = np.tile(triples[:, 1], 2)
-    seen = np.zeros(len(data.entities), bool)
-    seen[data.train[:, ::2]] = True
     halves = {}
     if split == "valid" and len(triples) == len(data.valid) and calibrates(len(triples)).any():
         # The half by which a re-ranked model is measured, so that the two can be compared.
@@ -84,10 +83,8 @@ def summarise(ranks: Ranks, data: Dataset, split: str, triples: np.ndarray) -> d
     return {
         **of(slice(None)),
         **halves,
-        "unseen_triples": int((~seen[triples[:, ::2]].all(1)).sum()),
+        "unseen_triples": int((data.graph.roles.degrees[triples[:, ::2]] == 0).any(1).sum()),
         "by_direction": by(np.repeat([0, 1], len(triples)), ("tail", "head")),
-        "by_category": by(
-            relation_categories(data.train, len(data.relations))[relations], CATEGORIES
-        ),
+        "by_category": by(relation_categories(data.graph)[relations], CATEGORIES),
         "by_relation": by(relations, data.relations),
     }

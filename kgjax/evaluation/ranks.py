@@ -1,4 +1,4 @@
-"""The rank of each query's answer among all entities. Ties share the mean of their ranks."""
+"""The rank of each query's answer among its candidates. Ties share the mean of their ranks."""
 
 import functools
 from collections.abc import Callable
@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from kgjax.core.arrays import round_up, take_rows
+from kgjax.core.arrays import pad_rows, round_up, take_rows
 from kgjax.core.devices import fetch, on_cpu
+from kgjax.errors import KgjaxError
 from kgjax.graph.answers import Grouped, KnownAnswers
 from kgjax.graph.queries import Queries
 from kgjax.model.scorer import NonFiniteScores, Scorer
@@ -19,22 +20,24 @@ _PAIRS_FOR_EACH_QUERY = 32
 
 
 class Ranks(NamedTuple):
-    """Among all entities, and among those left after removing the query's other known answers."""
+    """Ranks among the allowed candidates: all of them, and without the other known answers."""
 
     raw: np.ndarray
     filtered: np.ndarray
 
 
-@functools.partial(jax.jit, static_argnums=2)
-def _balance(scores: Array, pairs: Array, num_entities: int) -> tuple[Array, Array]:
+@functools.partial(jax.jit, static_argnums=3)
+def _balance(scores: Array, allowed: Any, pairs: Array, num_entities: int) -> tuple[Array, Array]:
     """For (row, answer) pairs: the answer's score, NaN if its row has one that is not finite, and
-    the candidates above it less those below."""
+    the candidates above it less those below. One that is not `allowed` counts as below."""
     own = _pick(scores, pairs)
-    rivals = take_rows(scores, pairs[:, 0])[:, :num_entities]
-    sides = (rivals > own[:, None]).astype(jnp.int32) - (rivals < own[:, None])
+    others = take_rows(scores, pairs[:, 0])[:, :num_entities]
+    sides = (others > own[:, None]).astype(jnp.int32) - (others < own[:, None])
+    if allowed is not None:
+        sides = jnp.where(take_rows(allowed, pairs[:, 0]), sides, -1)
     # On CPU, XLA stores the operand of a lone sum, but computes two in one pass over their input.
     balance, finite = jax.lax.reduce(
-        (sides, jnp.isfinite(rivals).astype(jnp.int32)),
+        (sides, jnp.isfinite(others).astype(jnp.int32)),
         (np.int32(0), np.int32(0)),
         lambda a, b: (a[0] + b[0], a[1] + b[1]),
         (1,),
@@ -67,20 +70,25 @@ def _in_order(rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return (rows << 32) + np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
 
 
-def rank(scorer: Scorer, queries: np.ndarray, known: KnownAnswers) -> Ranks:
-    """Ranks for (n, 3) queries of source, relation and answer. A repeated query is scored once.
+def rank(scorer: Scorer, queries: Queries, answers: np.ndarray, known: KnownAnswers) -> Ranks:
+    """The ranks of each query's answer, which it must allow. A repeated query is scored once.
 
     Among m candidates, a rank is (m + 1 + those above - those below) / 2. The answer's score is
-    read from the same product as its rivals', since a separate one would round differently.
+    read from the same product as the others', since a separate one would round differently.
     """
     grouped, num_entities = Grouped(queries), len(scorer.graph.entities)
-    raw, filtered = np.empty(len(queries)), np.empty(len(queries))
+    raw, filtered = np.empty(len(answers)), np.empty(len(answers))
 
     def start(indices: np.ndarray, scores: Array) -> Callable[[], None]:
-        rows, asked = grouped.members(indices)
-        answers, hidden = queries[asked, 2], known.of(*grouped.distinct[indices].T)
-        balances = functools.partial(_balance, scores, num_entities=num_entities)
-        of_answers = _in_blocks(balances, len(scores), rows, answers)
+        (rows, asked), some = grouped.members(indices), grouped.distinct.take(indices)
+        hidden = known.of(some.sources, some.relations)
+        if (allowed := some.mask()) is not None:
+            allowed = pad_rows(np.broadcast_to(allowed, (len(indices), num_entities)), len(scores))
+            if not allowed[rows, answers[asked]].all():
+                raise KgjaxError("A query does not allow its own answer, so that has no rank.")
+            hidden = hidden[0][allowed[hidden]], hidden[1][allowed[hidden]]
+        balances = functools.partial(_balance, scores, allowed, num_entities=num_entities)
+        of_answers = _in_blocks(balances, len(scores), rows, answers[asked])
         pairs_at_once = _PAIRS_FOR_EACH_QUERY * len(scores)
         of_hidden = _in_blocks(functools.partial(_pick, scores), pairs_at_once, *hidden)
 
@@ -92,7 +100,7 @@ def rank(scorer: Scorer, queries: np.ndarray, known: KnownAnswers) -> Ranks:
             ordered, own = np.sort(_in_order(hidden[0], of_hidden())), _in_order(rows, own)
             below, not_above = (ordered.searchsorted(own, x) for x in ("left", "right"))
             above = hidden[0].searchsorted(rows, "right") - not_above
-            itself = _occurrences(rows << 32 | answers, hidden[0] << 32 | hidden[1])
+            itself = _occurrences(rows << 32 | answers[asked], hidden[0] << 32 | hidden[1])
             filtered[asked] = raw[asked] - above - (not_above - below - itself) / 2
 
         return finish
@@ -100,7 +108,7 @@ def rank(scorer: Scorer, queries: np.ndarray, known: KnownAnswers) -> Ranks:
     # An accelerator scores the next chunk while the host finishes the last. A CPU does better to
     # reuse the last one's memory, where fresh pages would cost a fault each.
     unfinished: list[Callable[[], None]] = []
-    for chunk in scorer.chunks(Queries(*grouped.distinct.T)):
+    for chunk in scorer.chunks(grouped.distinct):
         unfinished.append(start(*chunk))
         del chunk
         if on_cpu() or len(unfinished) > 1:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kgjax.core.pairs import distinct, expand_ranges
-from kgjax.graph.queries import as_queries
+from kgjax.graph.queries import Queries, as_queries
 
 
 def contains(facts: np.ndarray, triples: np.ndarray) -> np.ndarray:
@@ -15,13 +15,15 @@ def contains(facts: np.ndarray, triples: np.ndarray) -> np.ndarray:
 
 
 class Grouped:
-    """(n, 3) queries with answers, grouped so that each distinct query is scored once."""
+    """n queries, grouped so that each distinct one is scored once."""
 
-    def __init__(self, queries: np.ndarray) -> None:
-        keys = queries[:, 0].astype(np.int64) << 32 | queries[:, 1]
+    def __init__(self, queries: Queries) -> None:
+        keys = queries.sources.astype(np.int64) << 32 | queries.relations
+        if np.ndim(queries.allowed) == 2:  # Equal queries may then allow different candidates.
+            keys = np.arange(len(keys))
         self._order = np.argsort(keys, kind="stable")
         self._starts = np.flatnonzero(np.diff(keys[self._order], prepend=-1, append=-1))
-        self.distinct = queries[self._order[self._starts[:-1]], :2]
+        self.distinct = queries.take(self._order[self._starts[:-1]])
 
     def members(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pairs of a position in `indices` of distinct queries, and one of the n that asks it."""

@@ -82,6 +82,20 @@ class Graph:
         """The ids by which queries ask for the heads of `relations`."""
         return queries.inverse(relations, len(self.relations))
 
+    def is_inverse(self, relations: np.ndarray) -> np.ndarray:
+        """Whether queries with these relation ids ask for heads."""
+        return relations >= len(self.relations)
+
+    @property
+    def directed_relations(self) -> np.ndarray:
+        """The id of every relation, and then of every inverse."""
+        return np.arange(2 * len(self.relations))
+
+    def triples_of(self, asked: Queries, answers: np.ndarray) -> np.ndarray:
+        """The (n, 3) triples that n queries state, with an answer to each."""
+        stated = np.stack([asked.sources, asked.relations, answers], 1)
+        return queries.from_queries(stated, len(self.relations))
+
     def queries(self, triples: np.ndarray) -> tuple[Queries, np.ndarray]:
         """The tail query of each of (n, 3) `triples`, then each head query; and the 2n answers."""
         sources, relations, answers = queries.as_queries(triples, len(self.relations)).T

@@ -16,12 +16,22 @@ class Queries(NamedTuple):
       sources: (n,) entities.
       relations: (n,) relations, or their inverses.
       allowed: (n, entities) or (entities,), whether each candidate may be an answer. By default
-        all may.
+        all may. Outside JAX's transformations it may be a function that gives this for any few
+        of the queries, so that the whole mask is never held.
     """
 
     sources: Any
     relations: Any
     allowed: Any = None
+
+    def take(self, chosen: Any) -> Queries:
+        """Some of the queries, with the candidates that they allow."""
+        allowed = self.allowed[chosen] if np.ndim(self.allowed) == 2 else self.allowed
+        return Queries(self.sources[chosen], self.relations[chosen], allowed)
+
+    def mask(self) -> Any:
+        """`allowed` as an array, or None."""
+        return self.allowed(self) if callable(self.allowed) else self.allowed
 
 
 def inverse(relations: Any, num_relations: int) -> Any:

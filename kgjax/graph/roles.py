@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kgjax.core.pairs import Pairs, expand_ranges, linked_pairs
-from kgjax.graph.queries import as_queries
+from kgjax.graph.queries import Queries, as_queries
 
 
 class Roles:
@@ -41,18 +41,18 @@ class Roles:
         """How many triples join each two entities, either way round."""
         return linked_pairs(self.triples, self.num_entities)
 
-    def queries(self) -> np.ndarray:
-        """The distinct (n, 2) sources and relations that the triples answer."""
+    def queries(self) -> Queries:
+        """The distinct queries that the triples answer."""
         roles, entities = self._counts.nonzero()
-        return np.stack([entities, self._inverse(roles)], 1)
+        return Queries(entities, self._inverse(roles))
 
     def _inverse(self, roles: np.ndarray) -> np.ndarray:
         """An entity fills the inverse of a role once for each answer that it has in that role."""
         return np.asarray((roles + self.num_relations) % (2 * self.num_relations), np.int64)
 
-    def counts(self, queries: np.ndarray) -> np.ndarray:
-        """How many answers each of one or more (n, 2) sources and relations has."""
-        return np.asarray(self._counts[self._inverse(queries[:, 1]), queries[:, 0]], np.int64)
+    def counts(self, queries: Queries) -> np.ndarray:
+        """How many answers each of one or more queries has."""
+        return np.asarray(self._counts[self._inverse(queries.relations), queries.sources], np.int64)
 
     def room(self, roles: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The chance that a query for each role has another answer, given `counts` of them.

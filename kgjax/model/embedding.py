@@ -112,13 +112,17 @@ class EmbeddingScorer(Scorer):
 
     @in_32_bits
     def posterior(self, table: str, rows: Any = slice(None)) -> dict[str, np.ndarray]:
-        """The first seed's `Gaussian.summary` of some rows of a table; nothing, for points."""
+        """The first seed's `Gaussian.summary` of some rows of a table; nothing, for points.
+
+        It adds each row's `spread`: the root mean square of its standard deviations.
+        """
         if table not in self.network.latents:
             return {}
         _, weights, vectors = self.members[0]
         summarise = functools.partial(_summarise, self.network, table, weights.variables)
         means, spread = getattr(vectors, table).mean, getattr(weights, table).spread
-        return dict(in_chunks(summarise, means[rows], spread[rows]))
+        found = dict(in_chunks(summarise, means[rows], spread[rows]))
+        return found | {"spread": np.sqrt(found["variance"].mean(1))}
 
     @functools.cached_property
     def _placed_tables(self) -> list[Weights]:

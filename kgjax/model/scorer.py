@@ -65,7 +65,7 @@ class Scorer(abc.ABC):
             scores[indices] = devices.fetch(chunk)[: len(indices), :entities]
         if not np.isfinite(scores).all():
             raise NonFiniteScores
-        return scores if queries.allowed is None else np.where(queries.allowed, scores, -np.inf)
+        return scores if queries.allowed is None else np.where(queries.mask(), scores, -np.inf)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

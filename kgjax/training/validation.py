@@ -7,7 +7,6 @@ from kgjax.evaluation.metrics import metrics
 from kgjax.evaluation.ranks import rank
 from kgjax.graph.answers import KnownAnswers
 from kgjax.graph.graph import Graph
-from kgjax.graph.queries import as_queries
 from kgjax.model.embedding import EmbeddingScorer
 
 _SUMMARISED_ENTITIES = 2048
@@ -23,16 +22,15 @@ class Validator:
         stopping, relations = divide(valid).stopping, len(graph.relations)
         affordable = max(_FEWEST_TRIPLES, _MOST_SCORES // (2 * len(graph.entities)))
         sample = stopping[fixed_sample(len(stopping), min(most, affordable))]
-        self._queries = as_queries(sample, relations)
+        self._queries, self._answers = graph.queries(sample)
         self._known = KnownAnswers(np.concatenate([graph.triples, valid]), relations, sample)
 
     def __call__(self, scorer: EmbeddingScorer) -> dict[str, float]:
         """Filtered `valid_mrr`, if there are validation triples, and how any latent is used."""
         measured = _latent_use(scorer)
-        if len(self._queries):
-            measured["valid_mrr"] = metrics(rank(scorer, self._queries, self._known).filtered)[
-                "mrr"
-            ]
+        if len(self._answers):
+            ranks = rank(scorer, self._queries, self._answers, self._known)
+            measured["valid_mrr"] = metrics(ranks.filtered)["mrr"]
         return measured
 
 

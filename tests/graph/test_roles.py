@@ -23,7 +23,7 @@ def test_affinity_tells_a_city_without_a_time_zone_from_a_country():
 
 def test_queries_are_distinct_and_go_both_ways():
     forward, inverse = [[0, 0], [0, 1], [1, 0], [1, 1], [2, 0]], [[3, 3], [4, 4]]
-    assert sorted(ROLES.queries().tolist()) == forward + inverse
+    assert sorted(np.transpose(ROLES.queries()[:2]).tolist()) == forward + inverse
 
 
 def test_one_country_leaves_little_room_for_another_and_one_city_leaves_much():

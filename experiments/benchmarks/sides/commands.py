@@ -68,10 +68,10 @@ def profiled(scratch: str, *words: str) -> Job:
 
 def _usual_validation_mrr(workdir: Path) -> float:
     """With the filter of all three splits, as the field reports it and training never does."""
+    from kgjax.answers.known import all_splits
     from kgjax.evaluation import metrics, ranks
-    from kgjax.graph.queries import as_queries
 
     model = kgjax.load_model(workdir)
-    queries = as_queries(model.data.valid, len(model.relations))
-    found = ranks.rank(model.scorer, queries, model.known)
+    queries, answers = model.graph.queries(model.data.valid)
+    found = ranks.rank(model.scorer, queries, answers, all_splits(model.data).answers)
     return metrics.metrics(found.filtered)["mrr"]

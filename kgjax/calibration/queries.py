@@ -1,17 +1,18 @@
-"""The chance that a candidate is a query's missing answer, and conformal answer sets.
+"""The probability that a candidate is a query's missing answer, and conformal answer sets.
 
-The chances are a softmax over the query's open candidates. A logit falls with the drop in score
-below the best candidate, at a fitted rate within each band of ranks, so the order of the
-candidates is kept, ties stay ties, and the scores may have any scale.
+It is a softmax over the query's open candidates. A logit falls with the drop in score below the
+best candidate, at a fitted rate within each band of ranks, so the order of the candidates is kept,
+ties stay ties, and the scores may have any scale.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kgjax.calibration.fitting import minimise
-from kgjax.evaluation.candidates import Block, Profile, bin_edges, in_query_order, sweep
+from kgjax.calibration.lbfgs import minimise
+from kgjax.evaluation.candidates import Candidates, Profile, bin_edges, sweep
 from kgjax.graph.answers import KnownAnswers
 from kgjax.model.scorer import Scorer
 
@@ -32,18 +33,18 @@ def _drops(tops: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.concatenate([drops, np.sqrt(drops)], -1)
 
 
-class Chances:
-    """The probabilities of any candidates of some queries."""
+def _log_softmax(
+    rates: np.ndarray, profile: Profile
+) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """A function of rows and scores: the log probability of that score in that row's query."""
+    tops = _band_tops(profile)
+    log_totals = np.log((profile.counts * np.exp(_drops(tops, profile.scores) @ -rates)).sum(1))
 
-    def __init__(self, rates: np.ndarray, profile: Profile) -> None:
-        self._rates, self._tops = rates, _band_tops(profile)
-        logits = _drops(self._tops, profile.scores) @ -rates
-        self._log_totals = np.log((profile.counts * np.exp(logits)).sum(1))
+    def of(rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        drops = _drops(tops[rows], scores[:, None])[:, 0]
+        return np.asarray(-(drops * rates).sum(1) - log_totals[rows])
 
-    def log(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """The log probability of a candidate with each score, in each row's query."""
-        drops = _drops(self._tops[rows], scores[:, None])[:, 0]
-        return np.asarray(-(drops * self._rates).sum(1) - self._log_totals[rows])
+    return of
 
 
 class QueryCalibration(NamedTuple):
@@ -52,11 +53,11 @@ class QueryCalibration(NamedTuple):
     rates: np.ndarray
     held_out: np.ndarray
 
-    def chances(self, profile: Profile) -> Chances:
-        """The probabilities within these queries."""
-        return Chances(self.rates, profile)
+    def log_probabilities(self, among: Candidates, rows: np.ndarray, scores: np.ndarray) -> Any:
+        """Those of a candidate with each of `scores`, in each of `rows` of the queries."""
+        return _log_softmax(self.rates, among.profile)(rows, scores)
 
-    def set_floors(self, block: Block, rivals: Block, coverage: float) -> np.ndarray:
+    def set_floors(self, among: Candidates, calibrated: KnownAnswers, coverage: float) -> Any:
         """The least score in each query's conformal set.
 
         Split conformal prediction with the sets of Sadinle et al. (2019): all candidates above
@@ -64,35 +65,34 @@ class QueryCalibration(NamedTuple):
         `coverage`, the set is every candidate.
 
         Args:
-          block: the queries.
-          rivals: the same, hiding only what calibration hid. It could not see the test facts, so
-            they took a share of its probabilities, and must take that share here too.
+          among: the queries' candidates.
+          calibrated: the answers that calibration hid. It could not see the test facts, so they
+            took a share of its probabilities, and must take that share here too.
           coverage: the share of sets that should hold their answer.
         """
         missed = math.floor((1 - coverage) * (len(self.held_out) + 1) + 1e-9)
         least = self.held_out[missed - 1] if missed else -np.inf
-        rows, chances = block.rows, self.chances(rivals.profile)
-        sizes = block.leading(rows, lambda scores: chances.log(rows, scores) >= least)
-        return block.score_at(rows, np.maximum(sizes, 1) - 1)
+        log_softmax = _log_softmax(self.rates, among.hiding(calibrated).profile)
+        sizes = among.leading(among.rows, lambda scores: log_softmax(among.rows, scores) >= least)
+        return among.score_at(among.rows, np.maximum(sizes, 1) - 1)
 
 
-def fit(
-    scorer: Scorer, queries: np.ndarray, known: KnownAnswers, num_entities: int
-) -> QueryCalibration:
-    """Fits to the `as_queries` of held-out triples, hiding each query's other known answers."""
+def calibrate_queries(scorer: Scorer, triples: np.ndarray, known: KnownAnswers) -> QueryCalibration:
+    """Fits to both queries of held-out `triples`, hiding each query's other known answers."""
+    queries, answers = scorer.graph.queries(triples)
 
-    def sketch(block: Block) -> tuple[np.ndarray, ...]:
-        return block.indices, block.scores[block.rows, queries[block.indices, 2]], *block.profile
+    def sketch(among: Candidates) -> tuple[np.ndarray, ...]:
+        return among.indices, among.scores[among.rows, among.answers], *among.profile
 
-    _, own, *profile = in_query_order(sweep(scorer, queries, known, num_entities, sketch))
+    _, own, *profile = sweep(scorer, queries, known, sketch, answers)
     whole = Profile(*profile)
     # The conformal threshold comes from answers whose triple the rates were not fitted to.
-    odd = np.tile(np.arange(len(queries) // 2) % 2 == 1, 2)
+    odd = np.tile(np.arange(len(triples)) % 2 == 1, 2)
     halves = [(Profile(*(x[half] for x in whole)), own[half]) for half in (odd, ~odd)]
     rates = [_fit_rates(*half) for half in halves]
     held_out = [
-        Chances(other_rates, half).log(np.arange(len(answers)), answers)
-        for (half, answers), other_rates in zip(halves, rates[::-1], strict=True)
+        _log_softmax(other_rates, half)(np.arange(len(scores)), scores)
+        for (half, scores), other_rates in zip(halves, rates[::-1], strict=True)
     ]
     return QueryCalibration(np.mean(rates, 0), np.sort(np.concatenate(held_out)))
 

@@ -1,4 +1,4 @@
-"""The chance that a triple which a search finds is a true fact that the graph lacks.
+"""The probability that a triple which a search finds is a true fact that the graph lacks.
 
 A search that hides only the training facts finds validation facts too. Those are a known share of
 the true facts outside training, once the share that the graph lacks is given. So how often a kind
@@ -11,14 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kgjax.calibration.fitting import minimise
-from kgjax.calibration.triple_calibration import TripleCalibration, logit, sigmoid, standardised
+from kgjax.calibration.lbfgs import minimise
+from kgjax.calibration.triple_evidence import COLUMNS
+from kgjax.calibration.triples import TripleCalibration, logit, sigmoid, standardised
 from kgjax.data.split import splitmix64
-from kgjax.evaluation.triple_scores import PROMISE
+from kgjax.graph.graph import Graph
 
 ASSUMED_MISSING = 0.1
 # Standard deviations of the priors: on a slope, an intercept, a feature and a relation.
 _SLOPE, _INTERCEPT, _FEATURE, _RELATION = 1.0, 10.0, 0.5, 0.5
+# The prior's weights give the mean log probability that a query lacks an answer, and that it is
+# this one.
+_PRIOR_WEIGHTS = np.array([x.endswith(("log_room", "log_probability")) for x in COLUMNS]) / 2
 _FOLDS = 8
 # The best finds, which are those that people read, get a slope of their own.
 _BEST = 1500
@@ -28,7 +32,7 @@ _STANDARD_ERRORS, _FEWEST_CHECKED = 2.0, 30
 
 
 class Shares(NamedTuple):
-    """Of the graph's facts: those that a search is checked against, and all that are held out."""
+    """Shares of the graph's facts: those that a search is checked against, and all held out."""
 
     checked: float
     held_out: float
@@ -53,13 +57,13 @@ class Finds(NamedTuple):
     weights: np.ndarray
 
 
-def learn(
-    evidence: np.ndarray,
+def calibrate_search(
+    graph: Graph,
     triples: np.ndarray,
+    evidence: np.ndarray,
     is_checked: np.ndarray,
     weights: np.ndarray,
     shares: Shares,
-    num_relations: int,
 ) -> tuple[Finds, TripleCalibration]:
     """The merits of some finds, from their evidence; and what gives the merit of any other.
 
@@ -68,8 +72,8 @@ def learn(
     """
     from scipy import sparse  # Slow to import.
 
-    count, (standard, centre, scale) = len(evidence), standardised(evidence)
-    start = np.append(PROMISE * np.where(np.isinf(scale), 0, scale), 0)
+    num_relations, (standard, centre, scale) = len(graph.relations), standardised(evidence)
+    start = np.append(_PRIOR_WEIGHTS * np.where(np.isinf(scale), 0, scale), 0)
     by_relation = sparse.eye_array(num_relations, format="csr")[triples[:, 1]]
     shared = sparse.csr_array(np.column_stack([standard @ start, standard]))
     inputs, sizes = sparse.hstack([shared, by_relation], "csr"), [1, len(centre), 1, num_relations]
@@ -78,10 +82,10 @@ def learn(
     checked = shares.outside_training(ASSUMED_MISSING)[0]
 
     folds = splitmix64(triples[:, ::2].sum(1).astype(np.uint64)) % _FOLDS
-    log_odds, fits = np.zeros(count), []
+    log_odds, fits = np.zeros(len(triples)), []
     for held in (folds == fold for fold in range(_FOLDS)):
         rest = inputs[~held], is_checked[~held], weights[~held]
-        fits.append(_fit(*rest, checked, means, deviations))
+        fits.append(_positive_unlabelled(*rest, checked, means, deviations))
         log_odds[held] = inputs[held] @ fits[-1]
     prior = logit(np.clip(sigmoid(log_odds).mean(), 1e-9, 1 - 1e-9))
     slope, own, intercepts = np.split(np.mean(fits, 0), [1, 1 + len(start)])
@@ -90,17 +94,17 @@ def learn(
     return Finds(log_odds - prior, is_checked, weights), TripleCalibration(centre, scale, table)
 
 
-class Curve:
-    """From merit to the chance of truth: a rising curve for each share that may be missing."""
+class SearchCurve:
+    """A rising curve from merit to the probability of truth, for each share that may be missing."""
 
     def __init__(self, finds: Finds, shares: Shares) -> None:
         self._finds, self._shares = finds, shares
         order = np.argsort(-finds.merits)
         self._knot = np.interp(_BEST, finds.weights[order].cumsum(), finds.merits[order])
-        self._fitted = functools.cache(self._fit)
+        self._fitted = functools.cache(self._coefficients)
 
-    def chances(self, merits: np.ndarray, missing: float) -> np.ndarray:
-        """The chance that a find with each of `merits`, which is in no split, is true."""
+    def probabilities(self, merits: np.ndarray, missing: float) -> np.ndarray:
+        """The probability that a find with each of `merits`, which is in no split, is true."""
         lacking = self._shares.outside_training(missing)[1]
         return sigmoid(self._inputs(merits) @ self._fitted(missing) + np.log(lacking))
 
@@ -130,9 +134,9 @@ class Curve:
         above = merits - self._knot
         return np.stack([np.maximum(above, 0), np.minimum(above, 0), np.ones(len(merits))], 1)
 
-    def _fit(self, missing: float) -> np.ndarray:
+    def _coefficients(self, missing: float) -> np.ndarray:
         merits, is_checked, weights = self._finds
-        return _fit(
+        return _positive_unlabelled(
             self._inputs(merits),
             is_checked,
             weights,
@@ -143,7 +147,7 @@ class Curve:
         )
 
 
-def _fit(
+def _positive_unlabelled(
     inputs: Any,
     is_checked: np.ndarray,
     weights: np.ndarray,

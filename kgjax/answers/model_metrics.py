@@ -1,26 +1,29 @@
-"""A model's metrics on its own held-out triples, or on other data matched by label."""
+"""The metrics of a model or of any scorer, on held-out triples matched to it by label."""
 
-import copy
 from typing import Any
 
 import jax
 import numpy as np
 
 from kgjax.answers.model import Model
-from kgjax.calibration import reliability
+from kgjax.calibration.reliability import classify_split
 from kgjax.data.dataset import NEGATIVES, SPLITS, Dataset, require_dataset
 from kgjax.errors import KgjaxError
-from kgjax.evaluation.metrics import measure, unfitted
+from kgjax.evaluation.metrics import measure
 from kgjax.graph.answers import contains
+from kgjax.graph.graph import Graph
+from kgjax.model.scorer import Scorer
 
 
-def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> dict[str, Any]:
+def evaluate(
+    model: Model | Scorer, data: Dataset | None = None, split: str = "test"
+) -> dict[str, Any]:
     """Ranks both ends of every triple of a split against all the model's entities.
 
     Args:
-      model: a trained model.
-      data: by default the model's own. Another data set is matched to it by label, and is refused
-        if the model was trained on any of the held-out triples that would be ranked.
+      model: a trained model, or any `Scorer`.
+      data: by default a model's own. Any other is matched to the model's graph by label, and is
+        refused if that graph holds any of the held-out triples that would be ranked.
       split: `test`, `valid` or `train`.
 
     Returns:
@@ -34,12 +37,22 @@ def evaluate(model: Model, data: Dataset | None = None, split: str = "test") -> 
       each seed's own, and `ensemble` those of the mean of their scores, which is what predicts.
     """
     data = data_to_evaluate(model, data, split)
+    if isinstance(model, Scorer):
+        return measure(model, data, split)
     return of_split(run_metrics(model, (split,), data), split)
 
 
-def data_to_evaluate(model: Model, other: Dataset | None, split: str) -> Dataset:
+def data_to_evaluate(model: Model | Scorer, other: Dataset | None, split: str) -> Dataset:
     """The model's own data or `other` in its ids, if `split` of it can measure the model."""
-    data = model.data if other is None else in_ids_of(model, require_dataset(other, "evaluate"))
+    if not isinstance(model, Model | Scorer):
+        raise KgjaxError(
+            f"evaluate needs a kgjax.Model or a kgjax.Scorer, not a {type(model).__name__}. "
+            "kgjax.FunctionScorer(function, data.graph) makes a scorer of a function."
+        )
+    if other is None and isinstance(model, Model):
+        data = model.data
+    else:
+        data = _in_ids_of(model.graph, require_dataset(other, "evaluate"))
     triples = data.split(split)
     if not len(triples):
         raise KgjaxError(
@@ -47,11 +60,13 @@ def data_to_evaluate(model: Model, other: Dataset | None, split: str) -> Dataset
         )
     if other is None or split == "train":
         return data
-    if trained := int(contains(model.data.train, triples).sum()):
+    if held := int(contains(model.graph.triples, triples).sum()):
+        cause, remedy = "The scorer's graph holds", "Take them out with graph.without"
+        if isinstance(model, Model):
+            cause, remedy = "The model was trained on", "Give no data, to use the model's own split"
         raise KgjaxError(
-            f"The model was trained on {trained:,} of these {len(triples):,} {split} triples, "
-            "which would inflate the metrics. Give no data, to use the model's own split; or give "
-            f"data whose {split} split holds only triples that the model was not trained on."
+            f"{cause} {held:,} of these {len(triples):,} {split} triples, which would inflate the "
+            f"metrics. {remedy}; or give data whose {split} split holds none of them."
         )
     return data
 
@@ -66,14 +81,9 @@ def of_split(metrics: dict[str, Any], split: str) -> dict[str, Any]:
 
 
 def _measure(model: Model, data: Dataset, split: str) -> dict[str, Any]:
-    chunks, triples = model.scorer, unfitted(model.scorer, data, split)
-    found = measure(model.scorer, data, split)
-    if model.calibration is not None:
-        judged = reliability.classify_split(
-            chunks, model.calibration, model.graph.roles, data, split, triples
-        )
-        if judged is not None:
-            found["classification"] = {name: x for name, x in judged.items() if name != "bins"}
+    found, calibration = measure(model.scorer, data, split), model.calibration
+    if calibration and (judged := classify_split(model.scorer, calibration, data, split)):
+        found["classification"] = {name: x for name, x in judged.items() if name != "bins"}
     return found
 
 
@@ -95,14 +105,24 @@ def run_metrics(
     return {**means, "seeds": seeds, "ensemble": whole}
 
 
-def in_ids_of(model: Model, data: Dataset) -> Dataset:
-    """`data`, matched to the model by label."""
-    if data.entities == model.entities and data.relations == model.relations:
+def _in_ids_of(graph: Graph, data: Dataset) -> Dataset:
+    """The splits of `data`, matched to `graph` by label."""
+    if data.entities == graph.entities.labels and data.relations == graph.relations.labels:
         return data
-    entities = model.graph.entities.ids(data.entities)
-    relations = model.graph.relations.ids(data.relations)
+    entity_ids, relation_ids = (
+        graph.entities.ids(data.entities),
+        graph.relations.ids(data.relations),
+    )
     splits: dict[str, Any] = {}
     for name in SPLITS + NEGATIVES:
-        heads, kinds, tails = getattr(data, name).T
-        splits[name] = np.stack([entities[heads], relations[kinds], entities[tails]], 1)
-    return copy.replace(model.data, name=data.name, **splits)
+        heads, relations, tails = getattr(data, name).T
+        splits[name] = np.stack([entity_ids[heads], relation_ids[relations], entity_ids[tails]], 1)
+    return Dataset(
+        data.name,
+        graph.entities.labels,
+        graph.relations.labels,
+        entity_names=graph.entities.names,
+        entity_descriptions=graph.descriptions,
+        relation_names=graph.relations.names,
+        **splits,
+    )
