@@ -54,7 +54,7 @@ class Selection:
         """A mask of the `candidates`, if there is a list."""
         if self.candidates is None:
             return None
-        mask = np.zeros(len(vocabulary.labels), bool)
+        mask = np.zeros(len(vocabulary), bool)
         mask[vocabulary.ids(self.candidates)] = True
         if not mask.any():
             raise KgjaxError("The list of candidates is empty.")
@@ -72,18 +72,12 @@ class Selection:
 
 
 class Answers(NamedTuple):
-    """Flat answers, by query and then best first; ties go by id.
+    """Flat answers, by query and then best first; ties go by id."""
 
-    Attributes:
-      indices: of each one's query.
-      entities, scores: the answers.
-      probabilities: of being the missing answer; NaN for a known fact, or without calibration.
-    """
-
-    indices: np.ndarray
+    indices: np.ndarray  # of each one's query
     entities: np.ndarray
     scores: np.ndarray
-    probabilities: np.ndarray
+    probabilities: np.ndarray  # NaN for a known fact, or without calibration
 
 
 def best_answers(
@@ -101,11 +95,10 @@ def best_answers(
     is_untrained = untrained(model).in_queries(queries)
 
     def select(offered: Candidates) -> tuple[np.ndarray, ...]:
-        pool, unknown = offered.open_scores, offered.unmasked().hiding(known)
+        pool, unmasked = offered.open_scores, offered.unmasked().hiding(known)
         if calibration is not None and coverage is not None:
-            least = calibration.queries.set_floors(
-                unknown, known_to_calibration(model.data), coverage
-            )
+            calibrated = known_to_calibration(model.data)
+            least = calibration.queries.set_floors(unmasked, calibrated, coverage)
             least[is_untrained[offered.indices]] = np.finfo("f4").min
         else:
             least = offered.score_at(offered.rows, np.array(count - 1))
@@ -116,14 +109,13 @@ def best_answers(
         rows, entities = rows[order], entities[order]
         scores, probabilities = pool[rows, entities], np.full(len(rows), np.nan)
         if calibration is not None:
-            fitted = np.exp(calibration.queries.log_probabilities(unknown, rows, scores))
-            even = 1 / np.maximum(unknown.counts[rows], 1)
+            fitted = np.exp(calibration.queries.log_probabilities(unmasked, rows, scores))
+            even = 1 / np.maximum(unmasked.counts[rows], 1)
             probabilities = np.where(is_untrained[offered.indices[rows]], even, fitted)
-            probabilities[np.isinf(unknown.open_scores[rows, entities])] = np.nan
+            probabilities[np.isinf(unmasked.open_scores[rows, entities])] = np.nan
         return offered.indices[rows], entities, scores, probabilities
 
     if not len(queries.sources):
         return Answers(*np.zeros((2, 0), int), *np.zeros((2, 0)))
-    return Answers(
-        *sweep(model.scorer, queries, None if selection.include_known else known, select)
-    )
+    hidden = None if selection.include_known else known
+    return Answers(*sweep(model.scorer, queries, hidden, select))

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kgjax.answers import latents
+from kgjax.answers.scored_triples import triple_scores
 from kgjax.core.settings import unknown
 from kgjax.errors import KgjaxError
-from kgjax.evaluation.scores import triple_scores
 from kgjax.model.scorer import Scorer
 
 if TYPE_CHECKING:

@@ -52,7 +52,7 @@ def posterior_rows(model: Model, kind: str) -> Rows:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 @forward.precise
-def _sample_vectors(network: Network, kind: str, variables: Any, *rows: Array) -> Any:
+def _sample(network: Network, kind: str, variables: Any, *rows: Array) -> Any:
     return network.bind(variables).latents[kind](*rows).vectors
 
 
@@ -62,27 +62,24 @@ def sampled_models(
     """Models whose latent vectors are posterior samples: all of them, or those of `entities`."""
     random, embedding = np.random.default_rng(seed), model.embedding
 
-    def sample(member: Member, kind: str) -> Encoded:
+    def sampled(member: Member, kind: str) -> Encoded:
         encoded: Encoded = getattr(member.vectors, kind)
         if encoded.mean is None:
             return encoded
-        rows = (
-            entities if kind == "entity" and entities is not None else np.arange(len(encoded.mean))
-        )
+        is_whole = entities is None or kind == "relation"
+        rows: Any = np.arange(len(encoded.mean)) if is_whole else entities
         # Powers of two keep the number of compilations small.
         padded = pad_rows(rows, max(2 ** (len(rows) - 1).bit_length(), _FEWEST_ROWS))
         means, spread = encoded.mean[padded], getattr(member.weights, kind).spread[padded]
         noise = random.standard_normal(means.shape, np.float32)
-        sampler = functools.partial(
-            _sample_vectors, embedding.network, kind, member.weights.variables
-        )
+        sampler = functools.partial(_sample, embedding.network, kind, member.weights.variables)
         vectors = encoded.vector.copy()
         vectors[rows] = in_chunks(sampler, means, spread, noise)[: len(rows)]
         return encoded._replace(vector=vectors)
 
     for _ in range(count):
         members = [
-            x._replace(vectors=Vectors(*(sample(x, kind) for kind in _KINDS)))
+            x._replace(vectors=Vectors(*(sampled(x, kind) for kind in _KINDS)))
             for x in embedding.members
         ]
         yield model.with_embedding(copy.replace(embedding, members=members))

@@ -110,9 +110,8 @@ class Model:
     def with_embedding(self, embedding: EmbeddingScorer) -> Model:
         """This model, and any ranker that it has, with other members in its embedding model."""
         scorer = self.ranker.with_model(embedding) if self.ranker else embedding
-        return copy.replace(
-            self, config=self.config.unchecked(seeds=embedding.seeds), scorer=scorer
-        )
+        config = self.config.unchecked(seeds=embedding.seeds)
+        return copy.replace(self, config=config, scorer=scorer)
 
     def without_reranker(self) -> Model:
         """The embedding model alone, uncalibrated."""
@@ -124,9 +123,8 @@ class Model:
             return self
         calibrator = Calibrator(self.data, unfitted(self.scorer, self.data, "valid"))
         scorers = {x.seeds: x.scorer for x in (*map(self.member, self.seeds), self)}
-        return copy.replace(
-            self, calibrations={seeds: calibrator(x) for seeds, x in scorers.items()}
-        )
+        calibrations = {seeds: calibrator(scorer) for seeds, scorer in scorers.items()}
+        return copy.replace(self, calibrations=calibrations)
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Stores the model, with its labels and graph, for `kgjax.load_model`.
@@ -138,12 +136,11 @@ class Model:
 
     def score_tails(self, heads: Labels, relations: Labels) -> np.ndarray:
         """(queries, entities) scores; higher is likelier. A single label serves every query."""
-        return self.scorer.scores(prediction.queries_of(self.graph, heads, relations))
+        return self.scorer.scores(prediction.queries_of(self.graph, heads, relations, heads=False))
 
     def score_heads(self, relations: Labels, tails: Labels) -> np.ndarray:
         """As `score_tails`, for the heads."""
-        queries = prediction.queries_of(self.graph, tails, relations, for_heads=True)
-        return self.scorer.scores(queries)
+        return self.scorer.scores(prediction.queries_of(self.graph, tails, relations, heads=True))
 
     def predict(
         self,

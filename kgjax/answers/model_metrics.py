@@ -107,22 +107,13 @@ def run_metrics(
 
 def _in_ids_of(graph: Graph, data: Dataset) -> Dataset:
     """The splits of `data`, matched to `graph` by label."""
-    if data.entities == graph.entities.labels and data.relations == graph.relations.labels:
+    entities, relations = graph.entities, graph.relations
+    if data.entities == entities.labels and data.relations == relations.labels:
         return data
-    entity_ids, relation_ids = (
-        graph.entities.ids(data.entities),
-        graph.relations.ids(data.relations),
-    )
-    splits: dict[str, Any] = {}
+    entity_ids, relation_ids = entities.ids(data.entities), relations.ids(data.relations)
+    text = {"entity_names": entities.names, "relation_names": relations.names}
+    fields: dict[str, Any] = text | {"entity_descriptions": graph.descriptions}
     for name in SPLITS + NEGATIVES:
-        heads, relations, tails = getattr(data, name).T
-        splits[name] = np.stack([entity_ids[heads], relation_ids[relations], entity_ids[tails]], 1)
-    return Dataset(
-        data.name,
-        graph.entities.labels,
-        graph.relations.labels,
-        entity_names=graph.entities.names,
-        entity_descriptions=graph.descriptions,
-        relation_names=graph.relations.names,
-        **splits,
-    )
+        heads, middles, tails = getattr(data, name).T
+        fields[name] = np.stack([entity_ids[heads], relation_ids[middles], entity_ids[tails]], 1)
+    return Dataset(data.name, entities.labels, relations.labels, **fields)

@@ -9,11 +9,10 @@ from kgjax.answers import intervals, search
 from kgjax.answers.best import Selection, best_answers, check_share
 from kgjax.answers.known import UNTRAINED, splits_of, untrained
 from kgjax.answers.rows import OF_ANSWER, Rows, labelled, probability_columns
-from kgjax.answers.scored_triples import ScoredTriples, judge, with_base_rate
+from kgjax.answers.scored_triples import ScoredTriples, answer_scores, judge, with_base_rate
 from kgjax.core.pairs import places
 from kgjax.data.labelled import ROLES, LabelledTriples
 from kgjax.errors import KgjaxError
-from kgjax.evaluation.scores import answer_scores
 from kgjax.graph.graph import Graph
 from kgjax.graph.queries import Queries
 from kgjax.graph.vocabulary import Labels, Vocabulary
@@ -26,14 +25,12 @@ _QUERY_MEANING = (
 )
 
 
-def queries_of(
-    graph: Graph, entities: Labels, relations: Labels, for_heads: bool = False
-) -> Queries:
-    """Queries from labels or names. A single one serves every query."""
+def queries_of(graph: Graph, entities: Labels, relations: Labels, *, heads: bool) -> Queries:
+    """Queries for `heads` or for tails, from labels or names. A single one serves every query."""
     sources, ids = graph.entities.ids(entities), graph.relations.ids(relations)
     if len(sources) != len(ids) and 1 not in (len(sources), len(ids)):
         raise KgjaxError(f"There are {len(sources)} entities but {len(ids)} relations.")
-    return Queries(*np.broadcast_arrays(sources, graph.inverse(ids) if for_heads else ids))
+    return Queries(*np.broadcast_arrays(sources, graph.inverse(ids) if heads else ids))
 
 
 def predict(
@@ -52,7 +49,9 @@ def predict(
             if value is not None:
                 raise KgjaxError(f"A query's probabilities share out one answer: drop {name}.")
         sources = tail if head is None else head
-        return _answer(model, sources, relation, head is None, selection, interval)
+        queries = queries_of(model.graph, sources, relation, heads=head is None)
+        is_batch = not (isinstance(sources, str) and isinstance(relation, str))
+        return _answer(model, selection.limit(model.graph, queries), is_batch, selection, interval)
     if selection.coverage is not None:
         raise KgjaxError("coverage needs a query: a relation, with either a head or a tail.")
     if relation is None and head is None and tail is None:
@@ -99,18 +98,11 @@ def _search(
 
 
 def _answer(
-    model: Model,
-    entities: Labels,
-    relations: Labels,
-    for_heads: bool,
-    selection: Selection,
-    interval: str | None,
+    model: Model, queries: Queries, is_batch: bool, selection: Selection, interval: str | None
 ) -> Rows:
-    queries = selection.limit(model.graph, queries_of(model.graph, entities, relations, for_heads))
     answers = best_answers(model, queries, selection)
     asked = queries.take(answers.indices)
     triples = model.graph.triples_of(asked, answers.entities)
-    is_batch = not (isinstance(entities, str) and isinstance(relations, str))
     columns: dict[str, Any] = {"query": answers.indices} if is_batch else {}
     columns |= {"rank": places(answers.indices) + 1, **labelled(model.graph, triples)}
     columns["score"] = answers.scores
@@ -127,8 +119,8 @@ def _answer(
     if selection.coverage is not None:
         limit = "" if queries.allowed is None else ", before the limit on candidates"
         notes.append(
-            f"Sets like this hold the missing answer for {100 * selection.coverage:.4g}% of queries "
-            f"like the held-out ones{limit}."
+            f"Sets like this hold the missing answer for {100 * selection.coverage:.4g}% of "
+            f"queries like the held-out ones{limit}."
         )
     return Rows(columns, [*notes, _on_training(model, columns)])
 
@@ -150,9 +142,7 @@ def _links(model: Model, head: int, tail: int, selection: Selection) -> ScoredTr
     if not selection.include_known:
         allowed &= splits_of(model.data, triples) == ""
     if selection.seen_only:
-        train = model.data.train
-        for column, end in ((0, head), (2, tail)):
-            allowed &= np.isin(triples[:, 1], train[train[:, column] == end, 1])
+        allowed &= model.graph.roles.counts(model.graph.queries(triples)[0]).reshape(2, -1).all(0)
     return search.ranked(model, triples[allowed]).best(selection.count)
 
 

@@ -9,7 +9,10 @@ from kgjax.answers.rows import OF_TRUTH, labelled, probability_columns
 from kgjax.calibration.calibrator import Calibration
 from kgjax.calibration.triple_evidence import column, gather_evidence
 from kgjax.calibration.triples import at_base_rate
-from kgjax.evaluation.scores import triple_scores
+from kgjax.evaluation.candidates import on_host
+from kgjax.graph.answers import Grouped
+from kgjax.graph.queries import Queries
+from kgjax.model.scorer import NonFiniteScores, Scorer
 
 if TYPE_CHECKING:
     from kgjax.answers.model import Model
@@ -33,6 +36,23 @@ class ScoredTriples(NamedTuple):
     def columns(self, model: Model) -> dict[str, Any]:
         """Labels, names and the score."""
         return {**labelled(model.graph, self.triples), "score": self.scores}
+
+
+def answer_scores(scorer: Scorer, queries: Queries, answers: np.ndarray) -> np.ndarray:
+    """The score of each query's answer."""
+    grouped, scores = Grouped(queries), np.empty(len(answers), np.float32)
+    for indices, chunk in scorer.chunks(grouped.distinct):
+        rows, asked = grouped.members(indices)
+        scores[asked] = on_host(chunk)[rows, answers[asked]]
+    if not np.isfinite(scores).all():
+        raise NonFiniteScores
+    return scores
+
+
+def triple_scores(scorer: Scorer, triples: np.ndarray) -> np.ndarray:
+    """A stand-alone triple scores the mean of its two directions."""
+    both = answer_scores(scorer, *scorer.graph.queries(triples))
+    return np.asarray(both.reshape(2, -1).mean(0))
 
 
 def judge(

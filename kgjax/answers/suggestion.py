@@ -14,7 +14,6 @@ from kgjax.answers.scored_triples import ScoredTriples, judge
 from kgjax.core.pairs import places
 from kgjax.core.settings import Setting
 from kgjax.display.headings import first_seed_note
-from kgjax.errors import KgjaxError
 from kgjax.graph.answers import Grouped
 from kgjax.graph.queries import Queries
 
@@ -50,9 +49,7 @@ class Suggestions(Rows):
         """Writes an `.svg` or `.png`, with known links solid and suggested ones dotted."""
         from kgjax.display import picture  # matplotlib is slow to import.
 
-        if self.centre is None:
-            raise KgjaxError("A picture shows the links around one entity: give an entity.")
-        picture.write(path, self.centre, self.known, self, self.notes[0], overwrite)
+        picture.write(self, path, overwrite)
 
 
 def around(
@@ -78,12 +75,8 @@ def around(
         notes.append(UNTRAINED)
     elif not model.embedding.network.latents:
         notes.append("This model has no posterior to sample, so its own vectors proposed these.")
-    return Suggestions(
-        columns | measured,
-        notes,
-        (model.entities[centre], model.data.entity_names[centre]),
-        Rows(labelled(model.graph, known)),
-    )
+    named = model.entities[centre], model.graph.entities.names[centre]
+    return Suggestions(columns | measured, notes, named, Rows(labelled(model.graph, known)))
 
 
 def _answered_queries(model: Model, sources: np.ndarray) -> Queries:

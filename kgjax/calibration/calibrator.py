@@ -96,9 +96,8 @@ def _some(triples: np.ndarray, most: int) -> np.ndarray:
 def _search_queries(graph: Graph, count: int) -> Queries:
     """Queries like a search's: two thirds have an answer, and the rest are any."""
     random, answered = np.random.RandomState(0), graph.roles.queries()
-    unseen = random.randint(
-        [len(graph.entities), len(graph.directed_relations)], size=(count // 3, 2)
-    )
+    bounds = len(graph.entities), len(graph.directed_relations)
+    unseen = random.randint(bounds, size=(count // 3, 2))
     seen = answered.take(random.randint(len(answered.sources), size=count - count // 3))
     return Queries(np.r_[seen.sources, unseen[:, 0]], np.r_[seen.relations, unseen[:, 1]])
 

@@ -44,17 +44,11 @@ class Shares(NamedTuple):
 
 
 class Finds(NamedTuple):
-    """What a search found, or a sample of it.
+    """The triples that a search found, or a sample of them."""
 
-    Attributes:
-      merits: (n,) the log odds of truth among such finds, were half of them true.
-      is_checked: (n,) whether each is a validation fact.
-      weights: (n,) how many finds each stands for.
-    """
-
-    merits: np.ndarray
-    is_checked: np.ndarray
-    weights: np.ndarray
+    merits: np.ndarray  # the log odds of truth among such finds, were half of them true
+    is_checked: np.ndarray  # whether each is a validation fact
+    weights: np.ndarray  # how many finds each stands for
 
 
 def calibrate_search(

@@ -8,9 +8,9 @@ import dataclasses
 import os
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -26,6 +26,9 @@ from kgjax.core.locations import local_path
 from kgjax.core.text import printable
 from kgjax.display import figures
 from kgjax.errors import KgjaxError
+
+if TYPE_CHECKING:
+    from kgjax.answers.suggestion import Suggestions
 
 _ROW, _BEND, _GAP, _MARGIN, _FOOT = 34.0, 38.0, 9.0, 14.0, 48.0
 _NAME_CHARACTERS, _RELATION_CHARACTERS = 22, 34
@@ -57,26 +60,19 @@ def format_of(path: Path) -> str:
     return path.suffix.lower()[1:]
 
 
-def write(
-    path: str | os.PathLike[str],
-    centre: tuple[str, str],
-    known: Sequence[Link],
-    new: Sequence[Link],
-    note: str,
-    overwrite: bool,
-) -> None:
+def write(links: Suggestions, path: str | os.PathLike[str], overwrite: bool) -> None:
     """Writes the picture of `figure`. With `overwrite` it replaces an earlier picture."""
     file = local_path(path)
     format = format_of(file)
     ownership.require_free(file, overwrite)
     with figures.style(), storage.replacing(file) as temporary:
-        figures.save(figure(centre, known, new, note), temporary, format)
+        figures.save(figure(links), temporary, format)
 
 
-def figure(
-    centre: tuple[str, str], known: Sequence[Link], new: Sequence[Link], note: str
-) -> Figure:
+def figure(new: Suggestions) -> Figure:
     """Known links, and the second hop beyond them, go left; the first hop goes right."""
+    if (centre := new.centre) is None:
+        raise KgjaxError("A picture shows the links around one entity: give an entity.")
     if len(new) > _MOST_LINKS:
         raise KgjaxError(f"A picture holds at most {_MOST_LINKS} links: lower top.")
     canvas = FigureCanvasAgg(Figure(dpi=72)).figure
@@ -97,7 +93,7 @@ def figure(
         )
 
     root = _box(axes, centre[1] or centre[0], figures.INK, figures.INK, color="white", size=11)
-    left = [node(link, centre[0], False) for link in known]
+    left = [node(link, centre[0], False) for link in new.known]
     right = [node(link, centre[0], True) for link in new if link["hop"] == 1]
     half = _width(root) / 2 + 4
     low, high = (
@@ -105,7 +101,7 @@ def figure(
         for nodes, side in ((left, -1), (right, 1))
     )
     height = _ROW * max(sum(x.rows for x in left), len(right), 1)
-    _frame(canvas, axes, low - _MARGIN, high + _MARGIN, height, note)
+    _frame(canvas, axes, low - _MARGIN, high + _MARGIN, height, new.notes[0])
     return canvas
 
 

@@ -48,17 +48,11 @@ class Profile(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Candidates:
-    """A few queries' scores. A candidate is open if its query allows it and it is not hidden.
+    """A few queries' scores. A candidate is open if its query allows it and it is not hidden."""
 
-    Attributes:
-      indices: (n,) of the queries among all that were asked.
-      scores: (n, entities).
-      queries, known, answers: as for `sweep`, but only these n.
-    """
-
-    indices: np.ndarray
-    scores: np.ndarray
-    queries: Queries
+    indices: np.ndarray  # of the n queries, among all that were asked
+    scores: np.ndarray  # (n, entities)
+    queries: Queries  # These three are as for `sweep`.
     known: KnownAnswers | None = None
     answers: np.ndarray | None = None
 
