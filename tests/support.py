@@ -13,6 +13,7 @@ from kgjax.graph.neighbours import Memory
 from kgjax.graph.queries import Queries
 from kgjax.model.embedding import EmbeddingScorer
 from kgjax.model.network import Sizes, memory_for
+from kgjax.model.scorer import FunctionScorer
 from kgjax.training.batches import sample_batch
 from kgjax.training.graph_index import GraphIndex, index_graph
 from kgjax.training.plan import Plan, make_plan
@@ -190,6 +191,20 @@ def weights_of(state):
 
 def all_scores(scorer, queries):
     return scorer.scores(Queries(queries[:, 0], queries[:, 1]))
+
+
+def scorer_of(score, graph, size=200):
+    """A scorer of `score(sources, relations)`, whose chunks come last first, padded with NaN."""
+
+    class Awkward(FunctionScorer):
+        def chunks(self, queries):
+            count, width = len(queries.sources), len(graph.entities)
+            for indices in np.array_split(np.arange(count)[::-1], -(-count // size)):
+                scores = np.full((size, width + 1), np.nan, np.float32)
+                scores[: len(indices), :width] = score(*queries.take(indices)[:2])
+                yield indices, scores
+
+    return Awkward(score, graph)
 
 
 def model_scores(model):

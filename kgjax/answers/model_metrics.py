@@ -114,6 +114,6 @@ def _in_ids_of(graph: Graph, data: Dataset) -> Dataset:
     text = {"entity_names": entities.names, "relation_names": relations.names}
     fields: dict[str, Any] = text | {"entity_descriptions": graph.descriptions}
     for name in SPLITS + NEGATIVES:
-        heads, middles, tails = getattr(data, name).T
-        fields[name] = np.stack([entity_ids[heads], relation_ids[middles], entity_ids[tails]], 1)
+        columns = zip((entity_ids, relation_ids, entity_ids), getattr(data, name).T, strict=True)
+        fields[name] = np.stack([ids[column] for ids, column in columns], 1)
     return Dataset(data.name, entities.labels, relations.labels, **fields)

@@ -9,25 +9,16 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation.division import calibrates
 from kgjax.evaluation.ranks import Ranks, rank
 from kgjax.graph.answers import KnownAnswers, answers_per_query, contains
-from kgjax.graph.graph import Graph
 from kgjax.model.scorer import Scorer
 
 CATEGORIES = ("1-1", "1-N", "N-1", "N-N")
-_MANY = 1.5
+_MANY = 1.5  # A side is N from this many answers per training query.
 
 
 def metrics(ranks: np.ndarray) -> dict[str, float]:
     """MRR, mean rank, and Hits@1, 3 and 10 as fractions."""
     hits = {f"hits@{k}": float(np.mean(ranks <= k)) for k in (1, 3, 10)}
     return {"mrr": float(np.mean(1 / ranks)), "mr": float(np.mean(ranks)), **hits}
-
-
-def relation_categories(graph: Graph) -> np.ndarray:
-    """Each relation's index in CATEGORIES. A side is N from 1.5 answers per query."""
-    is_many = answers_per_query(graph.triples, len(graph.relations)) >= _MANY
-    relations = np.arange(len(graph.relations))
-    many_tails, many_heads = is_many[relations], is_many[graph.inverse(relations)]
-    return np.asarray(2 * many_heads + many_tails)
 
 
 def known_answers(data: Dataset, split: str, asked: np.ndarray | None = None) -> KnownAnswers:
@@ -75,7 +66,9 @@ def summarise(ranks: Ranks, data: Dataset, split: str, triples: np.ndarray) -> d
     def by(groups: np.ndarray, labels: Any) -> dict[str, Any]:
         return {labels[group]: of(groups == group) for group in np.unique(groups)}
 
-    relations = np.tile(triples[:, 1], 2)
+    graph, relations = data.graph, np.tile(triples[:, 1], 2)
+    is_many = answers_per_query(graph.triples, len(graph.relations)) >= _MANY
+    categories = 2 * is_many[graph.inverse(relations)] + is_many[relations]
     halves = {}
     if split == "valid" and len(triples) == len(data.valid) and calibrates(len(triples)).any():
         # The half by which a re-ranked model is measured, so that the two can be compared.
@@ -83,8 +76,8 @@ def summarise(ranks: Ranks, data: Dataset, split: str, triples: np.ndarray) -> d
     return {
         **of(slice(None)),
         **halves,
-        "unseen_triples": int((data.graph.roles.degrees[triples[:, ::2]] == 0).any(1).sum()),
+        "unseen_triples": int((graph.roles.degrees[triples[:, ::2]] == 0).any(1).sum()),
         "by_direction": by(np.repeat([0, 1], len(triples)), ("tail", "head")),
-        "by_category": by(relation_categories(data.graph)[relations], CATEGORIES),
+        "by_category": by(categories, CATEGORIES),
         "by_relation": by(relations, data.relations),
     }

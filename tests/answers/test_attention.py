@@ -11,9 +11,9 @@ from tests import planted
 def test_the_first_hop_is_the_attention_of_the_inverse_relation():
     model = planted.nkge()
     rows = model.explain(tail="e009", relation="r1")
-    (_, weights, _), memory = model.contents.members[0], model.contents.memory
-    query = weights["relation"]["vector"][4] @ weights["network"]["encoder"]["attention"]
-    attention = softmax(weights["memory"]["vector"][memory.ids[9]] @ query / 8**0.5)
+    (_, weights, _), memory = model.embedding.members[0], model.embedding.memory
+    query = weights.relation.vector[4] @ weights.network["encoder"]["attention"]
+    attention = softmax(weights.memory.vector[memory.ids[9]] @ query / 8**0.5)
     order = np.argsort(-attention)
     assert [row["hop"] for row in rows] == [1, 1, 1, 2, 2, 2]
     assert [row["attention"] for row in rows[:3]] == pytest.approx(attention[order], abs=1e-5)
@@ -26,9 +26,9 @@ def test_the_first_hop_is_the_attention_of_the_inverse_relation():
 def test_a_tied_memory_attends_to_the_entities_own_vectors(tmp_path):
     planted.build(planted.data(), encoder="memory", tie_memory=True).save(tmp_path)
     model = kgjax.load_model(tmp_path)
-    (_, weights, vectors), memory = model.contents.members[0], model.contents.memory
-    query = vectors["relation"]["vector"][1] @ weights["network"]["encoder"]["attention"]
-    attention = softmax(vectors["entity"]["vector"][memory.ids[9]] @ query / 8**0.5)
+    (_, weights, vectors), memory = model.embedding.members[0], model.embedding.memory
+    query = vectors.relation.vector[1] @ weights.network["encoder"]["attention"]
+    attention = softmax(vectors.entity.vector[memory.ids[9]] @ query / 8**0.5)
     found = [row["attention"] for row in model.explain(head="e009", relation="r1")]
     assert found == pytest.approx(sorted(attention, reverse=True), abs=1e-5)
 

@@ -11,9 +11,9 @@ from tests import planted
 
 def test_samples_vary_as_the_posterior_says_and_only_where_asked():
     model = planted.variational()
-    own = model.contents.members[0].vectors["entity"]["vector"]
+    own = model.embedding.members[0].vectors.entity.vector
     samples = latents.sampled_models(model, 200, 0, np.arange(5))
-    drawn = np.stack([x.contents.members[0].vectors["entity"]["vector"] for x in samples])
+    drawn = np.stack([x.embedding.members[0].vectors.entity.vector for x in samples])
     assert (drawn[:, 5:] == own[5:]).all()
     spreads = [row["spread"] for row in model.posterior()[:5]]
     np.testing.assert_allclose(np.sqrt(drawn[:, :5].var(0).mean(1)), spreads, rtol=0.2)
@@ -22,10 +22,11 @@ def test_samples_vary_as_the_posterior_says_and_only_where_asked():
 
 def test_posterior_intervals_repeat_and_widen_with_the_spread():
     model = planted.variational()
-    member = copy.deepcopy(model.contents.members[0])
-    member.weights["entity"]["spread"][10] += 3
+    member = copy.deepcopy(model.embedding.members[0])
+    member.weights.entity.spread[10] += 3
     query = {"head": "e010", "relation": "r1", "interval": "posterior"}
-    rows, vague = model.predict(**query), model.with_members([member]).predict(**query)
+    rows = model.predict(**query)
+    vague = model.with_embedding(copy.replace(model.embedding, members=[member])).predict(**query)
     assert rows == model.predict(**query)
     for row, wide in zip(rows, vague, strict=True):
         assert wide["score_low"] < row["score_low"] < row["score"]

@@ -6,7 +6,7 @@ import pytest
 
 import kgjax
 from kgjax.answers import search
-from kgjax.answers.model import Model
+from kgjax.answers.known import UNTRAINED
 from kgjax.errors import KgjaxError
 from tests import planted, support
 from tests.planted import triple
@@ -51,11 +51,11 @@ def test_a_batch_equals_sorting_the_scores(model, given, asked, include_known):
 
 def test_a_querys_probabilities_fall_and_sum_to_one_whatever_is_listed(model):
     rows = model.predict(**QUERY, top=1000)
-    chances = column(rows, "probability")
-    assert sum(chances) == pytest.approx(1, abs=1e-3)
-    assert chances == sorted(chances, reverse=True)
+    probabilities = column(rows, "probability")
+    assert sum(probabilities) == pytest.approx(1, abs=1e-3)
+    assert probabilities == sorted(probabilities, reverse=True)
     listed = model.predict(**QUERY, candidates=[rows[5]["tail"], rows[2]["tail"]])
-    assert column(listed, "probability") == pytest.approx([chances[2], chances[5]])
+    assert column(listed, "probability") == pytest.approx([probabilities[2], probabilities[5]])
 
 
 def test_answer_sets_are_the_best_answers_and_grow_with_coverage(model):
@@ -73,6 +73,20 @@ def test_seen_only_keeps_entities_of_that_role(model):
         found = column(model.predict(**query, seen_only=True), "tail" if end else "head")
         assert set(found) == {model.entities[i] for i in train[train[:, 1] == 1, end]}
         assert len(found) < planted.ENTITIES
+
+
+@pytest.mark.parametrize("size", [{"top": 99}, {"coverage": 0.9}])
+def test_limits_on_candidates_combine_and_change_no_row(model, size):
+    model = planted.calibrated(model, train=model.data.train[::6])
+    query = {"head": "e010", "relation": model.relations, **size}
+    seen = {(model.relations[r], model.entities[t]) for _, r, t in model.data.train}
+    expected = [
+        (triple(row), row["probability"])
+        for row in model.predict(**query)
+        if (row["relation"], row["tail"]) in seen and row["tail"] in model.entities[::2]
+    ]
+    rows = model.predict(**query, seen_only=True, candidates=model.entities[::2])
+    assert [(triple(row), row["probability"]) for row in rows] == expected != []
 
 
 def test_names_serve_as_labels_and_results_show_both(model):
@@ -135,10 +149,10 @@ def test_evaluate_classifies_verified_triples_as_score_triples_does(model):
     found, data = kgjax.evaluate(model)["ensemble"]["classification"], model.data
     triples = np.r_[data.test, data.test_negatives]
     labels = [(data.entities[h], data.relations[r], data.entities[t]) for h, r, t in triples]
-    chances = np.array(column(model.score_triples(labels), "probability"))
+    probabilities = np.array(column(model.score_triples(labels), "probability"))
     truth = np.arange(len(triples)) < len(data.test)
-    assert found["accuracy"] == np.mean((chances >= 0.5) == truth) > 0.7
-    assert found["brier"] == pytest.approx(np.mean((chances - truth) ** 2))
+    assert found["accuracy"] == np.mean((probabilities >= 0.5) == truth) > 0.7
+    assert found["brier"] == pytest.approx(np.mean((probabilities - truth) ** 2))
     assert "classification" not in kgjax.evaluate(planted.variational())
 
 
@@ -153,11 +167,11 @@ def test_other_test_triples_change_no_triples_probability(model):
 def test_calibration_is_stored_for_the_ensemble_and_each_member(model, tmp_path):
     model.save(tmp_path / "all")
     model.member(1).save(tmp_path / "one")
-    loaded = kgjax.load_model(tmp_path / "all").contents.calibrations
+    loaded = kgjax.load_model(tmp_path / "all").calibrations
     assert set(loaded) == {(0,), (1,), (0, 1)}
-    support.assert_close(loaded, model.contents.calibrations, 0)
+    support.assert_close(loaded, model.calibrations, 0)
     assert not np.array_equal(loaded[0,].queries.rates, loaded[1,].queries.rates)
-    assert set(kgjax.load_model(tmp_path / "one").contents.calibrations) == {(1,)}
+    assert set(kgjax.load_model(tmp_path / "one").calibrations) == {(1,)}
 
 
 def test_without_calibration_there_are_scores_and_a_reason(tmp_path):
@@ -187,7 +201,7 @@ def test_the_graph_is_not_split_again_for_every_query(monkeypatch):
 def test_a_query_whose_every_answer_is_known_has_no_rows(model):
     full = np.array([[10, 1, tail] for tail in range(planted.ENTITIES)], np.int32)
     data = copy.replace(model.data, train=full, valid=full[:0], test=full[:0])
-    model = Model(copy.replace(model.contents, data=data), model.scorer)
+    model = copy.replace(model, data=data, scorer=copy.replace(model.scorer, graph=data.graph))
     assert model.predict(**QUERY) == model.predict(**QUERY, coverage=0.9, interval="seeds") == []
     assert model.predict(head=[], relation="r0") == []
     assert "probability" in model.predict(**QUERY).to_pandas().columns
@@ -212,7 +226,7 @@ def test_an_entity_with_no_training_triple_gets_no_confident_answer(model):
     assert given[0]["probability"] == pytest.approx(0.2)
     searches = model.predict(head="e010"), model.suggest("e010")
     assert not any(searches)
-    assert all(search.UNTRAINED in " ".join(x.notes) for x in (rows, given, *searches))
+    assert all(UNTRAINED in " ".join(x.notes) for x in (rows, given, *searches))
     assert not any("e010" in triple(row) for row in model.suggest(top=1000))
     assert model.predict(head="e011", relation="r1")[0]["probability"] > 0.1
 

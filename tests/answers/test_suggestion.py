@@ -6,9 +6,10 @@ import pytest
 from matplotlib.image import imread
 
 from kgjax.answers import search
-from kgjax.answers.best import Choice
+from kgjax.answers.best import Selection
 from kgjax.display import figures, picture, report
 from kgjax.errors import KgjaxError
+from kgjax.graph.queries import Queries
 from tests import planted, support
 from tests.planted import triple
 
@@ -37,9 +38,9 @@ def test_the_whole_graphs_best_facts_are_new_and_in_one_order_whatever_is_assume
     assert len(set(map(triple, rows)) - set(planted.facts())) == 20
     for assumed in ({}, {"missing": 0.6}, {"base_rate": 0.3}):
         other = model.suggest(top=20, **assumed)
-        chances = [row["probability"] for row in other]
+        probabilities = [row["probability"] for row in other]
         assert list(map(triple, other)) == list(map(triple, rows))
-        assert chances == sorted(chances, reverse=True)
+        assert probabilities == sorted(probabilities, reverse=True)
         assert ("probability_high" in other.columns) == (not assumed)
 
 
@@ -57,7 +58,7 @@ def single():
     """Relation r0 gives each head one tail, the model's best; r1 and r2 give many."""
     bare = planted.bare()
     heads = np.arange(planted.ENTITIES)
-    scores = bare.score_ids(heads, 0 * heads) - 1e3 * np.eye(len(heads))
+    scores = bare.score_tails(bare.entities, "r0") - 1e3 * np.eye(len(heads))
     own = np.stack([heads, 0 * heads, scores.argmax(1)], 1).astype(np.int32)
     splits = {
         name: np.r_[bare.data.split(name)[bare.data.split(name)[:, 1] > 0], part]
@@ -81,8 +82,8 @@ def test_held_out_facts_do_not_crowd_out_the_new_ones(monkeypatch):
 
 def test_a_shortlist_is_not_filled_with_second_answers(single, monkeypatch):
     monkeypatch.setattr(search, "_LONGEST_SHORTLIST", 1)
-    queries = search.pairs(np.arange(planted.ENTITIES)[:, None], np.arange(planted.RELATIONS))
-    assert set(search.propose(single, queries, Choice(1))[:, 1]) == {1, 2}
+    queries = Queries(*np.indices((planted.ENTITIES, planted.RELATIONS)).reshape(2, -1))
+    assert set(search.propose(single, queries, Selection(1))[:, 1]) == {1, 2}
 
 
 @pytest.mark.parametrize(
@@ -142,7 +143,7 @@ def awkward():
 
 def test_no_text_of_a_picture_overlaps_or_leaves_it(awkward):
     with figures.style():
-        figure = picture.figure(awkward.centre, awkward.known, awkward, awkward.notes[0])
+        figure = picture.figure(awkward)
         (axes,) = figure.axes
         boxes = [x.get_window_extent() for x in (*axes.texts, axes.get_legend())]
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))

@@ -5,12 +5,12 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation import metrics
 from kgjax.evaluation.division import divide
 from kgjax.evaluation.ranks import Ranks
-from tests.support import dataset, random_triples
+from tests.support import dataset, random_triples, scorer_of
 
 
-def by_id(sources, relations):
+def by_id(data):
     """Entity 0 is the best answer to everything, entity 1 the next, and so on."""
-    yield np.arange(len(sources)), np.tile(-np.arange(5, dtype=np.float32), (len(sources), 1))
+    return scorer_of(lambda *_: -np.arange(5)[None], data.graph)
 
 
 def test_metrics_of_ranks():
@@ -21,17 +21,18 @@ def test_metrics_of_ranks():
 
 def test_test_is_filtered_by_every_split_and_validation_never_by_test():
     data = dataset(5, 1, train=[(4, 0, 0)], valid=[(4, 0, 1)], test=[(4, 0, 2), (4, 0, 3)])
-    ranks = metrics.rank_split(by_id, data, "test")
+    ranks = metrics.rank_split(by_id(data), data, "test")
     assert ranks.raw.tolist() == [3, 4, 5, 5]
     assert ranks.filtered.tolist() == [1, 1, 5, 5]
     data = dataset(5, 1, train=[(4, 0, 0)], valid=[(4, 0, 2)], test=[(4, 0, 1)])
-    assert metrics.rank_split(by_id, data, "valid").filtered.tolist() == [2, 5]
+    assert metrics.rank_split(by_id(data), data, "valid").filtered.tolist() == [2, 5]
 
 
 @pytest.mark.parametrize("split, message", [("test", "no test triples"), ("dev", "Unknown split")])
 def test_a_split_that_cannot_be_ranked_is_named(split, message):
+    data = dataset(5, 1, [(0, 0, 1)])
     with pytest.raises(KgjaxError, match=message):
-        metrics.rank_split(by_id, dataset(5, 1, [(0, 0, 1)]), split)
+        metrics.rank_split(by_id(data), data, split)
 
 
 def test_summary_by_direction_category_and_relation():
