@@ -100,8 +100,10 @@ def best_answers(
             calibrated = known_to_calibration(model.data)
             least = calibration.queries.set_floors(unmasked, calibrated, coverage)
             least[is_untrained[offered.indices]] = np.finfo("f4").min
-        else:
+        elif offered is unmasked:  # The probabilities need these in order anyway.
             least = offered.score_at(offered.rows, np.array(count - 1))
+        else:
+            least = np.maximum(np.partition(pool, -count)[:, -count], np.finfo("f4").min)
         rows, entities = np.divmod(np.flatnonzero(pool >= least[:, None]), len(model.entities))
         order = np.lexsort((-pool[rows, entities], rows))
         if coverage is None:
