@@ -82,7 +82,7 @@ def sampled_models(
             x._replace(vectors=Vectors(*(sampled(x, kind) for kind in _KINDS)))
             for x in embedding.members
         ]
-        yield model.with_embedding(copy.replace(embedding, members=members))
+        yield model.with_embedding(embedding.with_members(members))
 
 
 def with_new_entity(model: Model, seed: int) -> tuple[Model, int]:

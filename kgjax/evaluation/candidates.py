@@ -75,18 +75,16 @@ class Candidates:
     def open_scores(self) -> np.ndarray:
         """`scores`, with -inf for the candidates that are not open."""
         scores = np.array(self.scores, np.float32)
-        if self.known is not None:
-            scores[self.known.of(self.queries.sources, self.queries.relations)] = -np.inf
-        if self.answers is not None:
-            scores[self.rows, self.answers] = self.scores[self.rows, self.answers]
+        scores[self._hidden] = -np.inf
         mask = self.queries.mask()
         return scores if mask is None else np.where(mask, scores, -np.inf)
 
     @functools.cached_property
     def counts(self) -> np.ndarray:
         """How many open candidates each query has."""
-        # Counting along an axis is several times slower.
-        return np.array(list(map(np.count_nonzero, self.open_scores > -np.inf)))
+        if self.queries.allowed is not None:
+            return np.asarray(np.isfinite(self.open_scores).sum(1))
+        return self.scores.shape[1] - np.bincount(self._hidden[0], minlength=len(self.indices))
 
     def score_at(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
         """Open candidates' scores by place: the last one's beyond them, and 0 if there is none."""
@@ -110,6 +108,15 @@ class Candidates:
         places = np.minimum(middles, exact + (middles - exact) // _SKETCH_STRIDE)
         scores = _pick(self._sketch, self.rows[:, None], places, np.isfinite(self._sketch).sum(1))
         return Profile(scores, np.diff(edges).astype("f4"))
+
+    @functools.cached_property
+    def _hidden(self) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of a row and a known answer to its query, other than its own if it has one."""
+        if self.known is None:
+            return self.rows[:0], self.rows[:0]
+        rows, known = self.known.of(self.queries.sources, self.queries.relations)
+        others = slice(None) if self.answers is None else known != self.answers[rows]
+        return rows[others], known[others]
 
     @property
     def _exact_places(self) -> int:

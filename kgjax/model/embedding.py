@@ -82,7 +82,13 @@ class EmbeddingScorer(Scorer):
         """The scorer of one seed."""
         if seed not in self.seeds:
             raise unknown("seed", seed, self.seeds)
-        return copy.replace(self, members=[self.members[self.seeds.index(seed)]])
+        return self.with_members([self.members[self.seeds.index(seed)]])
+
+    def with_members(self, members: Sequence[Member]) -> EmbeddingScorer:
+        """This model with other weights or vectors. Its network is not built again."""
+        other = copy.replace(self, members=members)
+        vars(other)["network"] = self.network
+        return other
 
     @override
     def on(self, graph: Graph) -> EmbeddingScorer:
@@ -130,11 +136,15 @@ class EmbeddingScorer(Scorer):
 
     @functools.cached_property
     def _placed_tables(self) -> list[Weights]:
-        tables = [x.weights.with_vectors(x.vectors) for x in self.members]
-        tables = [
-            x._replace(entity=self._split(x.entity), memory=self._split(x.memory)) for x in tables
-        ]
-        return [devices.place(x, self.mesh, _SPECS) for x in tables]
+        def placed(member: Member) -> Any:
+            tables = member.weights.with_vectors(member.vectors)
+            # A score reads no spread.
+            entity, relation = (x._replace(spread=None) for x in (tables.entity, tables.relation))
+            entity, memory = self._split((entity, tables.memory))
+            tables = tables._replace(entity=entity, relation=relation, memory=memory)
+            return devices.place(tables, self.mesh, _SPECS)
+
+        return list(map(placed, self.members))
 
     @functools.cached_property
     def _placed_memory(self) -> Any:

@@ -26,7 +26,7 @@ def test_posterior_intervals_repeat_and_widen_with_the_spread():
     member.weights.entity.spread[10] += 3
     query = {"head": "e010", "relation": "r1", "interval": "posterior"}
     rows = model.predict(**query)
-    vague = model.with_embedding(copy.replace(model.embedding, members=[member])).predict(**query)
+    vague = model.with_embedding(model.embedding.with_members([member])).predict(**query)
     assert rows == model.predict(**query)
     for row, wide in zip(rows, vague, strict=True):
         assert wide["score_low"] < row["score_low"] < row["score"]
