@@ -14,6 +14,7 @@ from kgjax.model.scorer import Scorer
 if TYPE_CHECKING:
     from kgjax.answers.model import Model
 
+type _Score = Callable[[Scorer, np.ndarray], np.ndarray]
 _SAMPLES = 64
 _MEANINGS = {
     "posterior": f"the 5th and 95th percentiles of the score over {_SAMPLES} posterior samples",
@@ -37,10 +38,7 @@ def meaning(source: str | None) -> str | None:
 
 
 def columns(
-    model: Model,
-    source: str | None,
-    triples: np.ndarray,
-    score: Callable[[Scorer, np.ndarray], np.ndarray] = triple_scores,
+    model: Model, source: str | None, triples: np.ndarray, score: _Score = triple_scores
 ) -> dict[str, np.ndarray]:
     """`score_low` and `score_high` of the triples, which `score` scores under any scorer."""
     if source is None:

@@ -38,7 +38,6 @@ def table(rows: Sequence[Mapping[str, Any]]) -> str:
     if not rows:
         return ""
     numeric = {name for row in rows for name, x in row.items() if isinstance(x, numbers.Real)}
-
     large = {name for name in numeric if any(abs(row[name] or 0) >= 100 for row in rows)}
 
     def cell(tag: str, name: str, value: Any) -> str:
