@@ -46,7 +46,7 @@ def test_large_ids_do_not_overflow_into_one_another():
 
 
 def test_ranges_hold_sorted_answers_in_either_order_of_triples():
-    for triples in (TRAIN, TRAIN[::-1]):
+    for triples in (TRAIN, Graph.of_ids(TRAIN, 23, 3).by_relation.triples):
         answers, starts, ends = Graph.of_ids(triples, 23, 3).answer_ranges
         for (h, r, t), start, end in zip(triples, starts, ends, strict=True):
             assert answers[start[0] : end[0]].tolist() == sorted(naive_answers(h, r))
