@@ -38,7 +38,6 @@ def table(rows: Sequence[Mapping[str, Any]]) -> str:
     if not rows:
         return ""
     numeric = {name for row in rows for name, x in row.items() if isinstance(x, numbers.Real)}
-
     large = {name for name in numeric if any(abs(row[name] or 0) >= 100 for row in rows)}
 
     def cell(tag: str, name: str, value: Any) -> str:
@@ -46,7 +45,7 @@ def table(rows: Sequence[Mapping[str, Any]]) -> str:
             value = format(
                 value, "," if isinstance(value, int) else f",.{1 if name in large else 3}f"
             )
-        return text(tag, value or "", ' class="number"' * (name in numeric))
+        return text(tag, value or "", ' class="number"' if name in numeric else "")
 
     lines = [
         "".join(cell("th", name, name) for name in rows[0]),

@@ -89,7 +89,13 @@ class EmbeddingScorer(Scorer):
         """The scorer of one seed."""
         if seed not in self.seeds:
             raise unknown("seed", seed, self.seeds)
-        return copy.replace(self, members=[self.members[self.seeds.index(seed)]])
+        return self.with_members([self.members[self.seeds.index(seed)]])
+
+    def with_members(self, members: Sequence[Member]) -> EmbeddingScorer:
+        """This model with other weights or vectors. Its network is not built again."""
+        other = copy.replace(self, members=members)
+        vars(other)["network"] = self.network
+        return other
 
     @override
     def on(self, graph: Graph) -> EmbeddingScorer:
@@ -119,13 +125,17 @@ class EmbeddingScorer(Scorer):
 
     @in_32_bits
     def posterior(self, table: str, rows: Any = slice(None)) -> dict[str, np.ndarray]:
-        """The first seed's `Gaussian.summary` of some rows of a table; nothing, for points."""
+        """The first seed's `Gaussian.summary` of some rows of a table; nothing, for points.
+
+        It adds each row's `spread`: the root mean square of its standard deviations.
+        """
         if table not in self.network.latents:
             return {}
         _, weights, vectors = self.members[0]
         summarise = functools.partial(_summarise, self.network, table, weights.variables)
         means, spread = getattr(vectors, table).mean, getattr(weights, table).spread
-        return dict(in_chunks(summarise, means[rows], spread[rows]))
+        found = dict(in_chunks(summarise, means[rows], spread[rows]))
+        return found | {"spread": np.sqrt(found["variance"].mean(1))}
 
     @functools.cached_property
     def _compiled(self) -> _Programs:
@@ -133,11 +143,15 @@ class EmbeddingScorer(Scorer):
 
     @functools.cached_property
     def _placed_tables(self) -> list[Weights]:
-        tables = [x.weights.with_vectors(x.vectors) for x in self.members]
-        tables = [
-            x._replace(entity=self._split(x.entity), memory=self._split(x.memory)) for x in tables
-        ]
-        return [devices.place(x, self.mesh, _SPECS) for x in tables]
+        def placed(member: Member) -> Any:
+            tables = member.weights.with_vectors(member.vectors)
+            # A score reads no spread.
+            entity, relation = (x._replace(spread=None) for x in (tables.entity, tables.relation))
+            entity, memory = self._split((entity, tables.memory))
+            tables = tables._replace(entity=entity, relation=relation, memory=memory)
+            return devices.place(tables, self.mesh, _SPECS)
+
+        return list(map(placed, self.members))
 
     @functools.cached_property
     def _placed_memory(self) -> Any:
