@@ -3,6 +3,7 @@
 Each function returns what is already in format 2 as it is. No array's values change.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -68,3 +69,21 @@ def checkpoint(arrays: dict[str, Any], document: Any) -> Archive:
             outcome |= {"step": document["step"], "seconds": document["seconds"], "totals": totals}
         runs.append(outcome)
     return by_run, {"runs": runs}
+
+
+def record(fields: dict[str, Any], name_of: Callable[[dict[str, Any]], str]) -> dict[str, Any]:
+    """Format 1 knew an ablation's arms by digests. `name_of` names an arm by its settings."""
+    if "config" in fields:
+        return {"data": fields["data"], "settings": {}, "configs": {"": fields["config"]}}
+    if "code" in fields:
+        return fields
+    names = {key: name_of(values) for key, values in fields["configs"].items()}
+    # Arms that would share a name belong to another grid.
+    names = {key: x if list(names.values()).count(x) == 1 else key for key, x in names.items()}
+    return {
+        "data": fields["data"],
+        "settings": fields["settings"],
+        "configs": {names[key]: values for key, values in fields["configs"].items()},
+        "groups": {x: [names[key] for key in keys] for x, keys in fields["groups"].items()},
+        "diverged": {names[key]: failure for key, failure in fields["diverged"].items()},
+    }

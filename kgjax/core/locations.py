@@ -22,6 +22,11 @@ def local_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))
 
 
+def absolute(path: str | os.PathLike[str]) -> str:
+    """A path that means the same in any directory. An empty one stays empty."""
+    return os.fspath(path) and os.path.abspath(local_path(path))
+
+
 def cache_folder() -> Path:
     """The folder for downloads and compiled programs."""
     return local_path(os.environ.get("KGJAX_CACHE") or platformdirs.user_cache_dir("kgjax"))

@@ -107,9 +107,8 @@ def _is_archive(path: Path) -> bool:
         return path.suffix == ".safetensors" and _is_recorded(path.parent)
 
 
-def _is_record(path: Path, settings: str) -> bool:
-    record = _json(path)
-    return settings in record and {"entities", "train", "entity_names"} <= set(record["data"])
+def _is_record(path: Path) -> bool:
+    return {"entities", "train", "entity_names"} <= set(_json(path)["data"])
 
 
 def _is_metrics(path: Path) -> bool:
@@ -169,8 +168,8 @@ def _is_parquet(path: Path) -> bool:
 
 
 _BY_NAME: dict[str, Callable[[Path], bool]] = {
-    RUN_RECORD: lambda path: _is_record(path, "config"),
-    ABLATION_RECORD: lambda path: _is_record(path, "settings"),
+    RUN_RECORD: _is_record,
+    ABLATION_RECORD: _is_record,
     "metrics.json": _is_metrics,
     "history.jsonl": _is_history,
     "results.csv": lambda path: b",status,best,seeds,valid_mrr,split," in _head(path),

@@ -71,7 +71,7 @@ def write_archive(path: Path, kind: str, arrays: dict[str, Any], document: Any) 
 def is_sound(path: Path) -> bool:
     """Whether a model or a checkpoint can be read."""
     try:
-        read_archive(path, "checkpoint" if path.name.startswith("checkpoint") else "model")
+        read_archive(path, "model" if path.stem == "model" else "checkpoint")
     except KgjaxError:
         return False
     return True

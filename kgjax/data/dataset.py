@@ -88,6 +88,14 @@ class Dataset:
         relations = Vocabulary("relation", self.relations, self.relation_names)
         return Graph(entities, relations, self.train, self.entity_descriptions)
 
+    @functools.cached_property
+    def arguments(self) -> dict[str, Any]:
+        """The flags that load it again from any directory, which `load_dataset` fills in.
+
+        There are none for data from memory, or for a copy, which may have been changed.
+        """
+        return {}
+
     def split(self, name: str) -> np.ndarray:
         """The triples of `train`, `valid` or `test`."""
         if name not in SPLITS:

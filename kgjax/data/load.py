@@ -14,7 +14,7 @@ from kgjax.data.entity_types import separate_ids
 from kgjax.data.index import LabelIndex, index_labels
 from kgjax.data.labelled import LabelledTriples
 from kgjax.data.metadata import metadata_fields
-from kgjax.data.names import builtin_name, builtin_names, dataset_name, several_files
+from kgjax.data.names import builtin_name, builtin_names, dataset_name, portable, several_files
 from kgjax.data.negatives import negative_fields, take_false_rows
 from kgjax.data.options import Columns, ReadOptions
 from kgjax.data.read import read_splits
@@ -124,6 +124,11 @@ def load_dataset(
     if split_error:
         split_error.unsplit = data
         raise split_error
+    paths = {"dataset": source, "entities": entities, "attributes": attributes}
+    paths = {name: portable(x) for name, x in paths.items() if x is not None}
+    if None not in paths.values():
+        paths["dataset"] = builtin_name(source) or paths["dataset"]
+        data.arguments.update(paths | vars(asked), holdout=holdout, split_seed=split_seed)
     return data
 
 

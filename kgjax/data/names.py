@@ -7,6 +7,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from kgjax.core.locations import absolute
+
 _BUILT_IN = ("world", "fb15k-237", "fb15k", "wn18", "wn18rr", "umls", "nations", "codex-s")
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
@@ -51,6 +53,17 @@ def several_files(source: object) -> list[str]:
         found = [] if os.path.exists(path) else glob.glob(path, recursive=True)
         files += sorted(filter(os.path.isfile, found)) or [path]
     return list(dict.fromkeys(files))
+
+
+def portable(source: object) -> str | list[str] | None:
+    """The absolute path of a file or a folder, or a list of them; None for any other source.
+
+    A pattern's files are listed, so that a file added later does not change what it means.
+    """
+    if files := several_files(source):
+        # An empty item keeps one file a list, in which an edge list names its relation.
+        return [*map(absolute, files), ""]
+    return absolute(source) if isinstance(source, str | os.PathLike) else None
 
 
 def dataset_name(source: object) -> str:

@@ -1,9 +1,12 @@
 """An ablation's picture: each arm's seeds, and its paired difference from the baseline."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.figure import Figure
 
-from kgjax.runs.comparison import Comparison
+if TYPE_CHECKING:
+    from kgjax.runs.comparison import Comparison
 
 _PLAIN, _BEST, _FAINT = "#2b5d8c", "#c4551b", "#9aa3ab"
 

@@ -1,187 +1,176 @@
-"""An ablation's workdir: a record of what it compares, checkpoints, and a workdir for each arm."""
+"""`Study`: one resumable folder of runs, which train in as few programs as their shapes allow."""
 
 import contextlib
-import copy
-import dataclasses
 import hashlib
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, override
 
+from kgjax import hosts
+from kgjax.config import Config, refuse_unread
 from kgjax.core import ownership, storage
-from kgjax.runs.grid import Arm, label
 from kgjax.core.parts import SETTINGS
-from kgjax.config import Config
-from kgjax.data.dataset import Dataset
-from kgjax.errors import KgjaxError
-from kgjax.runs import staging, workdir
+from kgjax.display import tables
+from kgjax.runs import flagfile, staging, workdir
+from kgjax.runs.comparison import Comparison, Result
+from kgjax.runs.grid import Arm, differing, label
+from kgjax.runs.job import Configs, Job
+from kgjax.runs.run import Run, plan_of
+from kgjax.training.plan import program_of
 
-RECORD = ownership.ABLATION_RECORD
 ARMS = "arms"
-BEST = "best.flags"
-CSV, MARKDOWN, PLOT = RESULTS = ("results.csv", "results.md", "results.png")
+CSV, MARKDOWN, PLOT, BEST = RESULTS = ("results.csv", "results.md", "results.png", "best.flags")
 _CHECKPOINTS = "checkpoint-*.safetensors"
 
 
-@dataclasses.dataclass
-class Record:
-    """Attributes:
-    settings: those given and not varied.
-    data: the data set's fingerprint.
-    groups: the keys of the arms that train together, by their checkpoint's name.
-    diverged: what went wrong, by the arm's key.
-    configs: the settings behind each of those keys, which change when kgjax gains a setting.
-    overwriting: the arms of the call that began it with `overwrite`, until that call has ended.
+class Study(Job):
+    """The training of `arms`, each into a workdir of its own. `folder` may hold other arms too.
+
+    `settings` are those that were given for all of them, unless they vary.
     """
 
-    settings: dict[str, Any]
-    data: dict[str, str]
-    groups: dict[str, list[str]] = dataclasses.field(default_factory=dict)
-    diverged: dict[str, str] = dataclasses.field(default_factory=dict)
-    configs: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
-    overwriting: list[str] = dataclasses.field(default_factory=list)
-
-    def checkpoint_of(self, arms: Sequence[Arm]) -> str:
-        """The file of arms that train together, which is recorded if it is new."""
-        keys = [key(arm) for arm in arms]
-        new = _CHECKPOINTS.replace("*", key(*arms))
-        name = next((name for name, group in self.groups.items() if group == keys), new)
-        self.groups[name] = keys
-        self.configs |= {key(arm): arm.config.to_dict() for arm in arms}
-        return name
-
-    def save(self, folder: Path) -> None:
-        """Replaces the folder's record atomically."""
-        storage.write_text(folder / RECORD, json.dumps(vars(self), indent=1))
-
-    @classmethod
-    def load(cls, folder: Path) -> Record:
-        """The inverse of `save`, with the keys that its arms have now."""
-        try:
-            record = cls(**json.loads((folder / RECORD).read_text(encoding="utf-8")))
-            configs = {x: Config.from_stored(was).to_dict() for x, was in record.configs.items()}
-            now = {x: _digest([config]) for x, config in configs.items()}
-            return copy.replace(
-                record,
-                groups={name: [now[x] for x in keys] for name, keys in record.groups.items()},
-                diverged={now[x]: failure for x, failure in record.diverged.items()},
-                configs={now[x]: config for x, config in configs.items()},
-            )
-        except OSError, ValueError, TypeError, KeyError, AttributeError:
-            raise workdir.unrecorded(folder, RECORD) from None
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
-
-
-def key(*arms: Arm) -> str:
-    """A digest of everything that the arms train with."""
-    return _digest([arm.config.to_dict() for arm in arms])
-
-
-def arm_folder(folder: Path, arm: Arm) -> Path:
-    """Where an arm's model, history and metrics go."""
-    name = label(dict(sorted(arm.values.items()))).replace(", ", ",")
-    safe = re.sub(r"[^\w.,=+-]", "_", name, flags=re.ASCII)[:150]
-    return folder / ARMS / (name if name == safe else f"{safe}-{_digest(name)}")
-
-
-class Ablation(staging.Job):
-    """The training of `arms` in a folder, which may already hold other arms of the same grid."""
+    record_name = ownership.ABLATION_RECORD
 
     def __init__(
         self,
-        folder: Path,
+        folder: str | os.PathLike[str],
         settings: Mapping[str, Any],
         arms: Sequence[Arm],
-        data: Dataset,
-        overwrite: bool,
+        overwrite: bool = False,
     ) -> None:
-        super().__init__(folder, overwrite, workdir.input_files(data, [x.config for x in arms]))
-        base = {
-            name: SETTINGS[name].checked(name, value)
-            for name, value in settings.items()
-            if name not in arms[0].values
-        }
-        self._arms, self._data, self._labels = arms, data, list(map(str, arms))
-        self._record = Record(base, data.fingerprint())
+        self._values = {_name(arm.values): arm.values for arm in arms}
+        self._varied = list(arms[0].values)
+        fixed = {x: arms[0].config.given[x] for x in settings if x not in self._varied}
+        super().__init__(folder, fixed, {_name(x.values): x.config for x in arms}, overwrite)
+
+    @property
+    def arms(self) -> dict[str, Arm]:
+        """This call's arms, by the names of their folders."""
+        return {name: Arm(self._values[name], config) for name, config in self.configs.items()}
+
+    def run_of(self, name: str) -> Run:
+        """The job that stores an arm's model."""
+        return Run(self.place / ARMS / name, Config.from_stored(self.configs[name].to_dict()))
+
+    def groups(self) -> dict[Path, list[str]]:
+        """The arms still to train, by their checkpoint. Those of one program train together."""
+        begun = {x: names for x, names in self.record.groups.items() if (self.place / x).exists()}
+        groups = {x: names for x, names in begun.items() if self.configs.keys() >= set(names)}
+        programs: dict[Config, list[str]] = {}
+        for name, config in self.configs.items():
+            is_resumed = any(name in names for names in groups.values())
+            has_finished = workdir.has_finished(self.place / ARMS / name)
+            if not (is_resumed or has_finished or name in self.record.diverged):
+                programs.setdefault(program_of(config), []).append(name)
+        groups |= {_CHECKPOINTS.replace("*", _digest(names)): names for names in programs.values()}
+        self.record.groups = begun | groups
+        hosts.on_first(self.save_record)
+        return {self.place / x: names for x, names in groups.items()}
+
+    def end_group(self, checkpoint: Path) -> None:
+        """Forgets a group whose arms have each been stored, or have diverged."""
+        del self.record.groups[checkpoint.name]
+        hosts.on_first(self.save_record)
+        hosts.on_first(checkpoint.unlink)
+
+    def comparison(self, split: str) -> Comparison:
+        """The arms' metrics side by side, once all have ended."""
+        by_half, results = any(config.rerank for config in self.configs.values()), []
+        for name, arm in self.arms.items():
+            if name in self.record.diverged:
+                results.append(Result(arm, failure=self.record.diverged[name]))
+            else:
+                run = self.place / ARMS / name
+                metrics = json.loads((run / workdir.METRICS).read_bytes())
+                results.append(Result(arm, run, metrics, by_half=by_half))
+        # The presets, or the choices made by graph size, may leave other settings unequal.
+        unequal = differing([plan_of(config, self.data).config for config in self.configs.values()])
+        also = [name for name in unequal if name not in (*self._varied, "validate_every")]
+        return Comparison(results, split, also)
+
+    def save(self, comparison: Comparison) -> None:
+        """Writes the results, and the best arm's flagfile."""
+        from kgjax.display.comparison_plot import draw  # Matplotlib is slow to import.
+
+        with storage.replacing(self.place / PLOT) as temporary:
+            draw(comparison).savefig(temporary, metadata={"Software": ownership.MARK})
+        storage.write_text(self.place / CSV, tables.csv_text(comparison.rows()))
+        notes = "".join(f"\n{tables.markdown_text(note)}\n" for note in comparison.notes())
+        page = f"{tables.markdown(comparison.table())}{notes}\n<!-- {ownership.MARK} -->\n"
+        storage.write_text(self.place / MARKDOWN, f"{page}\n![The arms' MRR]({PLOT})\n")
+        if best := comparison.best:
+            text = flagfile.text(best.arm.config, self.data, f"Trains the arm {best.arm}:")
+            storage.write_text(self.place / BEST, text)
+        else:
+            (self.place / BEST).unlink(missing_ok=True)
 
     @override
     def files(self, place: Path) -> list[Path]:
-        return ablation_files(place)
+        of_arms = [path for run in _arm_folders(place) for path in workdir.run_files(run)]
+        patterns = (_CHECKPOINTS, *reversed(RESULTS), self.record_name)
+        return [*of_arms, *(path for pattern in patterns for path in place.glob(pattern))]
 
     @override
-    def outputs(self, place: Path) -> list[Path]:
-        runs = [arm_folder(place, arm) for arm in self._arms]
+    def outputs(self) -> list[Path]:
+        runs = [self.folder / ARMS / name for name in self.configs]
         of_arms = [path for run in runs for path in workdir.run_outputs(run)]
-        return [*of_arms, *(place / name for name in (*RESULTS, RECORD))]
+        return [*of_arms, *(self.folder / name for name in (*RESULTS, self.record_name))]
 
     @override
     def holds_work(self, place: Path) -> bool:
-        return holds_work(place)
+        own = (path for pattern in (_CHECKPOINTS, CSV) for path in place.glob(pattern))
+        return any(map(ownership.is_own, own)) or any(map(workdir.holds_work, _arm_folders(place)))
 
     @override
-    def refuse_another(self, place: Path) -> None:
-        _refuse_changes(place, self._record, self._arms)
-        if place != self.folder and not self.is_unfinished_overwrite(place):
-            raise KgjaxError(
-                f"{place} holds an unfinished ablation of other arms. "
-                "Choose another workdir, or set overwrite to start afresh."
-            )
-        for arm in self._arms:  # An arm's preset may have changed since.
-            if workdir.holds_work(run := arm_folder(place, arm)):
-                workdir.Run(run, arm.config, self._data, False).refuse_another(run)
+    def _name_of(self, values: Mapping[str, Any]) -> str:
+        return _name({name: values.get(name) for name in self._varied})
 
     @override
-    def is_unfinished_overwrite(self, place: Path) -> bool:
-        return Record.load(place).overwriting == self._labels
+    def _resumed_configs(self) -> Configs:
+        recorded = self.record.configs
+        settings = {name: x for name, x in self.record.settings.items() if name in SETTINGS}
+        configs = {name: Config(**settings | dict(x.given)) for name, x in self.configs.items()}
+        if not configs.keys() & recorded.keys():
+            refuse_unread([config.excusing(settings) for config in configs.values()])
+        # A new arm is to be comparable with the others, so it takes their preset as that was.
+        presets: dict[str, dict[str, Any]] = {config.model: {} for config in configs.values()}
+        for name in configs.keys() & recorded.keys():
+            presets[configs[name].model] |= configs[name].changes_to(recorded[name].to_dict())
+        for name, config in configs.items():
+            new = config.unchecked(**presets[config.model] | dict(config.given))
+            configs[name] = recorded.get(name, new)
+        return configs
 
     @override
-    def write_record(self, place: Path) -> None:
-        is_replacing = self.overwrite or place != self.folder
-        copy.replace(self._record, overwriting=self._labels if is_replacing else []).save(place)
+    def _begin(self) -> None:
+        for run in map(self.run_of, self.configs if self._resumed else ()):
+            if run.holds_work(run.folder):  # It may have been trained further by itself.
+                run.data = self.data
+                run.matching_record(run.folder, self.record.data)
+        super()._begin()
 
     @override
-    def commit(self) -> None:
-        if (place := self.place()) != self.folder:
-            runs = list(filter(workdir.holds_work, _arm_folders(self.folder)))
-            with contextlib.ExitStack() as held:
-                for run in runs:
-                    held.enter_context(staging.locked(run))
-                locks = [run / staging.LOCK for run in runs]
-                staging.commit(place, [*self.own_files(self.folder), *locks])
-        copy.replace(Record.load(self.folder), overwriting=[]).save(self.folder)
+    def _replace(self, old: list[Path]) -> None:
+        runs = list(filter(workdir.holds_work, _arm_folders(self.folder)))
+        with contextlib.ExitStack() as held:
+            for run in runs:
+                held.enter_context(staging.locked(run))
+            super()._replace([*old, *(run / staging.LOCK for run in runs)])
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
+
+
+def _name(values: Mapping[str, Any]) -> str:
+    """The name of the folder for the arm with these varied values."""
+    name = label(dict(sorted(values.items()))).replace(", ", ",")
+    safe = re.sub(r"[^\w.,=+-]", "_", name, flags=re.ASCII)[:150]
+    return name if name == safe else f"{safe}-{_digest(name)}"
 
 
 def _arm_folders(folder: Path) -> list[Path]:
     return [path for path in folder.glob(f"{ARMS}/*=*/") if not path.is_symlink()]
-
-
-def ablation_files(folder: Path) -> list[Path]:
-    """The files in `folder` that have the name of an ablation's, whoever wrote them."""
-    of_arms = [path for run in _arm_folders(folder) for path in workdir.run_files(run)]
-    patterns = (_CHECKPOINTS, BEST, PLOT, MARKDOWN, CSV, RECORD)
-    return [*of_arms, *(path for pattern in patterns for path in folder.glob(pattern))]
-
-
-def holds_work(folder: Path) -> bool:
-    """Whether `folder` has an ablation's arms, checkpoints or results."""
-    found = (path for pattern in (_CHECKPOINTS, CSV) for path in folder.glob(pattern))
-    return any(map(ownership.is_own, found)) or any(map(workdir.holds_work, _arm_folders(folder)))
-
-
-def _refuse_changes(folder: Path, record: Record, arms: Sequence[Arm]) -> None:
-    stored = Record.load(folder)
-    # A setting that is varied now has no base value, and one left to a preset has the preset's.
-    preset = Config(model=arms[0].config.model).to_dict()
-    was = preset | {"model": SETTINGS["model"].default} | stored.settings
-    was["seeds"], now = tuple(was["seeds"]), preset | record.settings
-    fixed = {name: value for name, value in now.items() if name not in arms[0].values}
-    workdir.refuse_changes(
-        f"{folder} holds an ablation",
-        {"config": was, "data": stored.data},
-        {"config": fixed, "data": record.data},
-    )
