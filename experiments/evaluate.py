@@ -27,12 +27,12 @@ def define(options: flags.FlagValues) -> None:
 
 def run(options: flags.FlagValues) -> None:
     from experiments.cli import results
-    from kgjax import api
     from kgjax.answers import evaluation
 
     split, other = options.split, data_flags.load_if_given(options)
     model = answering.load(options)
-    metrics = evaluation.run_metrics(model, (split,), api.data_to_evaluate(model, other, split))
+    data = evaluation.data_to_evaluate(model, other, split)
+    metrics = evaluation.run_metrics(model, (split,), data)
     results.show(options.format, metrics, evaluation.of_split(metrics, split), options.by)
 
 

@@ -4,7 +4,7 @@ import importlib
 import sys
 from pathlib import Path
 
-from experiments.cli.flagfiles import spelled
+from kgjax.runs.flagfile import spelled
 from experiments.main import COMMANDS
 from kgjax.core.parts import SETTINGS
 from kgjax.display import tables

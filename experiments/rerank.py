@@ -23,20 +23,21 @@ def define(options: flags.FlagValues) -> None:
 
 def run(options: flags.FlagValues) -> None:
     from experiments.cli import progress, results
-    from kgjax import api
     from kgjax.core import ownership
     from kgjax.runs import workdir
 
-    model, folder = answering.load(options), answering.path(options.output)
-    source = workdir.model_file(answering.path(options.workdir))
-    ownership.refuse_inputs(workdir.run_files(folder), [source, *arguments.flagfiles_read(options)])
-    history = workdir.read_history(answering.folder(options))
-    names = (workdir.MODEL, workdir.HISTORY, workdir.METRICS)
-    with workdir.replacing_model(folder, options.overwrite, names) as stage:
-        with progress.Display() as show:
-            model = kgjax.add_reranker(model, progress=show, **setting_flags.given(options))
-        metrics = api.finish(model, history, stage)
-    results.show(options.format, metrics, document=metrics)
+    folder, settings = answering.path(options.output), setting_flags.given(options)
+    ownership.refuse_inputs(workdir.run_files(folder), arguments.flagfiles_read(options))
+    with progress.Display() as show:
+        kgjax.rerank(
+            options.workdir,
+            folder,
+            seed=options.seed,
+            overwrite=options.overwrite,
+            progress=show,
+            **settings,
+        )
+    results.show_stored(options.format, folder)
     output.note(f"The model is in {folder}.")
 
 

@@ -9,19 +9,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kgjax.answers.evaluation import evaluate as evaluate
     from kgjax.answers.model import Model as Model
+    from kgjax.api import ablate as ablate
     from kgjax.api import add_reranker as add_reranker
     from kgjax.api import load_model as load_model
+    from kgjax.api import rerank as rerank
     from kgjax.api import train as train
     from kgjax.config import Config as Config
     from kgjax.data.dataset import Dataset as Dataset
     from kgjax.data.load import load_dataset as load_dataset
     from kgjax.errors import KgjaxError as KgjaxError
-    from kgjax.runs.ablate import ablate as ablate
+    from kgjax.runs.imports import import_parts as import_parts
 
 _NAMES = {
     "answers.evaluation": ["evaluate"],
     "answers.model": ["Model"],
-    "api": ["add_reranker", "load_model", "train"],
+    "api": ["ablate", "add_reranker", "load_model", "rerank", "train"],
     "config": ["Config"],
     "core.settings": ["setting"],
     "data.dataset": ["Dataset"],
@@ -33,7 +35,7 @@ _NAMES = {
     "graph.queries": ["Queries"],
     "model.functional": ["functional"],
     "model.scorer": ["FunctionScorer", "Scorer"],
-    "runs.ablate": ["ablate"],
+    "runs.imports": ["import_parts"],
     "training.objectives": ["OBJECTIVES", "Objective"],
     "training.optimizers": ["OPTIMIZERS", "Optimizer"],
     "training.samplers": ["SAMPLERS", "Negatives", "Sampler"],

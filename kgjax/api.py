@@ -1,6 +1,5 @@
-"""train, add_reranker and load_model."""
+"""The calls that train, store and open models. Each command is one of these, with flags."""
 
-import contextlib
 import copy
 import functools
 import json
@@ -22,13 +21,21 @@ from kgjax.core.settings import unknown
 from kgjax.data.dataset import Dataset, require_dataset
 from kgjax.errors import KgjaxError
 from kgjax.model.network import Architecture
+from kgjax.model.weights import Weights
 from kgjax.ranker.settings import RERANKING
 from kgjax.runs import model_file
-from kgjax.runs import workdir as folders
+from kgjax.runs import workdir as files
+from kgjax.runs.comparison import Comparison
+from kgjax.runs.grid import make_arms
+from kgjax.runs.recorder import Recorder
+from kgjax.runs.run import Run, require_model_of
+from kgjax.runs.study import Study
 from kgjax.training import out_of_memory
 from kgjax.training.loop import Trainer, best_of
 from kgjax.training.outcome import Outcome
 from kgjax.training.warm_start import WarmStart
+
+type _Start = Callable[[Weights], None] | None
 
 
 def train(
@@ -46,8 +53,9 @@ def train(
     Args:
       data: from `load_dataset`.
       config: the settings.
-      workdir: a folder for checkpoints, and at the end the model, its history and its metrics.
-        The same call again resumes the run or, once that has finished, returns its model.
+      workdir: a folder for the run's flagfile, history, checkpoints, model and metrics. A later
+        call resumes the run or returns its model, taking any setting that it does not give from
+        the run's record. With more `epochs`, it continues the run.
       overwrite: replace the run that `workdir` holds, once this one has finished. If this one is
         interrupted, the same call resumes it.
       progress: called with each of `kgjax.events`.
@@ -56,93 +64,166 @@ def train(
     config = Config() if config is None else config
     if not isinstance(config, Config):
         raise KgjaxError(f"train needs its settings as a kgjax.Config(...), not {config!r}.")
+    if workdir is not None:
+        return train_run(Run(workdir, config, overwrite), data, progress)
     refuse_unread([config])
-    compilation.use_cache()
-    if workdir is not None and not overwrite:
-        data = folders.data_to_resume(local_path(workdir) / ownership.RUN_RECORD, data, progress)
-    if jax.process_count() > 1:
-        call = {"the data": data.fingerprint(), "workdir": workdir is None, "overwrite": overwrite}
-        hosts.require_same(config.to_dict() | call, "Give each the same command and files.")
-    warm_start = functools.cache(functools.partial(warm_start_for, data, config, progress))
-    with out_of_memory.explained(config), contextlib.ExitStack() as claimed:
-        if workdir is None:
-            (outcomes,) = fit(data, [config], None, warm_start, progress)
-            return model_of(data, config, outcomes, None, progress)
-        run = folders.Run(local_path(workdir), config, data, overwrite)
-        hosts.on_first(claimed.enter_context, run.claim())
-        with hosts.together():
-            place = run.place()
-            checkpoint, has_finished = place / folders.CHECKPOINT, folders.has_finished(place)
-        hosts.require_same(
-            {"the workdir": (place == run.folder, has_finished, checkpoint.exists())},
-            "Put the workdir on a file system that they all share.",
-        )
-        if has_finished:
+    _prepare(data, config.to_dict() | {"workdir": False})
+    with out_of_memory.explained(config):
+        start = _warm_start(data, config, None, progress)
+        (outcomes,) = _fit(data, [config], None, start, progress)
+        return model_of(data, config, outcomes, None, progress)
+
+
+def train_run(run: Run, data: Dataset, progress: events.Progress = events.ignore) -> Model:
+    """`train` in a workdir."""
+    _prepare(data, run.config.to_dict() | {"workdir": True, "overwrite": run.overwrite})
+    with run.claim(data, progress), out_of_memory.explained(run.config):
+        data, config, checkpoint = run.data, run.config, run.place / files.CHECKPOINT
+        if run.is_done():
             with hosts.together():
-                model = load_model(place)
-            if model.config != config or model.data.fingerprint() != data.fingerprint():
-                raise KgjaxError(
-                    f"The model in {place} was saved over the run that its folder describes. "
-                    "Choose another workdir, or set overwrite to start afresh."
-                )
+                model = load_model(run.place)
+            require_model_of(config, data, model, run.place)
             progress(events.Note(f"The run in {run.folder} has already finished."))
-        else:
-            (outcomes,) = fit(data, [config], checkpoint, warm_start, progress)
-            model = model_of(data, config, outcomes, place, progress)
-            finish(model, (row for x in outcomes for row in x.history), place)
-        hosts.on_first(run.commit)
+            return model
+        start = _warm_start(data, config, checkpoint, progress)
+        recorder = Recorder(run.place, progress)
+        hosts.on_first(recorder.rewind, checkpoint)
+        (outcomes,) = _fit(data, [config], checkpoint, start, recorder)
+        model = model_of(data, config, outcomes, run.place, progress)
+        finish(model, _history(outcomes), run.place)
+        hosts.on_first(checkpoint.replace, run.place / files.LAST)
     return model
 
 
-def finish(model: Model, history: Iterable[Mapping[str, Any]], folder: Path) -> dict[str, Any]:
-    """Stores a model, its history and its metrics in a claimed workdir, and returns the last."""
-    hosts.on_first(
-        model_file.write, folder, model.config, model.data, model.scorer, model.calibrations
-    )
-    lines = "".join(json.dumps(row) + "\n" for row in history)
-    hosts.on_first(storage.write_text, folder / folders.HISTORY, lines)
-    results = run_metrics(model)
-    # The metrics mark the run as finished, so they come last.
-    hosts.on_first(storage.write_text, folder / folders.METRICS, json.dumps(results, indent=1))
-    hosts.on_first(folders.drop_checkpoints, folder)
-    return results
+def ablate(
+    data: Dataset,
+    vary: Mapping[str, Iterable[Any]],
+    *,
+    workdir: str | os.PathLike[str],
+    overwrite: bool = False,
+    split: str = "valid",
+    progress: events.Progress = events.ignore,
+    **settings: Any,
+) -> Comparison:
+    """Trains every combination of the varied values with the same seeds, and compares them.
+
+    Args:
+      data: from `load_dataset`.
+      vary: the values of each setting to vary, such as `{"flow_layers": [0, 3]}`.
+      workdir: a folder for each arm's run, the results and the best arm's flagfile. The same call
+        again skips the finished arms and resumes the others; it may list more values.
+      overwrite: replace the ablation that `workdir` holds, once this one has finished. If this one
+        is interrupted, the same call resumes it.
+      split: compare on `valid` or `test`. The best arm is always chosen on validation.
+      progress: called with each of `kgjax.events`.
+      **settings: those of `Config`, `seeds` among them, for every arm.
+    """
+    study = Study(workdir, settings, make_arms(settings, vary), overwrite)
+    return compare_arms(study, require_dataset(data, "ablate"), split, progress)
 
 
-def warm_start_for(data: Dataset, config: Config, progress: events.Progress) -> WarmStart | None:
-    """What `init_from` asks for, if anything."""
+def compare_arms(
+    study: Study, data: Dataset, split: str, progress: events.Progress = events.ignore
+) -> Comparison:
+    """`ablate`, given its study."""
+    if split not in ("valid", "test"):
+        raise unknown("split", split, ("valid", "test"))
+    for name in ("valid", split):
+        if not len(data.split(name)):
+            raise KgjaxError(
+                f"{data.name} has no {name} triples to compare the arms on: hold some out."
+            )
+    _prepare(data, {"the arms": study.configs, "overwrite": study.overwrite})
+    with study.claim(data, progress):
+        train_arms(study, progress)
+        with hosts.together():
+            comparison = study.comparison(split)
+        if comparison.best is None and study.place != study.folder:
+            kept = f"Every arm diverged, so the ablation in {study.folder} is kept."
+            raise KgjaxError(" ".join([kept, *comparison.notes()]))
+        hosts.on_first(study.save, comparison)
+    return study.comparison(split)
+
+
+def train_arms(study: Study, progress: events.Progress) -> None:
+    """Trains and stores those arms of a claimed study that have not ended."""
+    data, arms, groups = study.data, study.arms, study.groups()
+    if ended := len(arms) - sum(map(len, groups.values())):
+        progress(events.Note(f"{ended} of {len(arms)} arms have already ended."))
+    # A bad init_from is refused now, and not after the arms before it have trained.
+    starts = {x: _warm_start(data, arms[names[0]].config, x, progress) for x, names in groups.items()}
+    for checkpoint, names in groups.items():
+        for name in names:
+            progress(events.Note(f"Arm {list(arms).index(name) + 1} of {len(arms)}: {arms[name]}"))
+        configs, labels = [arms[x].config for x in names], [str(arms[x]) for x in names]
+        trained = _fit(data, configs, checkpoint, starts.pop(checkpoint), progress, labels)
+        for name, config, outcomes in zip(names, configs, trained, strict=True):
+            if failure := next((x.failure for x in outcomes if x.failure), ""):
+                study.record.diverged[name] = failure
+                progress(events.Note(f"{arms[name]}: {failure}"))
+                continue
+            run = study.run_of(name)
+            with run.claim(data, progress), out_of_memory.explained(config):
+                model = model_of(data, config, outcomes, run.place, progress)
+                finish(model, _history(outcomes), run.place)
+        study.end_group(checkpoint)
+
+
+def _prepare(data: Dataset, call: dict[str, Any]) -> None:
+    compilation.use_cache()
+    if jax.process_count() > 1:
+        call = call | {"the data": data.fingerprint()}
+        hosts.require_same(call, "Give each the same command and files.")
+
+
+def _warm_start(
+    data: Dataset, config: Config, checkpoint: Path | None, progress: events.Progress
+) -> _Start:
+    """What `init_from` asks for. A resumed run reads that model only for a seed yet to start."""
     if not config.init_from:
         return None
-    with hosts.together():
-        source = Model(*model_file.read(local_path(config.init_from))[:-1])
-        warm_start = WarmStart(source.embedding, data, config)
-    progress(events.Note(warm_start.note))
-    return warm_start
+
+    @functools.cache
+    def read() -> WarmStart:
+        with hosts.together():
+            source = Model(*model_file.read(local_path(config.init_from))[:-1])
+            warm_start = WarmStart(source.embedding, data, config)
+        progress(events.Note(warm_start.note))
+        return warm_start
+
+    if checkpoint is None or not checkpoint.exists():
+        read()
+    return lambda weights: read()(weights)
 
 
-def fit(
+def _fit(
     data: Dataset,
     configs: Sequence[Config],
     checkpoint: Path | None,
-    warm_start: Callable[[], Any],
+    start: _Start,
     progress: events.Progress,
     arms: Sequence[str] = (),
 ) -> list[list[Outcome]]:
     """Trains all the seeds of `configs`, which share a program, and gives each one's outcomes.
 
-    In an ablation, `arms` names each of `configs`, and one that diverges spares the others.
+    In a study, `arms` names each of `configs`, and one that diverges spares the others.
     """
     if obstacle := calibrator.obstacle(data):
         progress(events.Note(obstacle))
-    # A resumed run reads the init_from model only if some seed has yet to start.
-    if checkpoint is None or not checkpoint.exists():
-        warm_start()
     runs = [config.unchecked(seeds=(seed,)) for config in configs for seed in config.seeds]
     names = [arm for arm, config in zip(arms, configs, strict=False) for _ in config.seeds]
-    trainer = Trainer(data, runs, progress, names)
-    start = (lambda weights: warm_start()(weights)) if configs[0].init_from else None
-    outcomes = iter(trainer.fit(checkpoint, start, survive_failures=bool(arms)))
+    can_continue = checkpoint is not None and not arms
+    outcomes = Trainer(data, runs, progress, names).fit(
+        checkpoint, start, survive_failures=bool(arms), keep_last_state=can_continue
+    )
     progress(events.Trained())
-    return [[next(outcomes) for _ in config.seeds] for config in configs]
+    # Their last states are in the checkpoint, and would only take up memory.
+    each = (copy.replace(outcome, state={}) for outcome in outcomes)
+    return [[next(each) for _ in config.seeds] for config in configs]
+
+
+def _history(outcomes: Iterable[Outcome]) -> files.History:
+    return [row for outcome in outcomes for row in outcome.history]
 
 
 def model_of(
@@ -160,10 +241,23 @@ def _completed(model: Model, folder: Path | None, progress: events.Progress) -> 
     if model.config.rerank:
         from kgjax.ranker import fitting  # Numba is slow to import.
 
-        checkpoints = functools.partial(folders.further_checkpoint, folder) if folder else None
+        checkpoints = functools.partial(files.further_checkpoint, folder) if folder else None
         scorer = fitting.reranked(model.embedding, model.data, model.config, checkpoints, progress)
         model = copy.replace(model, scorer=scorer)
     return model.calibrated()
+
+
+def finish(model: Model, history: files.History, folder: Path) -> None:
+    """Stores a model, its history and its metrics in a claimed workdir."""
+    hosts.on_first(
+        model_file.write, folder, model.config, model.data, model.scorer, model.calibrations
+    )
+    lines = "".join(json.dumps(row) + "\n" for row in history)
+    hosts.on_first(storage.write_text, folder / files.HISTORY, lines)
+    # The metrics mark the run as finished, so they come last.
+    metrics = json.dumps(run_metrics(model), indent=1)
+    hosts.on_first(storage.write_text, folder / files.METRICS, metrics)
+    hosts.on_first(files.drop_further_checkpoints, folder)
 
 
 def add_reranker(
@@ -179,9 +273,31 @@ def add_reranker(
     for name in settings:
         if name not in RERANKING:
             raise unknown("re-ranking setting", name, RERANKING)
-    config = model.config.replace(**{"rerank": True, "rerank_if_better": False} | settings)
+    config = model.config.excusing(model.config.given)
+    config = config.replace(**{"rerank": True, "rerank_if_better": False} | settings)
+    refuse_unread([config])
     with out_of_memory.explained(config):
         return _completed(Model(config, model.data, model.embedding), None, progress)
+
+
+def rerank(
+    workdir: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    seed: int | None = None,
+    overwrite: bool = False,
+    progress: events.Progress = events.ignore,
+    **settings: Any,
+) -> Model:
+    """`add_reranker` for a stored model. The `output` folder also gets its history and metrics."""
+    source, folder = local_path(workdir), local_path(output)
+    model, history = load_model(source, seed), files.read_history(source)
+    ownership.refuse_inputs(files.run_files(folder), [files.model_path(source)])
+    names = (files.MODEL, files.HISTORY, files.METRICS)
+    with files.replacing_model(folder, overwrite, names) as stage:
+        model = add_reranker(model, progress=progress, **settings)
+        finish(model, history, stage)
+    return model
 
 
 def load_model(path: str | os.PathLike[str], seed: int | None = None) -> Model:

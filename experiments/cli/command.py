@@ -23,12 +23,16 @@ from absl import flags
 
 from experiments.cli import arguments, flagfiles, output
 from kgjax.errors import KgjaxError
+from kgjax.runs.flagfile import spelled
 
 _HELP = {"--help", "-help", "-h", "-?", "--helpshort", "--helpfull"}
-_FLAGFILE_HELP = (
-    "Read flags from a file, one a line, or from a shipped one such as world/gcn_gmvae_iaf. "
-    "The command line wins over it. --list_flagfiles names the shipped ones."
-)
+_OF_EVERY_COMMAND = {
+    "flagfile": (
+        "Read flags from a file, one a line, or from a shipped one such as world/gcn_gmvae_iaf. "
+        "The command line wins over it. --list_flagfiles names the shipped ones."
+    ),
+    "import": "Run a Python file that registers parts of your own. Repeat it for several.",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Command:
 
     def _main(self, words: Sequence[str]) -> None:
         if _HELP.intersection(words):
+            arguments.read_files(words)
             print(self._help())
         elif "--list_flagfiles" in words:
             sys.stdout.writelines(name + "\n" for name in flagfiles.shipped())
@@ -62,8 +67,9 @@ class Command:
 
     def parse(self, words: Sequence[str]) -> flags.FlagValues:
         """The command's flags, as `words` set them."""
+        in_files, others = arguments.read_files(words)
         options = self.options()
-        arguments.parse(options, words)
+        arguments.parse(options, in_files, others)
         for name in self.required:
             if not options[name].value:
                 raise KgjaxError(f"--{name} is required. {options[name].help}")
@@ -78,13 +84,13 @@ class Command:
         if flag.name in self.required:
             return f"{text} Required."
         has_default = flag.default not in (None, "", []) and flag.default is not False
-        return f"{text} Default: {flagfiles.spelled(flag.default)}." if has_default else text
+        return f"{text} Default: {spelled(flag.default)}." if has_default else text
 
     def _help(self) -> str:
         options = self.options()
         entries = {name: self.explain(options[name]) for name in options}
         lines = [inspect.cleandoc(self.doc or ""), "", "Flags:"]
-        for name, text in {"flagfile": _FLAGFILE_HELP, **entries}.items():
+        for name, text in (_OF_EVERY_COMMAND | entries).items():
             first = f"  --{name} ".ljust(26)
             lines.append(
                 textwrap.fill(

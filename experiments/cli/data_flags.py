@@ -1,12 +1,11 @@
 """The flags that say which data set to load, and how."""
 
-import os
 from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
 import kgjax
-from experiments.cli import downloads, flagfiles
+from experiments.cli import downloads
 from kgjax.data import names
 from kgjax.errors import KgjaxError
 
@@ -18,8 +17,8 @@ LAYOUT = (
     *("columns", "encoding", "separator", "header"),
     *("edge_relation", "unpivot", "end_types", "skip_bad_rows"),
 )
-_SIDE_FILES = ("entities", "attributes")
-_READING = (*LAYOUT, *_SIDE_FILES, "holdout", "split_seed")
+_READING = (*LAYOUT, "entities", "attributes", "holdout", "split_seed")
+NAMES = ("dataset", *_READING)
 
 
 def define(options: flags.FlagValues, default: str | None = "world", purpose: str = "") -> None:
@@ -98,19 +97,3 @@ def load_if_given(options: flags.FlagValues) -> Dataset | None:
         if options[name].present:
             raise KgjaxError(f"--{name} says how to read a --dataset: give one, or drop the flag.")
     return None
-
-
-def portable(options: flags.FlagValues) -> dict[str, Any]:
-    """The flags' values, with paths that mean the same in any directory."""
-    values = {name: options[name].value for name in ("dataset", *_READING)}
-    values["dataset"] = names.builtin_name(options.dataset) or _absolute(options.dataset)
-    values |= {name: _absolute(path) for name in _SIDE_FILES if (path := values[name])}
-    return values
-
-
-def _absolute(path: str) -> str:
-    """Several files are listed, so that a file added later does not change what a pattern means."""
-    if files := names.several_files(path):
-        # A comma at the end keeps one file a list, in which an edge list names its relation.
-        return flagfiles.spelled([*map(os.path.abspath, files), ""])
-    return os.path.abspath(os.path.expanduser(path))

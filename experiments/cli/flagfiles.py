@@ -1,13 +1,12 @@
-"""Reading and writing flagfiles. absl's own reader takes several common slips in silence."""
+"""Reading flagfiles. absl's own reader takes several common slips in silence."""
 
-import csv
+import contextlib
 import difflib
-import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kgjax.core.locations import local_path
 from kgjax.errors import KgjaxError
@@ -24,13 +23,25 @@ _UNCLEAR = re.compile(r"""\s#|\s--\w|\s\\$|^["']""")
 class Argument(NamedTuple):
     """A flag as given. `value` is None in `--name`; `origin` prefixes any message about it.
 
-    `file` is the flagfile that gave it, if any.
+    `files` are the flagfile that gave it, if any, and before that those that include it.
     """
 
     name: str
     value: str | None
     origin: str = ""
-    file: Path | None = None
+    files: tuple[Path, ...] = ()
+
+    @property
+    def file(self) -> Path | None:
+        return self.files[-1] if self.files else None
+
+    @contextlib.contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        """Begins any refusal with the flag's file and line."""
+        try:
+            yield
+        except KgjaxError as error:
+            raise KgjaxError(f"{self.origin}{error}") from None
 
 
 def shipped() -> dict[str, Path]:
@@ -54,7 +65,7 @@ def read(flagfile: Argument, including: tuple[Path, ...] = ()) -> Iterator[Argum
             if argument.name == "flagfile":
                 yield from read(argument, (*including, path))
             else:
-                yield argument._replace(file=path)
+                yield argument._replace(files=(*including, path))
 
 
 def _find(flagfile: Argument, folder: Path) -> Path:
@@ -95,23 +106,3 @@ def _parse(line: str, origin: str) -> Argument:
             '" # " before a comment, or put the whole value in quotes.'
         )
     return Argument(name, value if rest else None, origin)
-
-
-def text(values: Mapping[str, Any], comments: Iterable[str] = ()) -> str:
-    """A flagfile from which `read` gives back `values`, leaving out those that are None."""
-    lines = [f"# {' '.join(comment.split())}" for comment in comments]
-    for name, value in values.items():
-        if value is not None:
-            word = spelled(value)
-            plain = re.fullmatch(r"[\w.,:/+@=-]*", word)
-            lines.append(f"--{name}={word if plain else json.dumps(word)}")
-    return "".join(line + "\n" for line in lines)
-
-
-def spelled(value: Any) -> str:
-    """A value as it is written after `--name=`."""
-    if isinstance(value, tuple | list):
-        row = io.StringIO()
-        csv.writer(row, lineterminator="").writerow(value)  # As absl reads a list.
-        return row.getvalue()
-    return str(value).lower() if isinstance(value, bool) else str(value)

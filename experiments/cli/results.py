@@ -1,12 +1,15 @@
 """Metrics, in the shape of `metrics.json`, as rows of a table."""
 
+import json
 import statistics
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from experiments.cli import output
 from kgjax.data.dataset import SPLITS
 from kgjax.display.headings import HEADINGS, reranking_notes, shown
+from kgjax.runs.workdir import METRICS
 
 
 def show(format: str, metrics: dict[str, Any], document: Any, by: Sequence[str] = ()) -> None:
@@ -20,6 +23,12 @@ def show(format: str, metrics: dict[str, Any], document: Any, by: Sequence[str] 
         for row in rows
     ]
     output.results(format, rows, document=document, shown=readable, footnotes=_footnotes(metrics))
+
+
+def show_stored(format: str, workdir: Path) -> None:
+    """Prints the metrics of a finished run."""
+    metrics = json.loads((workdir / METRICS).read_bytes())
+    show(format, metrics, document=metrics)
 
 
 def _rows(metrics: dict[str, Any], by: str | None, kinds: list[str]) -> Iterator[dict[str, Any]]:

@@ -1,16 +1,17 @@
 """One flag for each setting of `kgjax.Config`."""
 
-import os
 from collections.abc import Iterable
 from typing import Any, override
 
 from absl import flags
 
-from experiments.cli import flagfiles
+from experiments.cli import arguments
 from kgjax import config  # noqa: F401 (It declares the built-in settings.)
-from kgjax.core.locations import local_path
-from kgjax.core.parts import SETTINGS
+from kgjax.core.locations import absolute
+from kgjax.core.parts import OWNERS, SETTINGS
 from kgjax.core.settings import unknown
+from kgjax.errors import KgjaxError
+from kgjax.runs.flagfile import spelled
 
 _PARSERS: dict[type, flags.ArgumentParser] = {
     bool: flags.BooleanParser(),
@@ -30,7 +31,7 @@ def parse(name: str, text: str) -> Any:
         value = [_typed(int, item) for item in text.split(",")]
     elif name == "init_from" and text:
         # So that the run's flagfile means the same in any directory.
-        value = os.path.abspath(local_path(text))
+        value = absolute(text)
     else:
         value = _typed(kind, text)
     return SETTINGS[name].checked(name, value)
@@ -53,12 +54,17 @@ class _Parser(flags.ArgumentParser):
 
 
 def define(options: flags.FlagValues, names: Iterable[str] = SETTINGS) -> None:
-    """Adds the flags. They have no defaults, so that a preset can fill in those not given."""
+    """Adds the flags, after the command's own. They have no defaults, which a preset fills in."""
     for name in names:
+        if name in (*options, *arguments.EARLY_FLAGS, "help", "list_flagfiles", "undefok"):
+            raise KgjaxError(
+                f"{OWNERS[name].__name__} declares the setting {name}, but --{name} is a flag of "
+                "this command. Give the setting another name."
+            )
         setting = SETTINGS[name]
         allowed = setting.choices or setting.registry
         choices = f" One of: {', '.join(map(str, allowed))}." if allowed else ""
-        default = f" Default: {text}." if (text := flagfiles.spelled(setting.default)) else ""
+        default = f" Default: {text}." if (text := spelled(setting.default)) else ""
         flags.DEFINE(
             _Parser(name),
             name,
@@ -71,6 +77,21 @@ def define(options: flags.FlagValues, names: Iterable[str] = SETTINGS) -> None:
 
 def given(options: flags.FlagValues) -> dict[str, Any]:
     """The settings that the user gave: the arguments of `Config`."""
-    return {
-        name: options[name].value for name in options if name in SETTINGS and options[name].present
-    }
+    present = [options[name] for name in options if options[name].present]
+    return {flag.name: flag.value for flag in present if isinstance(flag.parser, _Parser)}
+
+
+def varied(texts: Iterable[str]) -> dict[str, list[Any]]:
+    """The values of each setting that a --vary lists."""
+    vary: dict[str, list[Any]] = {}
+    for text in texts:
+        name, equals, values = text.partition("=")
+        if not equals:
+            raise KgjaxError(f"--vary={text} has no values: write --vary={text}=A,B.")
+        if name in vary:
+            raise KgjaxError(f"--vary names {name} twice: list all its values in one.")
+        try:
+            vary[name] = [parse(name, value.strip()) for value in values.split(",")]
+        except KgjaxError as error:
+            raise KgjaxError(f"--vary={text}: {error}") from None
+    return vary

@@ -1,4 +1,4 @@
-"""What `train` and `ablate` share: their flags, and the flagfile of a run."""
+"""What `train` and `ablate` share: their flags, and what they say of the data."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
-from experiments.cli import data_flags, flagfiles, host_flags, output, setting_flags
+from experiments.cli import data_flags, host_flags, output, setting_flags
 from kgjax import events
 from kgjax.config import Config
 from kgjax.core.locations import local_path
-from kgjax.core.ownership import FLAGFILE_USAGE
 from kgjax.data.names import dataset_name
 from kgjax.errors import KgjaxError
+from kgjax.encoders import ENCODERS, Encoder
+from kgjax.graph import neighbours
+from kgjax.runs.job import data_to_resume
 
 if TYPE_CHECKING:
     from kgjax.data.dataset import Dataset
@@ -28,8 +30,8 @@ def define(options: flags.FlagValues, default_workdir: str) -> None:
         "overwrite", False, "Replace the work in the workdir, once this has finished.", options
     )
     output.define_format(options)
-    setting_flags.define(options)
     host_flags.define(options)
+    setting_flags.define(options)
 
 
 def workdir(options: flags.FlagValues, suffix: str) -> Path:
@@ -47,22 +49,13 @@ def introduce(data: Dataset, configs: Iterable[Config], resumed: Path | None = N
     `resumed` is the record of any work that may go on, and so keep its own split.
     """
     from kgjax.display import description
-    from kgjax.encoders import ENCODERS
-    from kgjax.graph import neighbours
-    from kgjax.runs.workdir import data_to_resume
 
     if resumed is not None:
         data = data_to_resume(resumed, data, events.ignore)
     for line in description.summary(data):
         output.note(line)
     matchings: set[Any] = {
-        config.matching for config in configs if ENCODERS[config.encoder].uses_memory
+        config.matching for config in configs if ENCODERS.get(config.encoder, Encoder).uses_memory
     }
     for matching in sorted(matchings):
         output.note(str(neighbours.coverage(data.graph, matching=matching)))
-
-
-def flagfile(options: flags.FlagValues, config: Config, comment: str) -> str:
-    """Trains `config` on the same data from any directory, even if its preset changes."""
-    values = data_flags.portable(options) | config.to_dict()
-    return flagfiles.text(values, [comment, FLAGFILE_USAGE])

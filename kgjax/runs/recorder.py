@@ -13,7 +13,8 @@ from tensorboardX.record_writer import masked_crc32c
 
 from kgjax import events, hosts
 from kgjax.core import ownership
-from kgjax.runs.workdir import EVENTS, HISTORY, TENSORBOARD, History
+from kgjax.runs.workdir import EVENTS, HISTORY, TENSORBOARD
+from kgjax.training.outcome import load_checkpoint
 
 
 class Recorder:
@@ -27,12 +28,13 @@ class Recorder:
         self._writers = {HISTORY: self._append, TENSORBOARD: self._plot}
         self._events_name = f"events.out.tfevents.{int(time.time())}{ownership.EVENTS_SUFFIX}"
 
-    def rewind(self, history: History) -> None:
-        """Replaces what the folder has recorded by the `history` from which training continues."""
+    def rewind(self, checkpoint: Path) -> None:
+        """Replaces what the folder has recorded by the rows from which training continues."""
+        outcomes = load_checkpoint(checkpoint) if checkpoint.exists() else []
         recorded = [*self._folder.glob(EVENTS), self._folder / HISTORY]
         for path in list(filter(ownership.is_own, recorded)):
             path.unlink()
-        for row in history:
+        for row in (row for outcome in outcomes for row in outcome.history):
             self._write(row)
 
     def __call__(self, event: events.Event) -> None:
