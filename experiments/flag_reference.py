@@ -4,10 +4,10 @@ import importlib
 import sys
 from pathlib import Path
 
-from kgjax.runs.flagfile import spelled
 from experiments.main import COMMANDS
 from kgjax.core.parts import SETTINGS
 from kgjax.display import tables
+from kgjax.runs.flagfile import spelled
 
 _INTRODUCTION = """\
 # Flags

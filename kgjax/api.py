@@ -151,7 +151,9 @@ def train_arms(study: Study, progress: events.Progress) -> None:
     if ended := len(arms) - sum(map(len, groups.values())):
         progress(events.Note(f"{ended} of {len(arms)} arms have already ended."))
     # A bad init_from is refused now, and not after the arms before it have trained.
-    starts = {x: _warm_start(data, arms[names[0]].config, x, progress) for x, names in groups.items()}
+    starts = {
+        x: _warm_start(data, arms[names[0]].config, x, progress) for x, names in groups.items()
+    }
     for checkpoint, names in groups.items():
         for name in names:
             progress(events.Note(f"Arm {list(arms).index(name) + 1} of {len(arms)}: {arms[name]}"))

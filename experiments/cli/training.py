@@ -11,8 +11,8 @@ from kgjax import events
 from kgjax.config import Config
 from kgjax.core.locations import local_path
 from kgjax.data.names import dataset_name
-from kgjax.errors import KgjaxError
 from kgjax.encoders import ENCODERS, Encoder
+from kgjax.errors import KgjaxError
 from kgjax.graph import neighbours
 from kgjax.runs.job import data_to_resume
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from kgjax.runs.grid import Arm, label
 from kgjax.display.headings import HEADINGS, shown
+from kgjax.runs.grid import Arm, label
 
 
 class Difference(NamedTuple):

@@ -5,10 +5,10 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, override
 
-from kgjax.core.parts import SETTINGS
 from kgjax.config import Config
-from kgjax.errors import KgjaxError
+from kgjax.core.parts import SETTINGS
 from kgjax.core.settings import unknown
+from kgjax.errors import KgjaxError
 
 
 @dataclasses.dataclass(frozen=True)

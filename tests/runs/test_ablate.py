@@ -3,15 +3,15 @@ import shutil
 import signal
 
 import pytest
+from kgjax.training.checkpoint import Checkpoint
 
 import kgjax
 from kgjax import events
-from kgjax.runs import study
 from kgjax.errors import KgjaxError
-from kgjax.training.checkpoint import Checkpoint
+from kgjax.runs import study
+from kgjax.runs.workdir import further_checkpoint
 from kgjax.training.interrupts import Interrupted
 from kgjax.training.validation import Validator
-from kgjax.runs.workdir import further_checkpoint
 from tests.experiments.support import contents
 from tests.support import PLAIN, assert_close, graph, model_scores, settings
 
@@ -133,9 +133,7 @@ def test_it_needs_validation(tmp_path):
 
 
 @pytest.mark.parametrize("overwrite", [False, True])
-@pytest.mark.parametrize(
-    "name", [study.RECORD, *study.RESULTS, "arms/learning_rate=0.1/run.json"]
-)
+@pytest.mark.parametrize("name", [study.RECORD, *study.RESULTS, "arms/learning_rate=0.1/run.json"])
 def test_it_keeps_other_work(name, overwrite, tmp_path):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_text('{"settings": "mine"}')

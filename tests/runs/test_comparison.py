@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from kgjax.runs.comparison import Comparison, Result, paired_difference
-from kgjax.runs.grid import Arm
 from kgjax.config import Config
 from kgjax.display.headings import HEADINGS
+from kgjax.runs.comparison import Comparison, Result, paired_difference
+from kgjax.runs.grid import Arm
 
 
 def result(dim, valid=(), test=()):

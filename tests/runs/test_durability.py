@@ -9,8 +9,8 @@ import pytest
 import kgjax
 from kgjax import events
 from kgjax.errors import KgjaxError
-from kgjax.training import interrupts, loop
 from kgjax.runs import workdir
+from kgjax.training import interrupts, loop
 from tests import worker
 from tests.support import NKGE_CONVE, assert_close, graph, settings
 

@@ -1,8 +1,8 @@
 import pytest
 
-from kgjax.runs.grid import differing, make_arms
 from kgjax.config import Config
 from kgjax.errors import KgjaxError
+from kgjax.runs.grid import differing, make_arms
 
 
 def test_the_grid_varies_nothing_else():

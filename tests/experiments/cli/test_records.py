@@ -3,10 +3,10 @@ import resource
 import struct
 
 import pytest
+from experiments.cli.records import Recorder
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.record_writer import RecordWriter
 
-from experiments.cli.records import Recorder
 from kgjax import events
 from kgjax.config import Config
 from kgjax.runs.workdir import Run
