@@ -176,8 +176,8 @@ def test_train_refuses_a_path_in_place_of_data():
         kgjax.train("facts.tsv")
 
 
-def test_importing_the_package_or_its_settings_does_not_import_jax():
-    script = "import sys, kgjax; kgjax.Config(); print('jax' in sys.modules)"
+def test_importing_the_package_does_not_import_jax():
+    script = "import sys, kgjax; print('jax' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT).strip() == b"False"
 
 

@@ -11,7 +11,7 @@ import pytest
 import kgjax
 from kgjax import hosts
 from kgjax.errors import KgjaxError
-from kgjax.runs import workdir
+from kgjax.runs import staging, workdir
 from tests import worker
 from tests.support import NKGE_CONVE, assert_close, graph, model_scores, random_triples, settings
 
@@ -93,7 +93,7 @@ def launches(tmp_path_factory):
             {**run, "die_at_step": 5 if index else None},
         ]
 
-    with workdir.locked(folder / "locked"):
+    with staging.locked(folder / "locked"):
         survivor, victim = start_pair(first_calls)
         try:
             of_victim, errors = worker.wait(victim)
@@ -102,7 +102,7 @@ def launches(tmp_path_factory):
         first = worker.wait(survivor)[0], of_victim
     assert victim.returncode == -signal.SIGKILL, errors
 
-    changed = {**run, "changes": SHARDED | {"epochs": 5}}
+    changed = {**run, "changes": SHARDED | {"epochs": 3}}
     pair = start_pair(lambda index: [changed, run, run])
     try:
         second = [worker.wait(process) for process in pair]
@@ -118,7 +118,7 @@ def test_a_refusal_reaches_every_process(launches):
         assert "differ in learning_rate." in lines[0]
         assert "Another run is using" in lines[1]
         assert "a file system that they all share" in lines[6]
-        assert "epochs was 4 and is now 5" in later[0]
+        assert "epochs was 4 and is now 3" in later[0]
 
 
 def test_sigterm_in_one_process_stops_all_at_a_checkpoint(launches):

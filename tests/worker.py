@@ -16,7 +16,7 @@ import safetensors.numpy
 import kgjax
 from kgjax import events, hosts
 from kgjax.core import storage
-from kgjax.runs import workdir
+from kgjax.runs import staging
 from kgjax.training import interrupts, loop
 from tests.support import graph, settings
 
@@ -105,7 +105,7 @@ def main(calls, join, command):
     if join:
         hosts.join(*join)
         if not hosts.is_first():
-            storage.replacing = workdir.locked = None
+            storage.replacing = staging.locked = None
     for call in calls:
         train(**call)
 

@@ -28,7 +28,7 @@ _WANTED = {"int": "a whole number", "float": "a number", "bool": "true or false"
 
 
 def read_files(words: Sequence[str]) -> tuple[list[Argument], list[str]]:
-    """Reads each --flagfile and runs each --import. Returns the files' flags and the other words."""
+    """Reads each --flagfile and runs each --import. Gives the files' flags, and other words."""
     early, others, remaining = [], [], list(words)
     while remaining:
         word = remaining.pop(0)

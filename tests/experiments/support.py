@@ -1,9 +1,12 @@
 """A tiny data set on disk, and settings under which the commands share compiled programs."""
 
-from experiments.cli import flagfiles
-from tests.support import PLAIN, graph
+from kgjax.runs.flagfile import spelled
+from tests.support import PLAIN, graph, settings
 
-FLAGS = [f"--{name}={flagfiles.spelled(value)}" for name, value in PLAIN.items()]
+_READ = settings().reads() - {"network_optimizer", "network_learning_rate"}
+# The plain settings, but for those that would be refused for having no effect.
+USED = {name: value for name, value in PLAIN.items() if name in _READ}
+FLAGS = [f"--{name}={spelled(value)}" for name, value in USED.items()]
 
 
 def write_graph(folder, splits=None):

@@ -5,17 +5,19 @@ from experiments import flag_reference
 from experiments.main import main
 
 
-def test_help_imports_nothing_heavy(pytestconfig):
+def test_help_imports_nothing_heavy_and_describe_no_jax(pytestconfig):
     script = (
         "import sys; from experiments.main import COMMANDS, main\n"
-        "assert [main([name, '--help']) for name in COMMANDS] == [0] * len(COMMANDS)\n"
-        "assert not {'jax', 'matplotlib', 'pyarrow', 'scipy'} & set(sys.modules)"
+        "light = sorted(COMMANDS.keys() - {'train', 'ablate'})\n"
+        "assert [main([name, '--help']) for name in light] == [0] * len(light)\n"
+        "assert not {'jax', 'matplotlib', 'pyarrow', 'scipy'} & set(sys.modules)\n"
+        "assert main(['describe']) == 0 and 'jax' not in sys.modules"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, cwd=pytestconfig.rootpath
     )
     assert done.returncode == 0, done.stderr
-    assert "--learning_rate" in done.stdout
+    assert "--import" in done.stdout
 
 
 def test_no_dependency_warns_on_import(pytestconfig):

@@ -69,7 +69,7 @@ def test_suggestions_read_back(tmp_path, capsys, spellings):
     model = planted.points()
     relations = ["u:a", "u:b", "u:c"] if "relative{}" in spellings else ["-r", "=s", "t"]
     data = copy.replace(model.data, entities=labels, relations=relations)
-    type(model)(copy.replace(model.contents, data=data)).save(tmp_path / "model")
+    copy.replace(model, data=data).save(tmp_path / "model")
     workdir, path = f"--workdir={tmp_path / 'model'}", tmp_path / "suggested.csv"
 
     def run(command, *words):

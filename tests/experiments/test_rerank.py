@@ -9,6 +9,7 @@ import pytest
 import kgjax
 from experiments import evaluate, predict, report, rerank
 from experiments.benchmarks import evidence
+from kgjax import api
 from tests import cities
 from tests.experiments.support import contents
 from tests.support import assert_close, model_scores
@@ -46,7 +47,7 @@ def test_it_keeps_its_input_and_other_models(folder, name, words, message, capsy
 
 def test_overwrite_replaces_another_model(folder, tmp_path, monkeypatch):
     cities.base().save(tmp_path)
-    monkeypatch.setattr(kgjax, "add_reranker", lambda *_, **__: cities.reranked())
+    monkeypatch.setattr(api, "add_reranker", lambda *_, **__: cities.reranked())
     assert rerank.main([f"--workdir={folder / 'base'}", f"--output={tmp_path}", "--overwrite"]) == 0
     assert kgjax.load_model(tmp_path).ranker is not None
 

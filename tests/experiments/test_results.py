@@ -42,16 +42,14 @@ def test_the_papers_page_names_code_that_exists():
 @pytest.mark.parametrize("encoder", ["rgcn", "memory"])
 def test_without_its_graph_a_model_scores_the_same_whatever_it_was_trained_on(encoder):
     model = kgjax.train(graph(), settings(encoder=encoder, epochs=1))
-    own = model.contents
+    own = model.embedding
+    memory = own.memory and own.memory._replace(ids=own.memory.ids[::-1])
+    data = copy.replace(model.data, train=model.data.train[::3])
     other = copy.replace(
-        own,
-        data=copy.replace(own.data, train=own.data.train[::3]),
-        memory=own.memory and own.memory._replace(ids=own.memory.ids[::-1]),
+        model, data=data, scorer=copy.replace(own, graph=data.graph, memory=memory)
     )
     query = model.entities[:5], model.relations[:1] * 5
-    bare, elsewhere = (
-        reproduce.without_graph(type(model)(x)).score_tails(*query) for x in (own, other)
-    )
+    bare, elsewhere = (reproduce.without_graph(x).score_tails(*query) for x in (model, other))
     assert (bare == elsewhere).all()
     assert abs(bare - model.score_tails(*query)).max() > 1e-3
 

@@ -11,10 +11,10 @@ import statistics
 import pytest
 
 import kgjax
-from experiments import evaluate, train
+from experiments import ablate, evaluate, train
 from experiments.cli import progress, training
 from kgjax import events
-from tests.experiments.support import FLAGS, contents, write_graph
+from tests.experiments.support import FLAGS, USED, contents, write_graph
 
 WORDS = [*FLAGS, "--dataset=tiny", "--seeds=0,1"]
 
@@ -133,6 +133,7 @@ def test_another_model_over_a_whole_flagfile_is_warned_of(run, capsys):
         ("--flagfile=absent.flags", "absent.flags"),
         ("--init_from=absent", "absent"),
         ("--process_count=2", "--coordinator"),
+        ("--import=absent.py", "no file"),
     ],
 )
 def test_bad_input_leaves_no_workdir(word, named, tmp_path, monkeypatch, capsys):
@@ -140,6 +141,32 @@ def test_bad_input_leaves_no_workdir(word, named, tmp_path, monkeypatch, capsys)
     assert train.main([word]) == 1
     assert named in capsys.readouterr().err.splitlines()[-1]
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", [[train], [ablate, "--vary=l2=0,1"]], ids=["train", "ablate"])
+def test_an_unread_setting_is_refused_before_the_data_is_read(command, tmp_path, capsys):
+    words = [*command[1:], "--dataset=absent", f"--workdir={tmp_path / 'new'}", "--hops=2"]
+    assert command[0].main(words) == 1
+    assert "hops=2 would have no effect" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_its_own_flagfile_with_more_epochs_continues_it(run, tmp_path, capsys):
+    workdir = shutil.copytree(run, tmp_path / "copy")
+    words = [f"--flagfile={workdir / 'config.flags'}", f"--workdir={workdir}"]
+    assert train.main([*words, "--epochs=6"]) == 0
+    assert "Resuming at step 12 of 18" in capsys.readouterr().err
+    assert [row for row in history_of(workdir) if row[1] <= 4] == history_of(run)
+    assert len(list(workdir.glob("tensorboard/*/*"))) == 2
+    assert train.main(words) == 0
+    assert "already finished" in capsys.readouterr().err
+
+
+def test_the_python_call_writes_the_flagfile_that_the_command_does(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(run.parents[1])
+    config = kgjax.Config(**USED, seeds=(0, 1))
+    kgjax.train(kgjax.load_dataset("tiny"), config, workdir=tmp_path)
+    assert (tmp_path / "config.flags").read_text() == (run / "config.flags").read_text()
 
 
 def test_a_memory_encoder_gets_the_count_of_neighbours(run, capsys):

@@ -3,17 +3,20 @@ import shutil
 import signal
 
 import pytest
-from kgjax.training.checkpoint import Checkpoint
 
 import kgjax
 from kgjax import events
+from kgjax.core.parts import OWNERS, SETTINGS
 from kgjax.errors import KgjaxError
+from kgjax.presets import PRESETS
 from kgjax.runs import study
-from kgjax.runs.workdir import further_checkpoint
+from kgjax.runs.workdir import further_checkpoint, read_history
 from kgjax.training.interrupts import Interrupted
+from kgjax.training.outcome import save_checkpoint
 from kgjax.training.validation import Validator
-from tests.experiments.support import contents
-from tests.support import PLAIN, assert_close, graph, model_scores, settings
+from tests.experiments.support import USED, contents
+from tests.fixtures import make_format_1_ablation as format_1
+from tests.support import assert_close, graph, model_scores, settings
 
 RATES = [0.1, 1e9]
 
@@ -26,7 +29,7 @@ def ablate(workdir, rates=RATES, data=None, progress=None, **changes):
         {"learning_rate": rates},
         workdir=workdir,
         progress=progress or seen.append,
-        **PLAIN | {"seeds": (0, 1), "optimizer": "sgd"} | changes,
+        **USED | {"seeds": (0, 1), "optimizer": "sgd"} | changes,
     )
     return comparison, [event for event in seen if isinstance(event, events.Started)]
 
@@ -43,6 +46,7 @@ def test_arms_train_in_one_program_and_survive_one_that_diverges(finished):
     assert [row["status"] for row in comparison.rows()] == ["finished", "diverged"]
     assert "diverged" in (workdir / "results.md").read_text()
     assert (workdir / "results.png").read_bytes().startswith(b"\x89PNG")
+    assert "--learning_rate=0.1\n" in (workdir / "best.flags").read_text()
     assert not list(workdir.glob("checkpoint*"))
 
 
@@ -77,13 +81,53 @@ def stop_in_second_epoch(event):
 def test_it_resumes_after_kgjax_has_gained_a_setting(finished, tmp_path, monkeypatch):
     with pytest.raises(Interrupted):
         ablate(tmp_path, progress=stop_in_second_epoch)
-    monkeypatch.setattr(study, "_digest", lambda x, old=study._digest: old([x, "a new setting"]))
+    monkeypatch.setitem(SETTINGS, "new", SETTINGS["dim"])
+    monkeypatch.setitem(OWNERS, "new", OWNERS["dim"])
     comparison, started = ablate(tmp_path)
     assert [event.step for event in started] == [6]
     assert comparison.rows() == finished[1].rows()
     assert not list(tmp_path.glob("checkpoint*"))
-    monkeypatch.undo()
     assert ablate(tmp_path)[1] == []
+
+
+def test_arms_take_what_is_not_given_from_the_record(finished, tmp_path, monkeypatch):
+    workdir, seen = shutil.copytree(finished[0], tmp_path / "copy"), []
+    monkeypatch.setitem(PRESETS["distmult"], "valid_triples", 3)
+    vary = {"learning_rate": [0.1, 0.2]}
+    comparison = kgjax.ablate(graph(), vary, workdir=workdir, progress=seen.append)
+    old, new = (result.arm.config for result in comparison.results)
+    assert old == finished[1].results[0].arm.config and new == old.replace(learning_rate=0.2)
+    assert "From the record" in seen[0].text and "dim=8" in seen[0].text
+    assert [x.seeds for x in seen if isinstance(x, events.Started)] == [(0, 1)]
+    with pytest.raises(KgjaxError, match=r"margin=1\.0 would have no effect"):
+        kgjax.ablate(graph(), {"margin": [1, 2]}, workdir=workdir)
+
+
+def test_an_arm_continues_by_itself_from_its_best_weights(finished, tmp_path):
+    workdir = shutil.copytree(finished[0], tmp_path / "copy")
+    arm, seen = workdir / "arms" / "learning_rate=0.1", []
+    before = read_history(arm)
+    kgjax.train(graph(), kgjax.Config(epochs=6), workdir=arm, progress=seen.append)
+    assert [x.step for x in seen if isinstance(x, events.Started)] == [12]
+    after = read_history(arm)
+    assert len(after) == 12 and [row for row in after if row["epoch"] <= 4] == before
+    for seed in (0, 1):
+        best = max(row["valid_mrr"] for row in after if row["seed"] == seed)
+        assert kgjax.evaluate(kgjax.load_model(arm, seed), split="valid")["filtered"]["mrr"] == best
+    with pytest.raises(KgjaxError, match="epochs was 6 and is now 4"):
+        ablate(workdir)
+
+
+def test_an_ablation_of_format_1_resumes(tmp_path):
+    workdir, seen = shutil.copytree(format_1.FOLDER, tmp_path / "copy"), []
+    for _ in range(2):
+        comparison = kgjax.ablate(
+            graph(), format_1.VARY, workdir=workdir, progress=seen.append, **format_1.SETTINGS
+        )
+        assert [row["status"] for row in comparison.rows()] == ["finished", "diverged"] * 2
+    assert [(x.seeds, x.step) for x in seen if isinstance(x, events.Started)] == [((0, 0), 6)]
+    assert [row["epoch"] for row in read_history(comparison.results[2].workdir)] == [1, 2, 3, 4]
+    assert not list(workdir.glob("checkpoint*"))
 
 
 @pytest.mark.parametrize("again", [True, False], ids=["same call", "without overwrite"])
@@ -104,7 +148,7 @@ def test_overwrite_removes_the_old_arms_but_no_file_of_the_users(finished, tmp_p
     old, stopped = (workdir / "arms" / f"learning_rate={rate}" for rate in (0.1, 0.3))
     (old / "notes.txt").write_text("mine")
     stopped.mkdir()
-    Checkpoint([]).save(further_checkpoint(stopped, 1, 0))
+    save_checkpoint([], further_checkpoint(stopped, 1, 0))
     before = contents(workdir)
     with pytest.raises(KgjaxError, match="Every arm diverged"):
         ablate(workdir, [1e9, 2e9], overwrite=True)
@@ -133,7 +177,9 @@ def test_it_needs_validation(tmp_path):
 
 
 @pytest.mark.parametrize("overwrite", [False, True])
-@pytest.mark.parametrize("name", [study.RECORD, *study.RESULTS, "arms/learning_rate=0.1/run.json"])
+@pytest.mark.parametrize(
+    "name", ["ablation.json", *study.RESULTS, "arms/learning_rate=0.1/run.json"]
+)
 def test_it_keeps_other_work(name, overwrite, tmp_path):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_text('{"settings": "mine"}')

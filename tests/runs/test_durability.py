@@ -19,7 +19,7 @@ RICH = {**NKGE_CONVE, "seeds": [3, 4], "parallel_seeds": 1}
 
 
 def assert_same_run(folder, other):
-    members = [kgjax.load_model(x).contents.members for x in (folder, other)]
+    members = [kgjax.load_model(x).embedding.members for x in (folder, other)]
     assert_close(*members, 0)
     assert len({(x / workdir.METRICS).read_text() for x in (folder, other)}) == 1
     histories = [
@@ -85,10 +85,10 @@ def test_ctrl_c_and_sigterm_save_a_checkpoint(unbroken, tmp_path):
 
 
 def test_a_signal_during_the_last_save_is_not_lost(unbroken, tmp_path, monkeypatch):
-    save = loop.Checkpoint.save
+    save = loop.save_checkpoint
     with monkeypatch.context() as patch, pytest.raises(interrupts.Interrupted):
         patch.setattr(
-            loop.Checkpoint, "save", lambda *x: (signal.raise_signal(signal.SIGTERM), save(*x))
+            loop, "save_checkpoint", lambda *x: (signal.raise_signal(signal.SIGTERM), save(*x))
         )
         kgjax.train(graph(), settings(), workdir=tmp_path)
     kgjax.train(graph(), settings(), workdir=tmp_path)
@@ -112,7 +112,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_usable(unbroken, tmp_path, monke
             kgjax.train(graph(), settings(), workdir=tmp_path, progress=fill)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert loop.Checkpoint.load(tmp_path / workdir.CHECKPOINT).step >= 6
+    assert loop.load_checkpoint(tmp_path / workdir.CHECKPOINT)[0].step >= 6
     kgjax.train(graph(), settings(), workdir=tmp_path)
     assert_same_run(tmp_path, unbroken)
 

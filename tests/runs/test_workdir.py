@@ -12,13 +12,22 @@ import safetensors.numpy
 import kgjax
 from kgjax import events
 from kgjax.errors import KgjaxError
+from kgjax.presets import PRESETS
 from kgjax.runs import staging, workdir
 from kgjax.training.interrupts import Interrupted
-from tests.experiments.support import contents
-from tests.support import assert_close, graph, model_scores, settings, with_other_test_triples
+from tests.experiments.support import USED, contents
+from tests.support import (
+    NKGE_CONVE,
+    assert_close,
+    graph,
+    model_scores,
+    settings,
+    with_other_test_triples,
+)
 
 OTHER = settings(seeds=(5,))
-FILES = {"history.jsonl", "metrics.json", "model.safetensors", "run.json"}
+WRITTEN = {"config.flags", "history.jsonl", "metrics.json", "run.json", workdir.MODEL, workdir.LAST}
+FILES = WRITTEN | {"tensorboard"}
 
 
 def at_epoch(epoch, action):
@@ -92,7 +101,7 @@ def test_a_change_is_named_and_refused(unfinished, changes, data, message):
 
 @pytest.mark.parametrize("overwrite", [False, True])
 @pytest.mark.parametrize("text", ["mine", '{"config": {}, "data": [], "seeds": [1]}', "{}"])
-@pytest.mark.parametrize("name", [*sorted(FILES), workdir.CHECKPOINT])
+@pytest.mark.parametrize("name", [*sorted(WRITTEN), workdir.CHECKPOINT])
 def test_a_users_file_with_the_name_of_a_runs_is_kept(tmp_path, name, text, overwrite):
     (tmp_path / name).write_text(text)
     with pytest.raises(KgjaxError, match=f"{name} holds other work"):
@@ -104,7 +113,7 @@ def test_a_users_file_with_the_name_of_a_runs_is_kept(tmp_path, name, text, over
 @pytest.mark.parametrize("kept_bytes", [0, 2000])
 @pytest.mark.parametrize("remedy", ["delete it and train again", "overwrite=True"])
 def test_the_remedies_for_a_damaged_file_work(finished, unfinished, name, kept_bytes, remedy):
-    expected = kgjax.load_model(finished).contents.members
+    expected = kgjax.load_model(finished).embedding.members
     folder = finished if name == workdir.MODEL else unfinished
     (folder / name).write_bytes((folder / name).read_bytes()[:kept_bytes])
     before = contents(folder)
@@ -114,7 +123,7 @@ def test_the_remedies_for_a_damaged_file_work(finished, unfinished, name, kept_b
     if "delete" in remedy:
         (folder / name).unlink()
     assert first_steps(folder, settings(), overwrite="overwrite" in remedy) == [0]
-    assert_close(kgjax.load_model(folder).contents.members, expected, 0)
+    assert_close(kgjax.load_model(folder).embedding.members, expected, 0)
     assert names(folder) == FILES
 
 
@@ -122,7 +131,7 @@ def test_overwrite_leaves_nothing_stale_and_all_of_the_users(finished, other):
     old = kgjax.load_model(finished)
     for name in ("vectors.parquet", "vectors-seed0.npz", "named.npz"):
         old.export(finished / name)
-    for name in ("notes.txt", "report.html", "config.flags", "checkpoint-1-1.safetensors.bak"):
+    for name in ("notes.txt", "report.html", "checkpoint-1-1.safetensors.bak"):
         (finished / name).write_text("mine")
     mine = names(finished) - {"vectors.parquet", "vectors-seed0.npz"}
     assert first_steps(finished, OTHER, overwrite=True) == [0]
@@ -154,6 +163,65 @@ def test_an_interrupted_overwrite_resumes(held, again, finished, unfinished, tmp
 
 def test_overwrite_starts_a_run_that_began_without_it_afresh(unfinished):
     assert first_steps(unfinished, settings(), overwrite=True) == [0]
+
+
+def test_an_overwrite_with_fewer_settings_starts_afresh(finished):
+    given = USED | {"seeds": (5,)}
+    interrupt(finished, kgjax.Config(**given, valid_triples=5), overwrite=True)
+    assert first_steps(finished, kgjax.Config(**USED)) == []
+    assert first_steps(finished, kgjax.Config(**given), overwrite=True) == [0]
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_run_resumes_after_its_preset_has_changed(tmp_path, overwrite, monkeypatch):
+    interrupt(tmp_path, settings(), overwrite=overwrite)
+    expected, seen = settings(), []
+    monkeypatch.setitem(PRESETS["distmult"], "valid_triples", 3)
+    keywords = {"workdir": tmp_path, "overwrite": overwrite, "progress": seen.append}
+    assert kgjax.train(graph(), settings(), **keywords).config == expected
+    assert seen[0].text == f"From the record in {tmp_path}: valid_triples=2000."
+    assert [event.step for event in seen if isinstance(event, events.Started)] == [6]
+
+
+def test_only_what_is_given_must_agree_with_the_record(unfinished, other, tmp_path):
+    other.save(tmp_path / "saved")
+    with pytest.raises(KgjaxError, match=r"seeds was \(0,\) and is now \(5,\)"):
+        kgjax.train(graph(), kgjax.load_model(tmp_path / "saved").config, workdir=unfinished)
+    assert kgjax.train(graph(), kgjax.Config(dim=8), workdir=unfinished).config == settings()
+
+
+def test_more_epochs_end_where_an_unbroken_run_does(tmp_path):
+    # Adam, dropout, batch statistics, and seeds that train one after the other.
+    rich = NKGE_CONVE | {"seeds": (3, 4), "parallel_seeds": 1, "schedule": "constant"}
+    unbroken = kgjax.train(graph(), settings(**rich))
+    kgjax.train(graph(), settings(**rich, epochs=1), workdir=tmp_path)
+    before = contents(tmp_path)
+    interrupt(tmp_path, kgjax.Config(epochs=3))
+    assert before.items() <= contents(tmp_path).items()
+    with pytest.raises(KgjaxError, match="Other training is under way"):
+        kgjax.train(graph(), kgjax.Config(epochs=2), workdir=tmp_path)
+    assert first_steps(tmp_path, kgjax.Config(epochs=4)) == [6, 3]
+    model = kgjax.load_model(tmp_path)
+    assert model.config == unbroken.config and names(tmp_path) == FILES
+    assert_close(model.embedding.members, unbroken.embedding.members, 0)
+    assert [row["epoch"] for row in workdir.read_history(tmp_path)] == [1, 2, 3, 4] * 2
+    assert "--epochs=4\n" in (tmp_path / "config.flags").read_text()
+    with pytest.raises(KgjaxError, match="epochs was 4 and is now 3"):
+        kgjax.train(graph(), kgjax.Config(epochs=3), workdir=tmp_path)
+
+
+def test_epochs_are_compared_with_those_that_a_run_chose(tmp_path):
+    kgjax.train(graph(), settings(epochs=0, steps=12), workdir=tmp_path)
+    assert first_steps(tmp_path, kgjax.Config(epochs=4)) == []
+    with pytest.raises(KgjaxError, match="epochs was 4 and is now 3"):
+        kgjax.train(graph(), kgjax.Config(epochs=3), workdir=tmp_path)
+    assert first_steps(tmp_path, kgjax.Config(epochs=6)) == [12]
+
+
+def test_an_unread_setting_is_refused_before_any_folder_is_made(tmp_path):
+    with pytest.raises(KgjaxError, match=r"margin=3\.0 would have no effect"):
+        kgjax.train(graph(), kgjax.Config(margin=3), workdir=tmp_path / "new")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_replacement_that_stopped_halfway_is_completed(finished, other, monkeypatch):

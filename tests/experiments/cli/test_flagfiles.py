@@ -1,9 +1,12 @@
 import pytest
 
 from experiments import ablate, train
-from experiments.cli import flagfiles, setting_flags
-from kgjax.config import Config
+from experiments.cli import excuses, flagfiles, setting_flags
+from kgjax.config import Config, refuse_unread
 from kgjax.errors import KgjaxError
+from kgjax.runs import flagfile
+from kgjax.runs.grid import make_arms
+from tests.support import graph
 
 
 def parse(tmp_path, text, *words):
@@ -84,7 +87,7 @@ def test_precedence_whatever_the_order(tmp_path):
 def test_what_is_written_reads_back(tmp_path, text):
     config = Config(model="gcn_gmvae_iaf", seeds=(3, 1), l2=1e-7)
     values = {"workdir": text, "columns": ["a, b", "c", "d"], **config.to_dict()}
-    options = parse(tmp_path, flagfiles.text(values, ["two\nlines"]))
+    options = parse(tmp_path, "\n".join(flagfile.line(*item) for item in values.items()))
     assert (options.workdir, options.columns) == (text, ["a, b", "c", "d"])
     assert Config(**setting_flags.given(options)) == config
 
@@ -101,7 +104,47 @@ def test_shipped_files_go_by_name_from_anywhere(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("name", flagfiles.shipped())
-def test_every_shipped_file_gives_a_config(name):
-    options = ablate.main.parse([f"--flagfile={name}", "--vary=dim=2,4"])
-    assert options["model"].present
-    assert Config(**setting_flags.given(options)).model == options.model
+def test_every_line_of_a_shipped_file_has_an_effect(name):
+    is_ablation = "\n--vary" in flagfiles.shipped()[name].read_text("utf-8")
+    options = (ablate if is_ablation else train).main.parse([f"--flagfile={name}"])
+    settings = setting_flags.given(options)
+    assert "model" in settings
+    if is_ablation:
+        refuse_unread([x.config for x in make_arms(settings, setting_flags.varied(options.vary))])
+    else:
+        refuse_unread([Config(**settings)])
+
+
+def check(*words):
+    options = train.main.parse(words)
+    config = Config(**setting_flags.given(options))
+    refuse_unread([config.excusing(excuses.excused(train.main, options))])
+
+
+@pytest.mark.parametrize("keeps_comments", [True, False])
+def test_a_flagfile_that_kgjax_wrote_may_hold_anything(tmp_path, keeps_comments):
+    path, config = tmp_path / "config.flags", Config(margin=3, rgcn_layers=1)
+    lines = flagfile.text(config, graph(), "Two\nlines.").splitlines()
+    if keeps_comments:
+        lines.remove("--dim=256")
+    else:
+        lines = [x for x in lines if not x.startswith(("#", "--sampler", "--comp"))]
+    path.write_text("\n".join(lines))
+    check(f"--flagfile={path}")
+    with pytest.raises(KgjaxError, match=r"margin=4\.0 would have no effect"):
+        check(f"--flagfile={path}", "--margin=4")
+    (tmp_path / "mine.flags").write_text("--flagfile=config.flags\n--hops=2")
+    with pytest.raises(KgjaxError, match="hops=2 would have no effect"):
+        check(f"--flagfile={tmp_path / 'mine.flags'}")
+
+
+def test_switching_a_part_off_excuses_only_what_its_flagfile_would_read(tmp_path):
+    path = tmp_path / "mine.flags"
+    path.write_text("--model=rgcn\n--rgcn_layers=1\n--noresidual\n--network_learning_rate=0.1")
+    check(f"--flagfile={path}", "--encoder=lookup")
+    check("--flagfile=fb15k-237/gcn_vae", "--encoder=lookup")
+    with pytest.raises(KgjaxError, match="rgcn_layers=3 would have no effect"):
+        check(f"--flagfile={path}", "--encoder=lookup", "--rgcn_layers=3")
+    path.write_text("--model=distmult\n--network_learning_rate=0.1")
+    with pytest.raises(KgjaxError, match="no weights besides"):
+        check(f"--flagfile={path}")

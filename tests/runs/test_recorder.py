@@ -2,27 +2,24 @@ import json
 import resource
 import struct
 
-import pytest
-from experiments.cli.records import Recorder
-from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.record_writer import RecordWriter
-
 from kgjax import events
-from kgjax.config import Config
-from kgjax.runs.workdir import Run
-from tests.support import graph
+from kgjax.runs.recorder import Recorder
+from kgjax.training.outcome import Outcome, save_checkpoint
 
 
-@pytest.fixture(autouse=True)
-def claimed(tmp_path):
-    Run(tmp_path, Config(), graph(), overwrite=False).write_record(tmp_path)
+def rows(seed, steps):
+    return [{"seed": seed, "epoch": step, "step": step, "loss": 0.5} for step in steps]
 
 
-def record(folder, seed, steps):
-    recorder = Recorder(lambda: folder, (5, 3), "--dim=8\n")
-    recorder(events.Started(Config(), (seed,), 1, 1, steps[0] - 1, 9))
-    for step in steps:
-        recorder(events.EpochEnded({"seed": seed, "epoch": step, "step": step, "loss": 0.5}))
+def record(folder, seed, steps, **saved):
+    """Goes on from a checkpoint of the `saved` rows, and returns the notes."""
+    checkpoint, seen = folder / "checkpoint.safetensors", []
+    save_checkpoint([Outcome(history=history) for history in saved.values()], checkpoint)
+    recorder = Recorder(folder, seen.append)
+    recorder.rewind(checkpoint)
+    for row in rows(seed, steps):
+        recorder(events.EpochEnded(row))
+    return [event.text for event in seen if isinstance(event, events.Note)]
 
 
 def plotted(folder, seed):
@@ -48,32 +45,31 @@ def test_events_are_framed_as_tensorboardx_frames_them(tmp_path):
 
 
 def test_a_resume_repeats_no_epoch(tmp_path):
-    record(tmp_path, 5, [1, 2, 3, 4])
-    record(tmp_path, 3, [1, 2, 3])
+    ended = rows(5, [1, 2, 3, 4])
+    record(tmp_path, 3, [1, 2, 3], ended=ended)
     with (tmp_path / "history.jsonl").open("a") as history:
         history.write('{"seed": 3, "ep')
-    record(tmp_path, 3, [2, 3, 4])
-    rows = map(json.loads, (tmp_path / "history.jsonl").read_text().splitlines())
+    record(tmp_path, 3, [2, 3, 4], ended=ended, begun=rows(3, [1]))
+    found = map(json.loads, (tmp_path / "history.jsonl").read_text().splitlines())
     expected = [(seed, step) for seed in (5, 3) for step in (1, 2, 3, 4)]
-    assert [(row["seed"], row["step"]) for row in rows] == expected
+    assert [(row["seed"], row["step"]) for row in found] == expected
     assert plotted(tmp_path, 5) == plotted(tmp_path, 3) == [1, 2, 3, 4]
 
 
 def test_a_fresh_start_leaves_no_stale_scalars(tmp_path):
-    record(tmp_path, 5, [1, 2, 3])
-    record(tmp_path, 3, [1, 2, 3])
+    record(tmp_path, 3, [1, 2, 3], ended=rows(5, [1, 2, 3]))
     record(tmp_path, 5, [1])
     assert (plotted(tmp_path, 5), plotted(tmp_path, 3)) == ([1], [])
 
 
-def test_a_full_disk_gives_one_warning_a_file_and_never_blocks(tmp_path, capsys):
+def test_a_full_disk_gives_one_warning_a_file_and_never_blocks(tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
-        record(tmp_path, 5, range(1, 2000))
+        notes = record(tmp_path, 5, range(1, 2000))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    history, tensorboard = sorted(capsys.readouterr().err.splitlines())
+    history, tensorboard = sorted(notes)
     assert "history.jsonl: File too large" in history and "tensorboard: File" in tensorboard
-    record(tmp_path, 5, [3])
+    record(tmp_path, 5, [3], begun=rows(5, [1, 2]))
     assert plotted(tmp_path, 5) == [1, 2, 3]
