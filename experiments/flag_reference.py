@@ -2,10 +2,12 @@
 
 import importlib
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from experiments.main import COMMANDS
-from kgjax.core.parts import SETTINGS
+from kgjax.config import ROOTS, Config
+from kgjax.core.parts import OWNERS, SETTINGS, Part
 from kgjax.display import tables
 from kgjax.runs.flagfile import spelled
 
@@ -17,8 +19,12 @@ _INTRODUCTION = """\
 Each command is `kgjax NAME`, or `python -m experiments.NAME`. Results go to standard output and
 progress to standard error. A mistake ends with status 1; Ctrl-C ends with 130 and SIGTERM with 143.
 
-A setting comes from the command line, or else a flagfile, or else the `--model` preset, or else its
-default. Turn a switch off with `--residual=false` or `--noresidual`.
+A setting comes from the command line, or else a flagfile, or else the record of a run that is
+resumed, or else the `--model` preset, or else its default. Turn a switch off with
+`--residual=false` or `--noresidual`.
+
+Every command takes `--import=FILE`, which runs a Python file of [your own parts](extending.md).
+Repeat it for several files. The settings that they declare are then flags too.
 
 In `--format=csv`, text that starts with `=`, `+`, `-` or `@` gets a leading apostrophe, so that a
 spreadsheet does not run it. Tables and CSV show control characters as escapes. JSON is exact.
@@ -35,8 +41,10 @@ spreadsheet does not run it. Tables and CSV show control characters as escapes. 
 --residual=false
 ```
 
-A nested flagfile is found from the file that names it, and every other path from the working
-directory. A line that is not a flag, an unknown flag or a bad value is refused by file and line.
+A nested flagfile is found from the file that names it, and so is an `--import` if it is there. Every
+other path is found from the working directory. A line that is not a flag, an unknown flag or a bad
+value is refused by file and line. A flagfile with an `--import` runs that code, so read one that
+you did not write before you use it.
 """
 
 _SETTINGS = """
@@ -46,6 +54,9 @@ These are flags of `train` and `ablate`, and arguments of `kgjax.Config`. A pres
 the defaults; `kgjax.Config(model="conve")` shows what it gives. In an [ablation](ablations.md),
 arms that differ only in vmapped settings train in one program.
 
+Each is listed under the part that declares it. A setting that you change is
+[refused](training.md#settings-with-no-effect) unless some part of the run reads it. In the column
+"read only with", a bare name stands for any value but zero or false.
 """
 
 
@@ -61,13 +72,49 @@ def page() -> str:
         for flag in options:
             if not ("dim" in options and flag in SETTINGS):
                 text += f"| `--{flag}` | {tables.markdown_text(command.explain(options[flag]))} |\n"
-    text += _SETTINGS + "| flag | default | vmapped | meaning |\n|---|---|---|---|\n"
-    for name, setting in SETTINGS.items():
-        choices = ", ".join(f"`{choice}`" for choice in setting.choices)
-        meaning = tables.markdown_text(setting.help) + (f" One of: {choices}." if choices else "")
-        vmapped = "yes" if setting.traced or name == "seeds" else ""
-        text += f"| `--{name}` | {spelled(setting.default)} | {vmapped} | {meaning} |\n"
+    text += _SETTINGS
+    for part in dict.fromkeys([*_in_order(ROOTS), *OWNERS.values()]):
+        if own := [name for name, owner in OWNERS.items() if owner is part]:
+            text += f"\n### {part.__name__}\n\n{_chosen_by(part)}"
+            text += (
+                "| flag | default | vmapped | read only with | meaning |\n|---|---|---|---|---|\n"
+            )
+            text += "".join(map(_row, own))
     return text
+
+
+def _in_order(parts: Iterable[type[Part]]) -> Iterator[type[Part]]:
+    """Each part, followed by all that its settings can name."""
+    for part in parts:
+        yield from reversed([x for x in part.__mro__ if issubclass(x, Part)])
+        for name in part.settings():
+            if OWNERS[name] is part:
+                yield from _in_order((SETTINGS[name].registry or {}).values())
+
+
+def _chosen_by(part: type[Part]) -> str:
+    """Where the part is defined, and which choices make it a part of a run."""
+    usual = Config()
+    choices = [
+        f"`--{name}={choice}`"
+        for name, setting in SETTINGS.items()
+        for choice, chosen in (setting.registry or {}).items()
+        if any(issubclass(x, part) for x in usual.parts([chosen]))
+    ]
+    where = f"Declared in `{part.__module__.replace('.', '/')}.py`"
+    return f"{where}, for {', '.join(choices)}.\n\n" if choices else f"{where}.\n\n"
+
+
+def _row(name: str) -> str:
+    setting = SETTINGS[name]
+    choices = ", ".join(f"`{choice}`" for choice in setting.choices or setting.registry or ())
+    meaning = tables.markdown_text(setting.help) + (f" One of: {choices}." if choices else "")
+    vmapped = "yes" if setting.traced or name == "seeds" else ""
+    needs = ", ".join(
+        f"`{other}`" if x is True else f"`{other}={spelled(x)}`"
+        for other, x in setting.needs.items()
+    )
+    return f"| `--{name}` | {spelled(setting.default)} | {vmapped} | {needs} | {meaning} |\n"
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ import sys
 
 from absl import flags
 
+import kgjax
 from experiments.cli import answering, output
 from experiments.cli.command import Command
-from kgjax.errors import KgjaxError
 
 
 def define(options: flags.FlagValues) -> None:
@@ -19,18 +19,8 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(options: flags.FlagValues) -> None:
-    from kgjax.core import ownership, storage
-    from kgjax.display import report
-    from kgjax.runs.workdir import read_history
-
     path = answering.output_path(options, "report.html")
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise KgjaxError(f"The report is a web page: end --output={path} in .html.")
-    ownership.require_free(path, options.overwrite)
-    model = answering.load(options)
-    with storage.replacing(path) as temporary:
-        page = report.page(model, read_history(answering.folder(options)))
-        temporary.write_text(page, encoding="utf-8")
+    kgjax.write_report(options.workdir, path, seed=options.seed, overwrite=options.overwrite)
     output.note(f"Wrote {path}.")
 
 

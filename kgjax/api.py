@@ -27,7 +27,6 @@ from kgjax.runs import model_file
 from kgjax.runs import workdir as files
 from kgjax.runs.comparison import Comparison
 from kgjax.runs.grid import make_arms
-from kgjax.runs.recorder import Recorder
 from kgjax.runs.run import Run, require_model_of
 from kgjax.runs.study import Study
 from kgjax.training import out_of_memory
@@ -76,6 +75,8 @@ def train(
 
 def train_run(run: Run, data: Dataset, progress: events.Progress = events.ignore) -> Model:
     """`train` in a workdir."""
+    from kgjax.runs.recorder import Recorder  # TensorBoard's formats are slow to import.
+
     _prepare(data, run.config.to_dict() | {"workdir": True, "overwrite": run.overwrite})
     with run.claim(data, progress), out_of_memory.explained(run.config):
         data, config, checkpoint = run.data, run.config, run.place / files.CHECKPOINT
@@ -300,6 +301,25 @@ def rerank(
         model = add_reranker(model, progress=progress, **settings)
         finish(model, history, stage)
     return model
+
+
+def write_report(
+    workdir: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    seed: int | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Writes one self-contained web page on a stored model and its training."""
+    from kgjax.display import report  # Matplotlib is slow to import.
+
+    source, path = local_path(workdir), local_path(output)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise KgjaxError(f"The report is a web page: end output={path} in .html.")
+    ownership.require_free(path, overwrite)
+    model = load_model(source, seed)
+    with storage.replacing(path) as temporary:
+        temporary.write_text(report.page(model, files.read_history(source)), encoding="utf-8")
 
 
 def load_model(path: str | os.PathLike[str], seed: int | None = None) -> Model:

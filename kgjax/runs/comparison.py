@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from kgjax.display.headings import HEADINGS, shown
 from kgjax.runs.grid import Arm, label
@@ -23,6 +22,8 @@ class Difference(NamedTuple):
 
 def paired_difference(values: np.ndarray, baseline: np.ndarray) -> Difference:
     """Student's t interval on the per-seed differences."""
+    from scipy import special  # Slow to import, and opening a model does not need it.
+
     differences = values - baseline
     mean, count = float(differences.mean()), len(differences)
     if count < 2:

@@ -118,14 +118,14 @@ class Job(abc.ABC):
                 hosts.on_first(self._begin)
             yield
             hosts.on_first(self._commit)
-            self.place = self.folder
+        self.place = self.folder
 
     def save_record(self) -> None:
         """Replaces the record in `place` atomically."""
         text = json.dumps(vars(self.record), indent=1, default=Config.to_dict)
         storage.write_text(self.place / self.record_name, text)
 
-    def matching_record(self, place: Path, fingerprint: dict[str, str]) -> Record:
+    def _matching_record(self, place: Path) -> Record:
         """The record in `place`. It is refused if this call differs from it in anything given."""
         record = self._read_record(place)
         own = [record.configs[name] for name in self.configs if name in record.configs]
@@ -134,13 +134,13 @@ class Job(abc.ABC):
         # If all of this call's runs are new, they must agree with some run that is recorded.
         own = own or [min(record.configs.values(), key=lambda x: len(self._changes(x)))]
         changes = [
-            f"{name} was {getattr(config, name)!r} and is now {value!r}"
+            f"{name} was {was!r} and is now {self.settings[name]!r}"
             for config in own
-            for name, value in self._changes(config).items()
+            for name, was in self._changes(config).items()
         ]
         for config in (*own, *self.configs.values()):
             changes += [f"the code of {x} has changed" for x in config.changed_parts(record.code)]
-        if changed := [name for name, x in record.data.items() if fingerprint.get(name) != x]:
+        if changed := [name for name, x in record.data.items() if self.record.data.get(name) != x]:
             changes.append(f"the data differs in: {', '.join(changed)}")
         if changes:
             kind = "a finished run" if workdir.has_finished(place) else "an unfinished run"
@@ -151,9 +151,9 @@ class Job(abc.ABC):
         return record
 
     def _changes(self, recorded: Config) -> dict[str, Any]:
-        """Those of the given settings with which a run that has begun cannot go on."""
-        changes = recorded.changes_to(self.settings)
-        if absolute(changes.get("init_from", "")) == absolute(recorded.init_from):
+        """The recorded values of the given settings with which that run cannot go on."""
+        changes = {name: getattr(recorded, name) for name in recorded.changes_to(self.settings)}
+        if absolute(self.settings.get("init_from", "")) == absolute(recorded.init_from):
             changes.pop("init_from", None)
         return changes
 
@@ -165,8 +165,8 @@ class Job(abc.ABC):
         try:
             fields = json.loads((place / self.record_name).read_bytes())
             fields = format_1.record(fields, self._name_of)
-            configs = {name: Config.from_stored(x) for name, x in fields["configs"].items()}
-            return Record(**fields | {"configs": configs, "data": dict(fields["data"])})
+            configs = {name: Config.from_stored(x) for name, x in fields.pop("configs").items()}
+            return Record(data=dict(fields.pop("data")), configs=configs, **fields)
         except OSError, ValueError, KeyError, TypeError, AttributeError:
             raise KgjaxError(
                 f"{place} holds other work, with no readable {self.record_name}. {ELSEWHERE}"
@@ -175,7 +175,7 @@ class Job(abc.ABC):
     def _has_begun(self, place: Path) -> bool:
         """Whether the record in `place` is of this job. An overwrite is known by its very call."""
         try:
-            record = self.matching_record(place, self.record.data)
+            record = self._matching_record(place)
         except KgjaxError:
             return False
         if not record.overwrite:
@@ -185,13 +185,14 @@ class Job(abc.ABC):
         return record.configs == self.configs or (has_same_runs and has_same_settings)
 
     def _place_to_resume(self) -> Path | None:
+        """Without `overwrite`, other work is returned too, for its record to refuse this call."""
         places = list(filter(self.holds_work, (self._stage, self.folder)))
         begun = next(filter(self._has_begun, places), None)
         if not self.overwrite:
             return begun or (places[-1] if places else None)
-        archives = (
-            [x for x in self._own_files(begun) if x.suffix == ".safetensors"] if begun else []
-        )
+        if begun is None:
+            return None
+        archives = [path for path in self._own_files(begun) if path.suffix == ".safetensors"]
         return begun if all(map(storage.is_sound, archives)) else None
 
     def _locate(self, progress: events.Progress) -> None:
@@ -199,7 +200,7 @@ class Job(abc.ABC):
         self._resumed = self._place_to_resume()
         if self._resumed:
             self.place = self._resumed
-            self.record = self.matching_record(self.place, self.record.data)
+            self.record = self._matching_record(self.place)
             asked, self.configs = self.configs, self._resumed_configs()
             taken = [asked[name].changes_to(x.to_dict()) for name, x in self.configs.items()]
             if notes := dict.fromkeys(map(label, filter(None, taken))):

@@ -1,6 +1,7 @@
 """`Run`: one model's training in a workdir."""
 
 import contextlib
+import copy
 import os
 from pathlib import Path
 from typing import Any, override
@@ -10,8 +11,9 @@ from kgjax.core import ownership, storage
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
 from kgjax.model.network import Sizes
+from kgjax.model.weights import Weights
 from kgjax.runs import flagfile, model_file, workdir
-from kgjax.runs.job import Configs, Job
+from kgjax.runs.job import ELSEWHERE, Configs, Job
 from kgjax.training.outcome import Outcome, load_checkpoint, save_checkpoint
 from kgjax.training.plan import Plan, make_plan
 
@@ -54,17 +56,16 @@ class Run(Job):
 
     @override
     def is_done(self) -> bool:
-        return (
-            self._shorter is None
-            and self.place == self._resumed
-            and workdir.has_finished(self.place)
-        )
+        is_unchanged = self._resumed is not None and self._shorter is None
+        return is_unchanged and workdir.has_finished(self.place)
 
     @override
     def _changes(self, recorded: Config) -> dict[str, Any]:
         changes = super()._changes(recorded)
-        if "epochs" in changes and changes["epochs"] >= plan_of(recorded, self.data).config.epochs:
-            del changes["epochs"]
+        if "epochs" in changes:
+            changes["epochs"] = plan_of(recorded, self.data).config.epochs
+            if self.settings["epochs"] >= changes["epochs"]:
+                del changes["epochs"]
         return changes
 
     @override
@@ -84,7 +85,7 @@ class Run(Job):
 
     @override
     def _begin(self) -> None:
-        outcomes = self._resumed and self._shorter and self._outcomes(self._resumed, self._shorter)
+        outcomes = self._outcomes_to_continue()
         super()._begin()
         if outcomes:
             save_checkpoint(outcomes, self.place / workdir.CHECKPOINT)
@@ -95,8 +96,11 @@ class Run(Job):
             text = flagfile.text(self.config, self.data, comment)
             storage.write_text(self.place / workdir.FLAGFILE, text)
 
-    def _outcomes(self, folder: Path, config: Config) -> list[Outcome]:
+    def _outcomes_to_continue(self) -> list[Outcome]:
         """How far each seed has got: by the last checkpoint, or else by the stored best weights."""
+        folder, config = self._resumed, self._shorter
+        if folder is None or config is None:
+            return []
         plan = plan_of(config, self.data)
         for path in (folder / workdir.CHECKPOINT, folder / workdir.LAST):
             if ownership.is_own(path):
@@ -104,20 +108,23 @@ class Run(Job):
                 for outcome in outcomes:
                     outcome.epochs = outcome.epochs or plan.config.epochs  # Format 1 lacks it.
                 return outcomes
-        if not workdir.has_finished(folder):
-            return []
-        stored, history, outcomes = model_file.read(folder), workdir.read_history(folder), []
+        stored, history = model_file.read(folder), workdir.read_history(folder)
         require_model_of(config, self.data, stored, folder)
-        for member in getattr(stored.scorer, "models", [stored.scorer])[0].members:
-            outcome = Outcome(member.weights, step=plan.total_steps)
-            for row in (dict(x) for x in history if x["seed"] == member.seed):
-                outcome.history.append(row)
-                outcome.step, outcome.seconds = int(row["step"]), row["seconds"]
-                if "valid_mrr" in row:
-                    outcome.offer(member.weights, row["valid_mrr"], int(row["epoch"]), patience=0)
-            outcome.stale = 0
-            outcomes.append(outcome)
-        return outcomes
+        embedding = getattr(stored.scorer, "models", [stored.scorer])[0]
+        return [
+            _from_best(x.weights, [dict(row) for row in history if row["seed"] == x.seed], plan)
+            for x in embedding.members
+        ]
+
+
+def _from_best(weights: Weights, history: list[dict[str, Any]], plan: Plan) -> Outcome:
+    """A finished seed's outcome, with no state, so that it goes on with a new optimiser."""
+    last = history[-1] if history else {"step": plan.total_steps, "seconds": 0.0}
+    outcome = Outcome(weights, history=history, step=last["step"], seconds=last["seconds"])
+    for row in history:
+        if "valid_mrr" in row:
+            outcome.offer(weights, row["valid_mrr"], row["epoch"], patience=0)
+    return copy.replace(outcome, stale=0)
 
 
 def plan_of(config: Config, data: Dataset) -> Plan:
@@ -129,8 +136,7 @@ def require_model_of(config: Config, data: Dataset, model: Any, folder: Path) ->
     """Refuses a model that is not the result of the run which its `folder` records."""
     if model.config != config or model.data.fingerprint() != data.fingerprint():
         raise KgjaxError(
-            f"The model in {folder} was saved over the run that its folder describes. "
-            "Choose another workdir, or set overwrite to start afresh."
+            f"The model in {folder} was saved over the run that its folder describes. {ELSEWHERE}"
         )
 
 

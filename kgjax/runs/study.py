@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, override
 
-from kgjax import hosts
+from kgjax import events, hosts
 from kgjax.config import Config, refuse_unread
 from kgjax.core import ownership, storage
 from kgjax.core.parts import SETTINGS
@@ -57,6 +57,10 @@ class Study(Job):
 
     def groups(self) -> dict[Path, list[str]]:
         """The arms still to train, by their checkpoint. Those of one program train together."""
+        for run in map(self.run_of, self.configs):
+            if run.holds_work(run.folder):
+                with run.claim(self.data, events.ignore):
+                    pass  # That refuses an arm which has since been trained further by itself.
         begun = {x: names for x, names in self.record.groups.items() if (self.place / x).exists()}
         groups = {x: names for x, names in begun.items() if self.configs.keys() >= set(names)}
         programs: dict[Config, list[str]] = {}
@@ -143,14 +147,6 @@ class Study(Job):
             new = config.unchecked(**presets[config.model] | dict(config.given))
             configs[name] = recorded.get(name, new)
         return configs
-
-    @override
-    def _begin(self) -> None:
-        for run in map(self.run_of, self.configs if self._resumed else ()):
-            if run.holds_work(run.folder):  # It may have been trained further by itself.
-                run.data = self.data
-                run.matching_record(run.folder, self.record.data)
-        super()._begin()
 
     @override
     def _replace(self, old: list[Path]) -> None:

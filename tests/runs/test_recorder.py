@@ -2,6 +2,9 @@ import json
 import resource
 import struct
 
+from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.record_writer import RecordWriter
+
 from kgjax import events
 from kgjax.runs.recorder import Recorder
 from kgjax.training.outcome import Outcome, save_checkpoint

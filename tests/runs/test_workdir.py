@@ -17,7 +17,6 @@ from kgjax.runs import staging, workdir
 from kgjax.training.interrupts import Interrupted
 from tests.experiments.support import USED, contents
 from tests.support import (
-    NKGE_CONVE,
     assert_close,
     graph,
     model_scores,
@@ -191,8 +190,8 @@ def test_only_what_is_given_must_agree_with_the_record(unfinished, other, tmp_pa
 
 
 def test_more_epochs_end_where_an_unbroken_run_does(tmp_path):
-    # Adam, dropout, batch statistics, and seeds that train one after the other.
-    rich = NKGE_CONVE | {"seeds": (3, 4), "parallel_seeds": 1, "schedule": "constant"}
+    rich = {"optimizer": "adam", "dropout": 0.1, "schedule": "constant"}
+    rich |= {"seeds": (3, 4), "parallel_seeds": 1}
     unbroken = kgjax.train(graph(), settings(**rich))
     kgjax.train(graph(), settings(**rich, epochs=1), workdir=tmp_path)
     before = contents(tmp_path)
