@@ -41,10 +41,10 @@ spreadsheet does not run it. Tables and CSV show control characters as escapes. 
 --residual=false
 ```
 
-A nested flagfile is found from the file that names it, and so is an `--import` if it is there. Every
-other path is found from the working directory. A line that is not a flag, an unknown flag or a bad
-value is refused by file and line. A flagfile with an `--import` runs that code, so read one that
-you did not write before you use it.
+A nested flagfile is found from the file that names it, and so is an `--import` if it is there.
+Every other path is found from the working directory. A line that is not a flag, an unknown flag or
+a bad value is refused by file and line. A flagfile with an `--import` runs that code, so read one
+that you did not write before you use it.
 """
 
 _SETTINGS = """
@@ -58,6 +58,7 @@ Each is listed under the part that declares it. A setting that you change is
 [refused](training.md#settings-with-no-effect) unless some part of the run reads it. In the column
 "read only with", a bare name stands for any value but zero or false.
 """
+_HEADER = "| flag | default | vmapped | read only with | meaning |\n|---|---|---|---|---|\n"
 
 
 def page() -> str:
@@ -75,21 +76,17 @@ def page() -> str:
     text += _SETTINGS
     for part in dict.fromkeys([*_in_order(ROOTS), *OWNERS.values()]):
         if own := [name for name, owner in OWNERS.items() if owner is part]:
-            text += f"\n### {part.__name__}\n\n{_chosen_by(part)}"
-            text += (
-                "| flag | default | vmapped | read only with | meaning |\n|---|---|---|---|---|\n"
-            )
+            text += f"\n### {part.__name__}\n\n{_chosen_by(part)}{_HEADER}"
             text += "".join(map(_row, own))
     return text
 
 
 def _in_order(parts: Iterable[type[Part]]) -> Iterator[type[Part]]:
-    """Each part, followed by all that its settings can name."""
+    """Each part, followed by all that its settings can name and the parts that those bring in."""
     for part in parts:
         yield from reversed([x for x in part.__mro__ if issubclass(x, Part)])
         for name in part.settings():
-            if OWNERS[name] is part:
-                yield from _in_order((SETTINGS[name].registry or {}).values())
+            yield from _in_order(Config().parts(list((SETTINGS[name].registry or {}).values())))
 
 
 def _chosen_by(part: type[Part]) -> str:
@@ -111,8 +108,8 @@ def _row(name: str) -> str:
     meaning = tables.markdown_text(setting.help) + (f" One of: {choices}." if choices else "")
     vmapped = "yes" if setting.traced or name == "seeds" else ""
     needs = ", ".join(
-        f"`{other}`" if x is True else f"`{other}={spelled(x)}`"
-        for other, x in setting.needs.items()
+        f"`{other}`" if wanted is True else f"`{other}={spelled(wanted)}`"
+        for other, wanted in setting.needs.items()
     )
     return f"| `--{name}` | {spelled(setting.default)} | {vmapped} | {needs} | {meaning} |\n"
 

@@ -102,6 +102,8 @@ class Run(Job):
         if folder is None or config is None:
             return []
         plan = plan_of(config, self.data)
+        if workdir.has_finished(folder):
+            require_model_of(config, self.data, model_file.read(folder), folder)
         for path in (folder / workdir.CHECKPOINT, folder / workdir.LAST):
             if ownership.is_own(path):
                 outcomes = load_checkpoint(path)
@@ -109,7 +111,6 @@ class Run(Job):
                     outcome.epochs = outcome.epochs or plan.config.epochs  # Format 1 lacks it.
                 return outcomes
         stored, history = model_file.read(folder), workdir.read_history(folder)
-        require_model_of(config, self.data, stored, folder)
         embedding = getattr(stored.scorer, "models", [stored.scorer])[0]
         return [
             _from_best(x.weights, [dict(row) for row in history if row["seed"] == x.seed], plan)
@@ -119,9 +120,9 @@ class Run(Job):
 
 def _from_best(weights: Weights, history: list[dict[str, Any]], plan: Plan) -> Outcome:
     """A finished seed's outcome, with no state, so that it goes on with a new optimiser."""
-    last = history[-1] if history else {"step": plan.total_steps, "seconds": 0.0}
-    outcome = Outcome(weights, history=history, step=last["step"], seconds=last["seconds"])
+    outcome = Outcome(weights, history=history, step=plan.total_steps)
     for row in history:
+        outcome.step, outcome.seconds = row["step"], row["seconds"]
         if "valid_mrr" in row:
             outcome.offer(weights, row["valid_mrr"], row["epoch"], patience=0)
     return copy.replace(outcome, stale=0)

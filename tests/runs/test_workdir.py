@@ -290,8 +290,9 @@ def test_save_never_replaces_another_librarys_model(other, tmp_path):
 def test_a_model_that_was_put_over_a_run_is_not_taken_for_it(finished, other, tmp_path):
     other.save(tmp_path / "saved")
     shutil.copy(tmp_path / "saved" / workdir.MODEL, finished)
-    with pytest.raises(KgjaxError, match="saved over the run"):
-        kgjax.train(graph(), settings(), workdir=finished)
+    for epochs in (4, 5):
+        with pytest.raises(KgjaxError, match="saved over the run"):
+            kgjax.train(graph(), settings(epochs=epochs), workdir=finished)
 
 
 def test_two_runs_cannot_share_a_workdir(unfinished):
