@@ -6,7 +6,6 @@ from typing import Any, override
 from absl import flags
 
 from experiments.cli import arguments
-from kgjax import config  # noqa: F401 (It declares the built-in settings.)
 from kgjax.core.locations import absolute
 from kgjax.core.parts import OWNERS, SETTINGS
 from kgjax.core.settings import unknown

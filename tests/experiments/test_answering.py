@@ -84,7 +84,7 @@ def test_files_are_written(run, saved, tmp_path):
     assert rows == planted.points().suggest("e010")
     assert "name 10" in (tmp_path / "a.svg").read_text(encoding="utf-8")
     run(export, f"--output={tmp_path}/v.npz", "--seed=1")
-    vectors = planted.points().contents.members[1].vectors["entity"]["vector"]
+    vectors = planted.points().embedding.members[1].vectors.entity.vector
     np.testing.assert_array_equal(np.load(tmp_path / "v.npz")["entity_vector"], vectors)
     for words in ([], ["--seed=1"]):
         run(export, *words)
