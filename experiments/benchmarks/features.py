@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import kgjax
-from experiments import train
 from experiments.benchmarks import timing
 from experiments.benchmarks.workers import Task
 from experiments.cli import flagfiles, setting_flags
@@ -32,6 +31,8 @@ _TRAINING: dict[str, tuple[str, dict[str, Any]]] = {
 
 def _papers() -> dict[str, tuple[str, dict[str, Any]]]:
     """The `_paper` flagfiles of FB15k-237, whose settings are timed on every graph."""
+    from experiments import train  # Its settings import JAX.
+
     return {
         f"epoch/{name.partition('/')[2]}": (
             "epoch",
