@@ -29,18 +29,20 @@ _TRAINING: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def _papers() -> dict[str, tuple[str, dict[str, Any]]]:
+def _papers() -> dict[str, str]:
     """The `_paper` flagfiles of FB15k-237, whose settings are timed on every graph."""
-    from experiments import train  # Its settings import JAX.
-
     return {
-        f"epoch/{name.partition('/')[2]}": (
-            "epoch",
-            setting_flags.given(train.main.parse([f"--flagfile={name}"])) | {"init_from": ""},
-        )
+        f"epoch/{name.partition('/')[2]}": name
         for name in flagfiles.shipped()
         if name.startswith("fb15k-237/") and name.endswith("_paper")
     }
+
+
+def _paper_epochs() -> dict[str, tuple[str, dict[str, Any]]]:
+    from experiments import train  # Its settings import JAX.
+
+    options = {x: train.main.parse([f"--flagfile={name}"]) for x, name in _papers().items()}
+    return {x: ("epoch", setting_flags.given(options[x]) | {"init_from": ""}) for x in options}
 
 
 def names() -> list[str]:
@@ -71,7 +73,8 @@ def tasks(graph: str, wanted: list[str], scratch: Path) -> Iterator[tuple[str, s
     spawn = multiprocessing.get_context("spawn")
     with concurrent.futures.ProcessPoolExecutor(1, spawn) as pool:
         dataset, file, head, relation = pool.submit(_prepare, graph, scratch).result()
-    workdir, training = str(scratch / "run"), _TRAINING | _papers()
+        training = _TRAINING | pool.submit(_paper_epochs).result()
+    workdir = str(scratch / "run")
     learn = ["train", *timing.as_flags({"dataset": dataset, "workdir": workdir, **_MODEL})]
     asks = {"predict": {"head": head, "relation": relation}, "suggest": {"entity": head}}
 
