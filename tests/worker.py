@@ -105,7 +105,7 @@ def main(calls, join, command):
     if join:
         hosts.join(*join)
         if not hosts.is_first():
-            storage.replacing = staging.locked = None
+            storage.replacing = staging.filelock = None
     for call in calls:
         train(**call)
 
