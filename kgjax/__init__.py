@@ -7,8 +7,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kgjax.answers.evaluation import evaluate as evaluate
     from kgjax.answers.model import Model as Model
+    from kgjax.answers.model_metrics import evaluate as evaluate
     from kgjax.api import ablate as ablate
     from kgjax.api import add_reranker as add_reranker
     from kgjax.api import load_model as load_model
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from kgjax.runs.imports import import_parts as import_parts
 
 _NAMES = {
-    "answers.evaluation": ["evaluate"],
+    "answers.model_metrics": ["evaluate"],
     "answers.model": ["Model"],
     "api": ["ablate", "add_reranker", "load_model", "rerank", "train", "write_report"],
     "config": ["Config"],
