@@ -1,5 +1,6 @@
 """What a workdir gains as training goes: its history, and TensorBoard's scalars."""
 
+import contextlib
 import json
 import struct
 import time
@@ -33,7 +34,8 @@ class Recorder:
         outcomes = load_checkpoint(checkpoint) if checkpoint.exists() else []
         recorded = [*self._folder.glob(EVENTS), self._folder / HISTORY]
         for path in list(filter(ownership.is_own, recorded)):
-            path.unlink()
+            with contextlib.suppress(OSError):  # The next write gives the warning.
+                path.unlink()
         for row in (row for outcome in outcomes for row in outcome.history):
             self._write(row)
 
