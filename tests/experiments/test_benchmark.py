@@ -10,7 +10,6 @@ from experiments.benchmarks import features, timing, workers
 from experiments.benchmarks.comparisons import COMPARISONS, Target
 from experiments.benchmarks.sides import library
 from kgjax.config import Config
-from kgjax.model.network import parts
 from tests.support import PLAIN, graph
 
 MEASURED = {
@@ -58,7 +57,7 @@ def test_every_comparison_has_sound_settings():
         for side in comparison.sides:
             settings = comparison.settings | side.settings
             settings.pop("compile", None)
-            assert parts(Config(**settings))
+            assert Config(**settings).unregistered() == []
 
 
 def test_an_epoch_is_its_steps_and_what_lies_between_them(monkeypatch):
