@@ -29,6 +29,7 @@ package: $(VENV)/.installed
 	rm -rf build/installed build/lib build/bdist.*
 	$(INSTALL) --no-deps --target=build/installed .
 	cd build/installed && $(abspath $(BIN))/python -m experiments.train --list_flagfiles | grep world/
+	cd build/installed && $(abspath $(BIN))/python -m experiments.train --help >/dev/null
 	cd build/installed && $(abspath $(BIN))/python -m experiments.describe --dataset=world >/dev/null
 
 docs: $(VENV)/.installed

@@ -11,22 +11,10 @@ import sys
 
 from absl import flags
 
-from experiments.cli import (
-    arguments,
-    data_flags,
-    excuses,
-    host_flags,
-    output,
-    progress,
-    setting_flags,
-    training,
-)
+from experiments.cli import arguments, data_flags, host_flags, output, setting_flags, training
 from experiments.cli.command import Command
-from kgjax import api, hosts
 from kgjax.core import ownership
 from kgjax.errors import KgjaxError
-from kgjax.runs.grid import make_arms
-from kgjax.runs.study import RESULTS, Study
 
 
 def define(options: flags.FlagValues) -> None:
@@ -44,6 +32,11 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(options: flags.FlagValues) -> None:
+    from experiments.cli import excuses, progress
+    from kgjax import api, hosts
+    from kgjax.runs.grid import make_arms
+    from kgjax.runs.study import RESULTS, Study
+
     vary, settings = setting_flags.varied(options.vary), setting_flags.given(options)
     folder = training.workdir(options, "-".join(["ablation", *sorted(vary)]))
     excused = excuses.excused(main, options) - vary.keys()
@@ -68,7 +61,7 @@ def run(options: flags.FlagValues) -> None:
     output.note(f"Wrote {', '.join(RESULTS[:-1])} and {RESULTS[-1]} in {folder}.")
 
 
-main = Command(__doc__, define, run, required=("vary",))
+main = Command(__doc__, define, run, required=("vary",), saved_help="ablate.txt")
 
 if __name__ == "__main__":
     sys.exit(main())

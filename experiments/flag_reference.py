@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from experiments.cli.command import HELP_FOLDER
 from experiments.main import COMMANDS
 from kgjax.config import ROOTS, Config
 from kgjax.core.parts import OWNERS, SETTINGS, Part
@@ -114,5 +115,14 @@ def _row(name: str) -> str:
     return f"| `--{name}` | {spelled(setting.default)} | {vmapped} | {needs} | {meaning} |\n"
 
 
+def write(reference: Path, help_folder: Path = HELP_FOLDER) -> None:
+    """Writes the reference, and the `saved_help` of each command that has one."""
+    reference.write_text(page(), encoding="utf-8")
+    for name in COMMANDS:
+        command = importlib.import_module(f"experiments.{name}").main
+        if command.saved_help:
+            (help_folder / command.saved_help).write_text(command.help() + "\n", encoding="utf-8")
+
+
 if __name__ == "__main__":
-    Path(sys.argv[1]).write_text(page(), encoding="utf-8")
+    write(*map(Path, sys.argv[1:]))

@@ -13,23 +13,10 @@ from pathlib import Path
 
 from absl import flags
 
-from experiments.cli import (
-    arguments,
-    data_flags,
-    excuses,
-    host_flags,
-    output,
-    progress,
-    results,
-    setting_flags,
-    training,
-)
+import kgjax
+from experiments.cli import arguments, data_flags, host_flags, output, setting_flags, training
 from experiments.cli.command import Command
-from kgjax import api, hosts
-from kgjax.config import Config
 from kgjax.core import ownership
-from kgjax.runs import workdir
-from kgjax.runs.run import Run
 
 
 def define(options: flags.FlagValues) -> None:
@@ -37,7 +24,11 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(options: flags.FlagValues) -> None:
-    config = Config(**setting_flags.given(options)).excusing(excuses.excused(main, options))
+    from experiments.cli import excuses, progress, results
+    from kgjax import api, hosts
+    from kgjax.runs.run import Run
+
+    config = kgjax.Config(**setting_flags.given(options)).excusing(excuses.excused(main, options))
     folder = training.workdir(options, config.model)
     if options["model"].present > 1:
         _warn_if_preset_is_overridden(config)
@@ -59,6 +50,8 @@ def run(options: flags.FlagValues) -> None:
 
 def _keeps_flagfile(options: flags.FlagValues, folder: Path) -> bool:
     """Whether the command reads the workdir's own flagfile, which is then to stay as it is."""
+    from kgjax.runs import workdir
+
     path, inputs = folder / workdir.FLAGFILE, arguments.flagfiles_read(options)
     if not (path.exists() and any(map(path.samefile, inputs))):
         return False
@@ -71,9 +64,9 @@ def _keeps_flagfile(options: flags.FlagValues, folder: Path) -> bool:
     return not ownership.is_own(path)  # The one that kgjax wrote is to show any further epochs.
 
 
-def _warn_if_preset_is_overridden(config: Config) -> None:
+def _warn_if_preset_is_overridden(config: kgjax.Config) -> None:
     """A run's flagfile gives every setting, which leaves another --model nothing to change."""
-    preset = Config(model=config.model)
+    preset = kgjax.Config(model=config.model)
     kept = [
         f"{name}={getattr(config, name)}"
         for name in ("encoder", "latent", "mixture_components", "flow_layers", "decoder")
@@ -83,7 +76,7 @@ def _warn_if_preset_is_overridden(config: Config) -> None:
         output.note(f"Warning: other flags override --model={config.model}: {', '.join(kept)}.")
 
 
-main = Command(__doc__, define, run)
+main = Command(__doc__, define, run, saved_help="train.txt")
 
 if __name__ == "__main__":
     sys.exit(main())

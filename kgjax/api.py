@@ -220,8 +220,7 @@ def _fit(
         checkpoint, start, survive_failures=bool(arms), keep_last_state=can_continue
     )
     progress(events.Trained())
-    # Their last states are in the checkpoint, and would only take up memory.
-    each = (copy.replace(outcome, state={}) for outcome in outcomes)
+    each = iter(outcomes)
     return [[next(each) for _ in config.seeds] for config in configs]
 
 

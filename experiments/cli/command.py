@@ -18,12 +18,15 @@ import signal
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from absl import flags
 
 from experiments.cli import arguments, flagfiles, output
 from kgjax.errors import KgjaxError
 from kgjax.runs.flagfile import spelled
+
+HELP_FOLDER = Path(__file__).with_name("help")
 
 _HELP = {"--help", "-help", "-h", "-?", "--helpshort", "--helpfull"}
 _OF_EVERY_COMMAND = {
@@ -46,6 +49,8 @@ class Command:
     define: Callable[[flags.FlagValues], None]
     run: Callable[[flags.FlagValues], None]
     required: tuple[str, ...] = ()
+    # A file in HELP_FOLDER, which `make docs` writes, for a command whose flags need JAX.
+    saved_help: str = ""
 
     def __call__(self, words: Sequence[str] | None = None) -> int:
         return exit_status(lambda: self._main(sys.argv[1:] if words is None else words))
@@ -53,7 +58,11 @@ class Command:
     def _main(self, words: Sequence[str]) -> None:
         if _HELP.intersection(words):
             arguments.read_files(words)
-            print(self._help())
+            # Until JAX is imported there can be no part of the user's, and importing it is slow.
+            if self.saved_help and "jax" not in sys.modules:
+                print((HELP_FOLDER / self.saved_help).read_text(encoding="utf-8"), end="")
+            else:
+                print(self.help())
         elif "--list_flagfiles" in words:
             sys.stdout.writelines(name + "\n" for name in flagfiles.shipped())
         else:
@@ -86,7 +95,8 @@ class Command:
         has_default = flag.default not in (None, "", []) and flag.default is not False
         return f"{text} Default: {spelled(flag.default)}." if has_default else text
 
-    def _help(self) -> str:
+    def help(self) -> str:
+        """What --help prints."""
         options = self.options()
         entries = {name: self.explain(options[name]) for name in options}
         lines = [inspect.cleandoc(self.doc or ""), "", "Flags:"]

@@ -8,20 +8,19 @@ from absl import flags
 
 from experiments.cli import data_flags, host_flags, output, setting_flags
 from kgjax import events
-from kgjax.config import Config
 from kgjax.core.locations import local_path
 from kgjax.data.names import dataset_name
-from kgjax.encoders import ENCODERS, Encoder
 from kgjax.errors import KgjaxError
-from kgjax.graph import neighbours
-from kgjax.runs.job import data_to_resume
 
 if TYPE_CHECKING:
+    from kgjax.config import Config
     from kgjax.data.dataset import Dataset
 
 
 def define(options: flags.FlagValues, default_workdir: str) -> None:
     """Adds the flags for the data, the workdir, the output, the settings and the hosts."""
+    import kgjax.config  # noqa: F401 (It declares the built-in settings.)
+
     data_flags.define(options)
     flags.DEFINE_string(
         "workdir", None, f"The folder for the results. Default: {default_workdir}.", options
@@ -49,6 +48,9 @@ def introduce(data: Dataset, configs: Iterable[Config], resumed: Path | None = N
     `resumed` is the record of any work that may go on, and so keep its own split.
     """
     from kgjax.display import description
+    from kgjax.encoders import ENCODERS, Encoder
+    from kgjax.graph import neighbours
+    from kgjax.runs.job import data_to_resume
 
     if resumed is not None:
         data = data_to_resume(resumed, data, events.ignore)

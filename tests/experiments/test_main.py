@@ -1,14 +1,14 @@
 import subprocess
 import sys
 
-from experiments import flag_reference
+from experiments.cli.command import HELP_FOLDER
 from experiments.main import main
 
 
 def test_help_imports_nothing_heavy_and_describe_no_jax(pytestconfig):
     script = (
         "import sys; from experiments.main import COMMANDS, main\n"
-        "light = sorted(COMMANDS.keys() - {'train', 'ablate'})\n"
+        "light = list(COMMANDS)\n"
         "assert [main([name, '--help']) for name in light] == [0] * len(light)\n"
         "assert not {'jax', 'matplotlib', 'pyarrow', 'scipy'} & set(sys.modules)\n"
         "assert main(['describe']) == 0 and 'jax' not in sys.modules"
@@ -39,6 +39,10 @@ def test_commands_are_listed_and_guessed(capsys):
     assert "Did you mean 'train'?" in capsys.readouterr().err
 
 
-def test_the_flag_reference_is_current(pytestconfig):
-    page = (pytestconfig.rootpath / "docs" / "flags.md").read_text(encoding="utf-8")
-    assert page == flag_reference.page(), "Run `make docs`."
+def test_the_flag_reference_and_the_saved_help_are_current(pytestconfig, tmp_path):
+    """In another process, since this one has the settings of the tests' own parts."""
+    command = [sys.executable, "-m", "experiments.flag_reference", tmp_path / "flags.md", tmp_path]
+    subprocess.run(command, check=True, cwd=pytestconfig.rootpath)
+    committed = [pytestconfig.rootpath / "docs/flags.md", *HELP_FOLDER.iterdir()]
+    expected = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert {path.name: path.read_bytes() for path in committed} == expected, "Run `make docs`."

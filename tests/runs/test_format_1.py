@@ -10,7 +10,6 @@ import pytest
 import kgjax
 from experiments.cli import training
 from kgjax import events
-from kgjax.answers.model import Model
 from tests import planted
 from tests.fixtures.make_format_1 import FOLDER, MODELS, UNFINISHED
 from tests.support import assert_close, model_scores
