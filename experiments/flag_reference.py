@@ -2,13 +2,13 @@
 
 import importlib
 import sys
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from experiments.cli import setting_flags
 from experiments.cli.command import HELP_FOLDER
 from experiments.main import COMMANDS
-from kgjax.config import ROOTS, Config
-from kgjax.core.parts import OWNERS, SETTINGS, Part
+from kgjax.config import Config
+from kgjax.core.parts import SETTINGS, Part
 from kgjax.display import tables
 from kgjax.runs.flagfile import spelled
 
@@ -75,19 +75,10 @@ def page() -> str:
             if not ("dim" in options and flag in SETTINGS):
                 text += f"| `--{flag}` | {tables.markdown_text(command.explain(options[flag]))} |\n"
     text += _SETTINGS
-    for part in dict.fromkeys([*_in_order(ROOTS), *OWNERS.values()]):
-        if own := [name for name, owner in OWNERS.items() if owner is part]:
-            text += f"\n### {part.__name__}\n\n{_chosen_by(part)}{_HEADER}"
-            text += "".join(map(_row, own))
+    for part, names in setting_flags.by_part().items():
+        text += f"\n### {part.__name__}\n\n{_chosen_by(part)}{_HEADER}"
+        text += "".join(map(_row, names))
     return text
-
-
-def _in_order(parts: Iterable[type[Part]]) -> Iterator[type[Part]]:
-    """Each part, followed by all that its settings can name and the parts that those bring in."""
-    for part in parts:
-        yield from reversed([x for x in part.__mro__ if issubclass(x, Part)])
-        for name in part.settings():
-            yield from _in_order(Config().parts(list((SETTINGS[name].registry or {}).values())))
 
 
 def _chosen_by(part: type[Part]) -> str:

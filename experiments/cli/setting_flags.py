@@ -1,13 +1,13 @@
 """One flag for each setting of `kgjax.Config`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, override
 
 from absl import flags
 
 from experiments.cli import arguments
 from kgjax.core.locations import absolute
-from kgjax.core.parts import OWNERS, SETTINGS
+from kgjax.core.parts import OWNERS, SETTINGS, Part
 from kgjax.core.settings import unknown
 from kgjax.errors import KgjaxError
 from kgjax.runs.flagfile import spelled
@@ -52,7 +52,21 @@ class _Parser(flags.ArgumentParser):
         return parse(self._name, argument)
 
 
-def define(options: flags.FlagValues, names: Iterable[str] = SETTINGS) -> None:
+def by_part() -> dict[type[Part], list[str]]:
+    """Every setting, under the part that declares it. A part follows the one that brings it in."""
+    from kgjax.config import ROOTS, Config
+
+    def in_order(parts: Iterable[type[Part]]) -> Iterator[type[Part]]:
+        for part in parts:
+            yield from reversed([x for x in part.__mro__ if issubclass(x, Part)])
+            for name in part.settings():
+                yield from in_order(Config().parts(list((SETTINGS[name].registry or {}).values())))
+
+    owners = [part for part in (*in_order(ROOTS), *OWNERS.values()) if part in OWNERS.values()]
+    return {part: [name for name, x in OWNERS.items() if x is part] for part in owners}
+
+
+def define(options: flags.FlagValues, names: Iterable[str]) -> None:
     """Adds the flags, after the command's own. They have no defaults, which a preset fills in."""
     for name in names:
         if name in (*options, *arguments.EARLY_FLAGS, "help", "list_flagfiles", "undefok"):

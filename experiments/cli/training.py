@@ -1,5 +1,6 @@
 """What `train` and `ablate` share: their flags, and what they say of the data."""
 
+import itertools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 
 def define(options: flags.FlagValues, default_workdir: str) -> None:
     """Adds the flags for the data, the workdir, the output, the settings and the hosts."""
-    import kgjax.config  # noqa: F401 (It declares the built-in settings.)
-
     data_flags.define(options)
     flags.DEFINE_string(
         "workdir", None, f"The folder for the results. Default: {default_workdir}.", options
@@ -30,7 +29,7 @@ def define(options: flags.FlagValues, default_workdir: str) -> None:
     )
     output.define_format(options)
     host_flags.define(options)
-    setting_flags.define(options)
+    setting_flags.define(options, itertools.chain(*setting_flags.by_part().values()))
 
 
 def workdir(options: flags.FlagValues, suffix: str) -> Path:
