@@ -18,17 +18,24 @@ import signal
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from absl import flags
 
 from experiments.cli import arguments, flagfiles, output
 from kgjax.errors import KgjaxError
+from kgjax.runs.flagfile import spelled
+
+HELP_FOLDER = Path(__file__).with_name("help")
 
 _HELP = {"--help", "-help", "-h", "-?", "--helpshort", "--helpfull"}
-_FLAGFILE_HELP = (
-    "Read flags from a file, one a line, or from a shipped one such as world/gcn_gmvae_iaf. "
-    "The command line wins over it. --list_flagfiles names the shipped ones."
-)
+_OF_EVERY_COMMAND = {
+    "flagfile": (
+        "Read flags from a file, one a line, or from a shipped one such as world/gcn_gmvae_iaf. "
+        "The command line wins over it. --list_flagfiles names the shipped ones."
+    ),
+    "import": "Run a Python file that registers parts of your own. Repeat it for several.",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,13 +49,20 @@ class Command:
     define: Callable[[flags.FlagValues], None]
     run: Callable[[flags.FlagValues], None]
     required: tuple[str, ...] = ()
+    # A file in HELP_FOLDER, which `make docs` writes, for a command whose flags need JAX.
+    saved_help: str = ""
 
     def __call__(self, words: Sequence[str] | None = None) -> int:
         return exit_status(lambda: self._main(sys.argv[1:] if words is None else words))
 
     def _main(self, words: Sequence[str]) -> None:
         if _HELP.intersection(words):
-            print(self._help())
+            arguments.read_files(words)
+            # Until JAX is imported there can be no part of the user's, and importing it is slow.
+            if self.saved_help and "jax" not in sys.modules:
+                print((HELP_FOLDER / self.saved_help).read_text(encoding="utf-8"), end="")
+            else:
+                print(self.help())
         elif "--list_flagfiles" in words:
             sys.stdout.writelines(name + "\n" for name in flagfiles.shipped())
         else:
@@ -62,8 +76,9 @@ class Command:
 
     def parse(self, words: Sequence[str]) -> flags.FlagValues:
         """The command's flags, as `words` set them."""
+        in_files, others = arguments.read_files(words)
         options = self.options()
-        arguments.parse(options, words)
+        arguments.parse(options, in_files, others)
         for name in self.required:
             if not options[name].value:
                 raise KgjaxError(f"--{name} is required. {options[name].help}")
@@ -78,13 +93,14 @@ class Command:
         if flag.name in self.required:
             return f"{text} Required."
         has_default = flag.default not in (None, "", []) and flag.default is not False
-        return f"{text} Default: {flagfiles.spelled(flag.default)}." if has_default else text
+        return f"{text} Default: {spelled(flag.default)}." if has_default else text
 
-    def _help(self) -> str:
+    def help(self) -> str:
+        """What --help prints."""
         options = self.options()
         entries = {name: self.explain(options[name]) for name in options}
         lines = [inspect.cleandoc(self.doc or ""), "", "Flags:"]
-        for name, text in {"flagfile": _FLAGFILE_HELP, **entries}.items():
+        for name, text in (_OF_EVERY_COMMAND | entries).items():
             first = f"  --{name} ".ljust(26)
             lines.append(
                 textwrap.fill(
