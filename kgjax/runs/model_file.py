@@ -16,7 +16,7 @@ import numpy as np
 
 from kgjax.calibration.calibrator import Calibration
 from kgjax.config import Config
-from kgjax.core import format_1, storage
+from kgjax.core import code, format_1, storage
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
 from kgjax.graph.graph import Graph
@@ -67,9 +67,19 @@ def write(
     document = {
         "graph": {name: x for name, x in fields.items() if name not in graph},
         "models": [config.to_dict(), *(x.config.to_dict() for x in models[1:])],
-        "code": config.code_digests([Architecture]),
+        "code": _code_digests(models[0]),
     }
     storage.write_archive(folder / MODEL, "model", arrays, document)
+
+
+def _code_digests(model: EmbeddingScorer) -> dict[str, str]:
+    """As `Config.code_digests`, of the classes in use: a notebook may have registered others."""
+    stages = {name: type(getattr(model.network, name)) for name in ("encoder", "decoder")}
+    return {
+        f"{name}={getattr(model.config, name)}": code.digest(stage)
+        for name, stage in stages.items()
+        if not stage.is_builtin()
+    }
 
 
 def _own_vectors(member: Member) -> dict[str, Any]:
@@ -95,12 +105,15 @@ def read(path: Path) -> Stored:
         raise KgjaxError(f"There is no model in {path}: give the workdir of a finished run.")
     arrays, document = format_1.model(*storage.read_archive(file, "model"))
     text = document["graph"] | {x: tuple(document["graph"][x]) for x in ("sources", "notes")}
-    data, weights, derived = Dataset(**text, **arrays["graph"]), arrays["weights"], arrays.get("derived", {})
-    models = [
-        _embedding(Config.from_stored(values), data.graph, weights["models"][str(i)], derived.get("models", {}).get(str(i), {}))
-        for i, values in enumerate(document["models"])
-    ]
-    config, scorer = models[0].config, models[0]
+    data = Dataset(**text, **arrays["graph"])
+    # A file has no empty groups, and a look-up model has nothing derived.
+    weights, derived = arrays["weights"], arrays.get("derived", {})
+    models = []
+    for i, values in enumerate(document["models"]):
+        own = weights["models"][str(i)], derived.get("models", {}).get(str(i), {})
+        models.append(_embedding(Config.from_stored(values), data.graph, *own))
+    config = models[0].config
+    scorer: Scorer = models[0]
     calibrations = {
         tuple(map(int, seeds.split(","))): Calibration.from_arrays(parts)
         for seeds, parts in arrays.get("calibrations", {}).items()
@@ -109,8 +122,7 @@ def read(path: Path) -> Stored:
         from kgjax.ranker.scorer import Ranker  # Numba is slow to import.
 
         settings = Reranking.of(config)
-        ranker = Ranker.from_arrays(weights["ranker"], derived["ranker"], models, settings)
-        return Stored(config, data, ranker, calibrations, document["code"])
+        scorer = Ranker.from_arrays(weights["ranker"], derived["ranker"], models, settings)
     return Stored(config, data, scorer, calibrations, document["code"])
 
 

@@ -112,6 +112,7 @@ def test_a_model_needs_the_code_of_its_network_as_it_was_and_no_other(monkeypatc
             return entities, relations
 
     monkeypatch.setitem(kgjax.ENCODERS, "featured", Edited)
+    model.save(tmp_path, overwrite=True)
     with pytest.raises(KgjaxError, match="encoder=featured has changed"):
         kgjax.load_model(tmp_path)
     monkeypatch.delitem(kgjax.ENCODERS, "featured")

@@ -14,7 +14,7 @@ from experiments.cli import data_flags
 from tests import planted
 from tests.data.support import SHARED, attributes, facts, needs_shared, types, write
 from tests.experiments.support import FLAGS
-from tests.fixtures.make_format_1 import FOLDER
+from tests.fixtures.make import folder_of
 
 TEXT = "from~to~weight / 1~1~1 / 2~1~1 / 2~2~1 / 1~2~0 / 3"
 LAYOUT = [
@@ -52,7 +52,7 @@ def test_a_run_keeps_types_attributes_and_false_triples_and_repeats(tmp_path, mo
 
 
 def test_a_model_of_format_1_has_no_types_or_attributes():
-    data = kgjax.load_model(FOLDER / "latent_rgcn").data
+    data = kgjax.load_model(folder_of(1) / "latent_rgcn").data
     assert (types(data), attributes(data), facts(data, "false_triples")) == ([], [], [])
 
 

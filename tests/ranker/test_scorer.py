@@ -11,7 +11,7 @@ from kgjax.graph.queries import Queries
 from kgjax.graph.vocabulary import Vocabulary
 from kgjax.ranker.network import RankingNetwork
 from tests import cities
-from tests.fixtures.make_format_1 import FOLDER
+from tests.fixtures.make import folder_of
 from tests.support import assert_close, model_scores
 
 QUERIES = Queries(np.arange(0, 240, 4), np.arange(60) % 6)
@@ -77,7 +77,7 @@ def test_a_new_relation_is_refused():
 
 
 def test_another_seed_shares_the_auxiliary_models_vectors():
-    fitted = kgjax.load_model(FOLDER / "reranked").ranker
+    fitted = kgjax.load_model(folder_of(1) / "reranked").ranker
     vectors = fitted.models[1].unit_vectors
     assert fitted.with_model(fitted.models[0].member(0)).models[1].unit_vectors is vectors
 
@@ -102,9 +102,9 @@ def test_a_feature_that_this_release_lacks_is_named(tmp_path):
 
 
 def test_a_format_1_reranker_has_its_features_and_is_stored_again_whole(tmp_path):
-    model = kgjax.load_model(FOLDER / "reranked")
+    model = kgjax.load_model(folder_of(1) / "reranked")
     assert len(set(model.ranker.features)) == 89 + 2 * 8
     model.save(tmp_path)
     again = kgjax.load_model(tmp_path)
     assert again.ranker.features == model.ranker.features
-    assert_close(model_scores(again), np.load(FOLDER / "reranked_scores.npy"))
+    assert_close(model_scores(again), np.load(folder_of(1) / "reranked_scores.npy"))

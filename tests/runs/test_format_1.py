@@ -1,24 +1,12 @@
-"""Files of format 1, as they were first written, still give their scores."""
+"""What only the files of format 1 need: their splits, calibrations and records."""
 
 import copy
 import json
-import shutil
-
-import numpy as np
-import pytest
 
 import kgjax
 from experiments.cli import training
-from kgjax import events
 from tests import planted
-from tests.fixtures.make_format_1 import FOLDER, MODELS, UNFINISHED
-from tests.support import assert_close, model_scores
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_a_stored_model_gives_its_scores(name):
-    model = kgjax.load_model(FOLDER / name)
-    assert_close(model_scores(model), np.load(FOLDER / f"{name}_scores.npy"))
+from tests.support import assert_close
 
 
 def test_a_run_resumes_on_the_split_that_it_began_with(tmp_path, capsys):
@@ -48,18 +36,3 @@ def test_a_stored_calibration_is_kept_and_serves_searches(tmp_path):
     opened = kgjax.load_model(tmp_path)
     assert opened.predict(head="e010") == model.predict(head="e010")
     assert_close(opened.calibration, stored[0, 1], 0)
-
-
-def test_stored_weights_still_encode_to_the_stored_vectors():
-    scorer = kgjax.load_model(FOLDER / "latent_rgcn").scorer
-    assert_close(scorer.on(scorer.graph).members, scorer.members)
-
-
-def test_a_stored_checkpoint_resumes_to_the_stored_model(tmp_path):
-    finished, seen = kgjax.load_model(FOLDER / "nkge_conve"), []
-    folder = shutil.copytree(FOLDER / UNFINISHED, tmp_path / "run")
-    model = kgjax.train(finished.data, finished.config, workdir=folder, progress=seen.append)
-    assert [event.step for event in seen if isinstance(event, events.Started)] == [6]
-    # Loosely, since the remaining steps are training's to change.
-    scores = model_scores(model).ravel(), np.load(FOLDER / "nkge_conve_scores.npy").ravel()
-    assert np.corrcoef(*scores)[0, 1] > 0.95

@@ -12,7 +12,7 @@ from kgjax.errors import KgjaxError
 from kgjax.training import interrupts
 from kgjax.training.warm_start import WarmStart
 from tests import planted
-from tests.fixtures.make_format_1 import FOLDER
+from tests.fixtures.make import folder_of
 from tests.support import LATENT_RGCN, NKGE_CONVE, assert_close, graph, set_up, settings
 
 STILL = {"learning_rate": 1e-9}
@@ -98,7 +98,7 @@ def test_a_run_resumes_without_its_source(source, tmp_path):
     ],
 )
 def test_no_stage_of_the_source_is_applied_twice(target, stage):
-    folder = FOLDER / "latent_rgcn"
+    folder = folder_of(1) / "latent_rgcn"
     source = kgjax.load_model(folder)
     _, weights, vectors = source.embedding.members[0]
     stages = {"embedding": weights.entity.vector, **vectors.entity._asdict()}
@@ -123,12 +123,12 @@ def started(source, data, **changes):
     "name, changes", [("latent_rgcn", LATENT_RGCN), ("nkge_conve", NKGE_CONVE)]
 )
 def test_the_same_model_is_restored_whole(name, changes):
-    source = kgjax.load_model(FOLDER / name)
+    source = kgjax.load_model(folder_of(1) / name)
     assert_close(started(source, source.data, **changes), source.params, 0)
 
 
 def test_only_the_parts_that_match_are_restored():
-    source = kgjax.load_model(FOLDER / "nkge_conve")
+    source = kgjax.load_model(folder_of(1) / "nkge_conve")
     weights = started(source, source.data, encoder="rgcn", decoder="conve")
     assert_close(weights.network["decoder"], source.params.network["decoder"], 0)
     assert_close(weights.entity.bias, source.params.entity.bias, 0)
