@@ -35,15 +35,18 @@ class Config:
 
     Attributes:
       given: the settings that were given, by name.
+      identity: an object that no other `Config` has, not even an equal one.
     """
 
     given: Mapping[str, Any]
+    identity: object
     _values: dict[str, Any]
     _excused: frozenset[str]
 
     def __init__(self, *unnamed: Any, **given: Any) -> None:
         given = _checked(unnamed, given)
         vars(self).update(given=given, _values=_defaults(given.get("model")), _excused=frozenset())
+        vars(self)["identity"] = object()
         self._apply(given)
 
     def _apply(self, changes: dict[str, Any]) -> None:
@@ -97,7 +100,7 @@ class Config:
     def unchecked(self, **values: Any) -> Config:
         """A copy with values that kgjax has chosen, which may be traced. They imply nothing."""
         config = copy.copy(self)
-        vars(config)["_values"] = self._values | values
+        vars(config).update(_values=self._values | values, identity=object())
         return config
 
     def excusing(self, names: Iterable[str]) -> Config:

@@ -1,6 +1,7 @@
 """Settings for every test. They are environment variables, so that subprocesses inherit them."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -38,3 +39,6 @@ _MODULES = [
     for path in (_ROOT / package).rglob("*.py")
 ]
 os.environ["PYTHONWARNINGS"] = ",".join(f"error:::{name}" for name in ("__main__", *_MODULES))
+
+# Tracing makes millions of objects, and looking among them for cycles is slow.
+gc.set_threshold(100_000)

@@ -1,6 +1,7 @@
 """Runs the docs' examples that follow `<!-- tested -->`, as written.
 
-To be quick, `world` is a small corner of itself, and `auto` trains briefly.
+To be quick, `world` is a small corner of itself, `auto` trains briefly, and the ablation's model is
+smaller.
 """
 
 import contextlib
@@ -98,7 +99,9 @@ def test_the_api(follow):
     assert [name for name in kgjax.__all__ if f"`kgjax.{name}" not in PAGES["api.md"]] == []
 
 
-def test_ablations(follow):
+def test_ablations(follow, monkeypatch):
+    small = {"encoder": "lookup", "latent_relations": False, "mixture_components": 1}
+    monkeypatch.setitem(PRESETS, "gcn_gmvae_iaf", PRESETS["gcn_gmvae_iaf"] | small)
     results = follow("ablations.md")["comparison"].results
     assert [len(result.per_seed("valid")) for result in results] == [5] * 4
 

@@ -93,7 +93,8 @@ def memory_for(config: Config, graph: Graph) -> Memory | None:
 class Network(nn.Module):
     """The stages of a model. The tables are passed in, so that a step can give it a few rows.
 
-    Equal networks share their compiled programs.
+    Equal networks share their compiled programs. A user's stage may have changed since another run,
+    through whatever it refers to, so `run` then keeps each run's network apart.
     """
 
     sizes: Sizes
@@ -103,6 +104,7 @@ class Network(nn.Module):
     decoder: Decoder
     subgraph: Subgraph | None
     neighbours: Neighbours | None
+    run: object
 
     @classmethod
     def of(cls, config: Config, sizes: Sizes, traced: Mapping[str, Any] | None = None) -> Network:
@@ -113,15 +115,16 @@ class Network(nn.Module):
             counts = {"num_entities": sizes.entities, "num_relations": relations}
             return part.of(config, traced, config=whole, parent=None, **counts)
 
-        encoder = build(ENCODERS[config.encoder])
+        encoder, decoder = build(ENCODERS[config.encoder]), build(DECODERS[config.decoder])
         return cls(
             sizes,
             build(Architecture),
             encoder,
             FrozenDict(build(LATENTS[config.latent]).by_table()),
-            build(DECODERS[config.decoder]),
+            decoder,
             build(Subgraph, sizes.relations) if encoder.uses_edges else None,
             build(Neighbours) if encoder.uses_memory else None,
+            None if encoder.is_builtin() and decoder.is_builtin() else config.identity,
         )
 
     @property

@@ -10,6 +10,7 @@ import optax
 from flax.core.scope import LazyRng
 from jax import Array
 
+from kgjax.core import devices
 from kgjax.core.devices import in_32_bits
 from kgjax.ranker.settings import Reranking
 
@@ -102,7 +103,7 @@ def _optimizer(steps: Any) -> optax.GradientTransformation:
     return optax.adamw(rate, weight_decay=_WEIGHT_DECAY)
 
 
-@functools.partial(jax.jit, donate_argnums=(0, 1))
+@functools.partial(devices.jit, donate_argnums=(0, 1))
 def _step(network: RankingNetwork, state: Any, batch: LabelledLists, steps: int) -> Any:
     def loss(layers: Layers) -> Array:
         """Each answer's softmax against the negatives, which its fellow answers are not."""

@@ -269,5 +269,5 @@ def best_of(config: Config, data: Dataset, outcomes: Sequence[Outcome]) -> Embed
     """The scorer with the best weights of each of `config`'s seeds."""
     pairs = zip(config.seeds, outcomes, strict=True)
     return EmbeddingScorer.of(
-        config, data.graph, {seed: x.weights for seed, x in pairs if x.weights}
+        config.unchecked(), data.graph, {seed: x.weights for seed, x in pairs if x.weights}
     )

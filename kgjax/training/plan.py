@@ -1,5 +1,6 @@
 """Everything about a training program that is fixed before it is compiled."""
 
+import copy
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
@@ -48,6 +49,11 @@ class Plan:
         """What draws the negatives."""
         spares_answers = OBJECTIVES[self.config.objective].spares_answers
         return self.part(SAMPLERS[self.config.sampler], traced, spares_answers=spares_answers)
+
+    def without_values(self) -> Plan:
+        """The same program, which is given its seeds and traced values when it runs."""
+        is_used = {name: float(value != 0) for name, value in self.config.traced().items()}
+        return copy.replace(self, config=self.config.unchecked(seeds=(0,), **is_used))
 
     @property
     def steps_per_epoch(self) -> int:

@@ -6,7 +6,7 @@ from tests.worker import ROOT
 
 SCRIPT = """
 import os, sys, jax
-from kgjax.compilation import use_cache
+from kgjax.core.compilation import use_cache
 for os.environ["KGJAX_CACHE"] in sys.argv[1:]:
     use_cache()
     print(jax.config.jax_compilation_cache_dir)
@@ -23,7 +23,7 @@ def test_the_cache_skips_an_unusable_folder_and_keeps_one_that_was_chosen(tmp_pa
 
 HEALING = """
 import jax, numpy
-from kgjax.compilation import cache_folder, use_cache
+from kgjax.core.compilation import cache_folder, use_cache
 use_cache()
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 seen = []

@@ -28,22 +28,22 @@ class Featured(kgjax.Encoder):
 
 
 class Squared(kgjax.Objective):
-    target_score: float = kgjax.setting(1.0, "The answer's score.", traced=True)
+    wanted_score: float = kgjax.setting(1.0, "The answer's score.", traced=True)
 
     def loss(self, scores, context):
-        log(context, "target", self.target_score)
-        return (scores.positive - self.target_score) ** 2 + (
+        log(context, "target", self.wanted_score)
+        return (scores.positive - self.wanted_score) ** 2 + (
             scores.negative**2 * scores.allowed
         ).mean(1)
 
 
 class FromTheFirst(kgjax.Sampler):
-    pool: int = kgjax.setting(50, "Negatives come from this many entities.")
+    first_few: int = kgjax.setting(50, "Negatives come from this many entities.")
 
     def sample(self, index, examples, context):
         shape = len(examples.sources), self.negatives
-        ids = jax.random.randint(context.random_key("ids"), shape, -1, self.pool)
-        log(context, "pool", self.pool)
+        ids = jax.random.randint(context.random_key("ids"), shape, -1, self.first_few)
+        log(context, "pool", self.first_few)
         return kgjax.Negatives(ids)
 
 
@@ -67,11 +67,11 @@ def registered(monkeypatch):
 
 def test_each_vmapped_run_trains_logs_and_scores_with_its_own_values():
     data, base = graph(201), settings(**OWN, learning_rate=0.01, batch_size=8, epochs=2)
-    runs = [base.replace(feature_gain=0.0), base.replace(target_score=3.0, lion_b1=0.5)]
+    runs = [base.replace(feature_gain=0.0), base.replace(wanted_score=3.0, lion_b1=0.5)]
     for run, outcome in zip(runs, Trainer(data, runs).fit(), strict=True):
         first, last = outcome.history
         assert last["loss"] < first["loss"]
-        assert_close([last[x] for x in ("target", "pool", "is_real")], [run.target_score, 50, 1])
+        assert_close([last[x] for x in ("target", "pool", "is_real")], [run.wanted_score, 50, 1])
         _, weights, vectors = best_of(run, data, [outcome]).members[0]
         assert_close(vectors.entity.vector, weights.entity.vector + run.feature_gain * FEATURES)
         assert_close(vectors.relation.vector, 2 * weights.relation.vector)
@@ -100,7 +100,7 @@ def test_a_parts_settings_are_stored_and_read_only_with_that_part():
 
 
 def test_a_model_needs_the_code_of_its_network_as_it_was_and_no_other(monkeypatch, tmp_path):
-    setup = set_up(graph(), config := settings(**OWN, pool=9))
+    setup = set_up(graph(), config := settings(**OWN, first_few=9))
     model = kgjax.Model(config, graph(), setup.scorer(jax.device_get(setup.init().weights)))
     model.save(tmp_path)
     for registry, name in ((kgjax.SAMPLERS, "first"), (kgjax.OPTIMIZERS, "lion")):
@@ -118,6 +118,14 @@ def test_a_model_needs_the_code_of_its_network_as_it_was_and_no_other(monkeypatc
     monkeypatch.delitem(kgjax.ENCODERS, "featured")
     with pytest.raises(KgjaxError, match=r"Unknown encoder 'featured'.*--import=FILE"):
         kgjax.load_model(tmp_path)
+
+
+def test_a_second_run_sees_a_change_to_what_its_part_refers_to(monkeypatch):
+    config = settings(encoder="featured", epochs=1)
+    for gain in (1, 3):
+        monkeypatch.setitem(globals(), "FEATURES", gain * FEATURES)
+        _, weights, vectors = kgjax.train(graph(), config).embedding.members[0]
+        assert_close(vectors.entity.vector, weights.entity.vector + 0.5 * FEATURES[:23])
 
 
 class ByRow(kgjax.Encoder):

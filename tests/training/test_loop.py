@@ -18,9 +18,11 @@ from tests.support import assert_close, graph, settings
 
 
 def test_a_run_compiles_each_function_once(caplog, tmp_path):
-    """Across dispatches of several lengths, validations, and seeds that train in turn."""
+    """Across dispatches of several lengths, validations, seeds in turn, and traced values."""
+    config = settings(seeds=(0, 1), parallel_seeds=1, epochs=5)
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
-        kgjax.train(graph(), settings(seeds=(0, 1), parallel_seeds=1), workdir=tmp_path)
+        kgjax.train(graph(), config, workdir=tmp_path)
+        kgjax.train(graph(), config.replace(seeds=2, learning_rate=0.3))
     compiled = [x.partition(" Argument")[0] for x in caplog.messages if x.startswith("Compiling")]
     # Only the step takes the 90 training triples.
     assert sum("int32[90,3]" in x for x in compiled) == 1
@@ -101,7 +103,9 @@ def test_running_out_of_memory_names_the_flags_that_help(error, message, monkeyp
 def test_validation_ranks_a_fixed_sample(monkeypatch):
     ranked = []
     rank = validation.rank
-    monkeypatch.setattr(validation, "rank", lambda *x: ranked.append(x[1]) or rank(*x))
+    monkeypatch.setattr(
+        validation, "rank", lambda *x: ranked.append(np.stack([*x[1][:2], x[2]], 1)) or rank(*x)
+    )
     loop.Trainer(graph(), [settings(valid_triples=3)]).fit()
     assert len(ranked) == 4 and all((queries == ranked[0]).all() for queries in ranked)
     assert len(ranked[0]) == 6

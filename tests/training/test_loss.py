@@ -31,13 +31,20 @@ class Step:
         self.state = state._replace(
             weights=random_like(state.weights)._replace(batch_stats=state.weights.batch_stats)
         )
-        run = jax.jit(lambda state: (setup.batch(state), *setup.step(state)))
-        self.batch, self.after, self.metrics = jax.device_get(run(self.state))
+        self.run = jax.jit(lambda state: (setup.batch(state), *setup.step(state)))
+        self.batch, self.after, self.metrics = jax.device_get(self.run(self.state))
         self.weights = weights_of(self.state)
         self.ids = ids = scored_ids(self.batch)
         x = self.batch.examples
         self.real = x.weights > 0
         self.queries = np.stack([ids[x.sources], x.relations, ids[x.answers]], 1)[self.real]
+
+    def kl_term(self, number=0):
+        """What the KL adds to the loss of a step, and the KL itself."""
+        state = self.state._replace(step=np.int32(number))
+        without = state._replace(traced=state.traced | {"kl_weight": 0 * state.traced["kl_weight"]})
+        metrics, others = (self.run(x)[2] for x in (state, without))
+        return metrics["loss"] - others["loss"], metrics["kl"]
 
     def scores(self):
         scores = all_scores(self.setup.scorer(self.weights), self.queries)
@@ -214,16 +221,14 @@ def test_the_kl_is_per_entity_and_weighted_by_entities_over_queries():
     z = posterior[0] + posterior[1] * noise
     kl = (stats.norm.logpdf(z, *posterior) - stats.norm.logpdf(z, *prior)).sum(1).mean()
     assert_close(step.metrics["kl"], kl)
-    without = Step(graph(201), **changes | {"kl_weight": 0.0})
-    assert_close(step.metrics["loss"] - without.metrics["loss"], 0.5 * kl * 201 / 180)
+    assert_close(step.kl_term()[0], 0.5 * kl * 201 / 180)
 
 
-@pytest.mark.parametrize("number, share", [(1, 1 / 9), (4, 1)])
-def test_the_kl_weight_rises_with_the_square_of_the_warm_up(number, share):
-    changes = {"latent": "gaussian", "kl_warmup": 0.5, "batch_size": 30, "epochs": 2}
-    step, without = (Step(graph(), number, **changes, kl_weight=beta) for beta in (2.0, 0.0))
-    added = step.metrics["loss"] - without.metrics["loss"]
-    assert_close(added, share * 2 * step.metrics["kl"] * 23 / 180)
+def test_the_kl_weight_rises_with_the_square_of_the_warm_up():
+    step = Step(graph(), latent="gaussian", kl_weight=2.0, kl_warmup=0.5, batch_size=30, epochs=2)
+    for number, share in [(1, 1 / 9), (4, 1)]:
+        added, kl = step.kl_term(number)
+        assert_close(added, share * 2 * kl * 23 / 180)
 
 
 def test_padding_stays_out_of_the_loss_the_gradients_and_batch_norm():

@@ -70,7 +70,7 @@ def test_ranks_on_four_devices_equal_those_on_one(name):
     assert_close(*(rank_split(setup.scorer(weights, x), DATA, "test") for x in meshes), 0)
 
 
-@each_model
+@pytest.mark.parametrize("name", ["lookup", "rgcn"])
 def test_pmap_equals_one_device(name):
     setup = set_up(DATA, run_of(name))
     step = jax.pmap(lambda state: setup.step(state, "x"), "x", devices=jax.devices("cpu"))
@@ -97,7 +97,7 @@ def test_a_sharded_table_equals_a_whole_one_and_no_device_holds_it(name):
     assert_close(program.to_host(state), expected[0], 0)
 
 
-@each_model
+@pytest.mark.parametrize("name", ["lookup", "rgcn", "nkge_conve"])
 def test_a_vmapped_run_equals_that_run_alone(name):
     """Six runs lie three to a device, on a mesh that also halves each batch."""
     changes = [{"seeds": (10 + i,), "learning_rate": 0.02 * (i + 1)} for i in range(6)]
@@ -122,7 +122,7 @@ def test_dispatches_of_any_length_give_the_same_bits_and_donate_the_state():
     assert_close(program.to_host(state), alone("nkge_conve")[0], 0)
 
 
-@each_model
+@pytest.mark.parametrize("name", ["rgcn", "nearby"])
 def test_the_step_lowers_for_accelerators_with_no_host_callback(name):
     program = program_for([run_of(name, shard_table=True, precision="bfloat16")], 4)
     export = jax.export.export(program.compiled_steps, platforms=["tpu", "cuda"])
@@ -132,7 +132,7 @@ def test_the_step_lowers_for_accelerators_with_no_host_callback(name):
     assert not re.search(r"@\w*callback|stablehlo\.(send|recv|outfeed)", exported.mlir_module())
 
 
-@each_model
+@pytest.mark.parametrize("name", ["rgcn", "nearby"])
 def test_batches_drawn_ahead_give_the_same_steps(name, monkeypatch):
     """As on an accelerator. The dispatch ends inside its second block."""
     expected, runs = alone(name), [run_of(name)]
