@@ -33,7 +33,6 @@ def has_changed(earlier: str, now: str) -> bool:
     return earlier != now and earlier.partition(":")[0] == now.partition(":")[0]
 
 
-@functools.cache
 def words(part: type) -> set[str]:
     """The attribute names and the strings in the code that `digest` covers."""
     return {token.strip("'") for token in _tokens(part)}

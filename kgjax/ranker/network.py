@@ -88,7 +88,7 @@ def _logits(network: RankingNetwork, features: Any, relations: Any, from_fold: A
 
 
 @in_32_bits
-@jax.jit
+@devices.jit
 def log_probabilities(network: RankingNetwork, features: Any, relations: Any, filled: Any) -> Array:
     """(n, k): of each candidate's being the answer, given that the answer is on the list."""
     logits = _logits(network, features, relations, jnp.zeros_like(relations))
