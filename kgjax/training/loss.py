@@ -75,12 +75,11 @@ class Loss(Part):
 
 
 class _Ends(NamedTuple):
-    """The (n, dim) vectors of the queries' entities, before and after fusing with their memory."""
+    """The (n, dim) vectors of the queries' entities, and of the sources fused with a memory."""
 
     sources: Array
     answers: Array
     fused_sources: Array
-    fused_answers: Array
 
 
 def batch_loss(
@@ -182,42 +181,37 @@ def _scores(
 ) -> tuple[Scores, _Ends]:
     """The scores of each query's answer and negatives."""
     examples, table, sets = batch.examples, tables.entity.vector, batch.negatives
-    relations = take_rows(tables.relation.vector, examples.relations)
-    is_taken_at_once = [
-        _is_taken_at_once(x.entities) and not network.fuses_candidates for x in sets
-    ]
-    ids = [x.entities if taken else None for x, taken in zip(sets, is_taken_at_once, strict=True)]
-    sources, answers, *negatives = take_each(table, (examples.sources, examples.answers, *ids))
-    ends = _Ends(sources, answers, sources, answers)
+    relations, bias = take_rows(tables.relation.vector, examples.relations), tables.entity.bias
+    # A query's few own negatives are gathered and scored together with its answer.
+    few = [i for i, x in enumerate(sets) if network.fuses_candidates or _are_few(x.entities)]
+    own = jnp.concatenate([examples.answers[:, None], *(sets[i].entities for i in few)], 1)
+    shared = [x.entities if x.entities is not None and x.entities.ndim == 3 else None for x in sets]
+    sources, candidates, *shared = take_each(table, (examples.sources, own, *shared))
+    ends = _Ends(sources, candidates[:, 0], sources)
     if batch.cells is not None:
-        fused = _fuse(network, tables, relations, batch, context)
+        fused = _fuse(network, tables, relations, own, batch, context)
         ends = ends._replace(fused_sources=fused[:, 0])
-        if network.fuses_candidates:
-            ends = ends._replace(fused_answers=fused[:, 1])
-            cuts = np.cumsum([x.entities.shape[1] for x in sets[:-1]], dtype=int)
-            negatives = jnp.split(fused[:, 2:], cuts, 1)
+        candidates = fused[:, 1:] if network.fuses_candidates else candidates
     queries = network.query(ends.fused_sources, relations, context)
+    widths = np.cumsum([1, *(sets[i].entities.shape[1] for i in few)])
+    positive, *of_few, _ = jnp.split(network.scores(queries, candidates, _at(bias, own)), widths, 1)
 
-    bias = tables.entity.bias
-    positive = network.scores(
-        queries, ends.fused_answers[:, None], _at(bias, examples.answers[:, None])
-    )
     blocks = []
-    for drawn, vectors in zip(sets, negatives, strict=True):
-        scores, allowed = _against(network, queries, tables, drawn, vectors, examples.answers)
+    for i, drawn in enumerate(sets):
+        scores = of_few.pop(0) if i in few else _against(network, queries, tables, drawn, shared[i])
         if objective.corrects_sampling and drawn.log_q is not None:
             scores -= _by_query(drawn.log_q, len(queries))
         if objective.corrects_sampling and drawn.answer_log_q is not None:
             # Unless the answer is corrected too, popular entities are underrated.
             scores += drawn.answer_log_q[:, None]
-        blocks.append((scores, allowed))
+        blocks.append((scores, _allowed(drawn, examples.answers, len(table))))
     negative, allowed = (jnp.concatenate(x, 1) for x in zip(*blocks, strict=True))
     is_complete = len(sets) == 1 and sets[0].entities is None
-    return Scores(positive[:, 0], negative, allowed, queries, answers, is_complete), ends
+    return Scores(positive[:, 0], negative, allowed, queries, ends.answers, is_complete), ends
 
 
-def _is_taken_at_once(ids: Array | None) -> bool:
-    return ids is not None and (ids.ndim == 3 or ids.shape[1] <= _MOST_UNCHUNKED)
+def _are_few(ids: Array | None) -> bool:
+    return ids is not None and ids.ndim == 2 and ids.shape[1] <= _MOST_UNCHUNKED
 
 
 def _at(bias: Array | None, ids: Array) -> Array | None:
@@ -230,31 +224,27 @@ def _by_query(x: Array, count: int) -> Array:
 
 
 def _against(
-    network: Network,
-    queries: Array,
-    tables: Weights,
-    drawn: Negatives,
-    vectors: Array | None,
-    answers: Array,
-) -> tuple[Array, Array]:
-    """(n, m) scores of a set of negatives, whose `vectors` may be at hand, and which count."""
+    network: Network, queries: Array, tables: Weights, drawn: Negatives, shared: Array | None
+) -> Array:
+    """(n, m) scores of all entities, of each query's own negatives, or of `shared` vectors."""
     ids, table, bias = drawn.entities, tables.entity.vector, tables.entity.bias
     if ids is None:
-        scores = network.scores(queries, table, bias)
-        if drawn.known is None:
-            return scores, jnp.arange(len(table))[None] != answers[:, None]
-        known = jnp.arange(len(queries))[:, None], drawn.known
-        return scores, jnp.ones(scores.shape, bool).at[known].set(False, mode="drop")
-    if vectors is None:
-        scores = _scores_in_chunks(network, queries, table, ids, _at(bias, ids))
-    elif ids.ndim == 2:
-        scores = network.scores(queries, vectors, _at(bias, ids))
-    else:
-        runs = queries.reshape(len(ids), -1, queries.shape[1])
-        scores = jax.vmap(network.scores)(runs, vectors[:, 0], _at(bias, ids))
-        scores = scores.reshape(len(queries), -1)
-    allowed = _by_query(ids, len(queries)) != answers[:, None]
-    return scores, allowed if drawn.allowed is None else allowed & drawn.allowed
+        return network.scores(queries, table, bias)
+    if shared is None:
+        return _scores_in_chunks(network, queries, table, ids, _at(bias, ids))
+    runs = queries.reshape(len(ids), -1, queries.shape[1])
+    return jax.vmap(network.scores)(runs, shared[:, 0], _at(bias, ids)).reshape(len(queries), -1)
+
+
+def _allowed(drawn: Negatives, answers: Array, num_entities: int) -> Array:
+    """(n, m): which of the negatives count."""
+    if drawn.known is not None:
+        known = jnp.arange(len(answers))[:, None], drawn.known
+        return jnp.ones((len(answers), num_entities), bool).at[known].set(False, mode="drop")
+    if drawn.entities is None:
+        return jnp.arange(num_entities)[None] != answers[:, None]
+    allowed = _by_query(drawn.entities, len(answers)) != answers[:, None]
+    return allowed if drawn.allowed is None else allowed & drawn.allowed
 
 
 def _scores_in_chunks(
@@ -273,15 +263,18 @@ def _scores_in_chunks(
 
 
 def _fuse(
-    network: Network, tables: Weights, relations: Array, batch: Batch, context: StepContext
+    network: Network,
+    tables: Weights,
+    relations: Array,
+    own: Array,
+    batch: Batch,
+    context: StepContext,
 ) -> Array:
     """(n, ends, dim): each end that has cells in `batch`, fused under its query's relation."""
     assert batch.cells is not None and batch.filled is not None
     _, count, size = batch.cells.shape
-    ends = [batch.examples.sources[:, None]]
-    if network.fuses_candidates:
-        ends += [batch.examples.answers[:, None], *(x.entities for x in batch.negatives)]
-    ids, memory = jnp.concatenate(ends, 1).ravel(), (tables.memory or tables.entity).vector
+    ids = jnp.concatenate([batch.examples.sources[:, None], own], 1)[:, :count].ravel()
+    memory = (tables.memory or tables.entity).vector
     cells = Cells(
         memory[batch.cells.reshape(-1, size)],
         batch.filled.reshape(-1, size),
