@@ -110,8 +110,8 @@ class Config:
         return config
 
     def to_dict(self) -> dict[str, Any]:
-        """The values of the built-in settings, and of those of the user's parts in this run."""
-        names = {name for part in self.parts() for name in part.settings()}
+        """The values of the built-in settings, and of any others that this run's parts use."""
+        names = self.reads() | {name for part in self.parts() for name in part.settings()}
         names |= {name for name, part in OWNERS.items() if part.is_builtin()}
         names |= self._values.keys() - SETTINGS.keys()
         return {name: getattr(self, name) for name in ("model", *sorted(names))}

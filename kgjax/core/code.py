@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
+from kgjax.core.memo import once_each
+
 _CONSTANTS = (bool, int, float, complex, str, bytes, tuple, type(None))
 # Instructions that depend on how the source is laid out in lines.
 _LAYOUT = ("NOP", "EXTENDED_ARG", "NOT_TAKEN", "JUMP_FORWARD")
@@ -33,6 +35,7 @@ def has_changed(earlier: str, now: str) -> bool:
     return earlier != now and earlier.partition(":")[0] == now.partition(":")[0]
 
 
+@once_each
 def words(part: type) -> set[str]:
     """The attribute names and the strings in the code that `digest` covers."""
     return {token.strip("'") for token in _tokens(part)}

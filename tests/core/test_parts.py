@@ -99,6 +99,17 @@ def test_a_parts_settings_are_stored_and_read_only_with_that_part():
         refuse_unread([kgjax.Config(feature_gain=2)])
 
 
+def test_a_setting_of_another_part_is_stored_if_a_stage_reads_it_from_the_config(monkeypatch):
+    class Borrower(kgjax.Decoder):
+        def query(self, entities, relations, context):
+            return entities + self.config.first_few * relations
+
+    monkeypatch.setitem(kgjax.DECODERS, "borrower", Borrower)
+    config = kgjax.Config(decoder="borrower", first_few=3)
+    assert kgjax.Config.from_stored(config.to_dict()).first_few == 3
+    assert config != config.replace(first_few=4)
+
+
 def test_a_model_needs_the_code_of_its_network_as_it_was_and_no_other(monkeypatch, tmp_path):
     setup = set_up(graph(), config := settings(**OWN, first_few=9))
     model = kgjax.Model(config, graph(), setup.scorer(jax.device_get(setup.init().weights)))
