@@ -121,13 +121,14 @@ class Config:
         """The inverse of `to_dict`, with nothing `given`.
 
         A setting that was added since takes its default, whatever the preset now says, so that what
-        was stored keeps its meaning. The settings of a part that is not registered are kept too.
+        was stored keeps its meaning. One that a user's part has lost, or whose part is not
+        registered, is kept too.
         """
         known = {name: x for name, x in values.items() if name in SETTINGS}
         config = cls(**{name: declared.default for name, declared in SETTINGS.items()} | known)
         vars(config)["given"] = {}
         others = {name: x for name, x in values.items() if name not in SETTINGS}
-        if others and not config.unregistered():
+        if others and not config.unregistered() and all(x.is_builtin() for x in config.parts()):
             raise unknown("setting", next(iter(others)), SETTINGS)
         return config.unchecked(**others)
 

@@ -110,6 +110,11 @@ def test_a_setting_of_another_part_is_stored_if_a_stage_reads_it_from_the_config
     assert config != config.replace(first_few=4)
 
 
+def test_a_stored_config_opens_after_a_users_part_has_lost_a_setting():
+    stored = kgjax.Config(encoder="featured").to_dict() | {"since_renamed": 2}
+    assert kgjax.Config.from_stored(stored).to_dict() == stored
+
+
 def test_a_model_needs_the_code_of_its_network_as_it_was_and_no_other(monkeypatch, tmp_path):
     setup = set_up(graph(), config := settings(**OWN, first_few=9))
     model = kgjax.Model(config, graph(), setup.scorer(jax.device_get(setup.init().weights)))
