@@ -71,7 +71,7 @@ def _tokens(part: type) -> tuple[str, ...]:
             for token in _instructions(value.__code__):
                 yield token
                 if token in used and not token.startswith("__"):
-                    yield from of_value(used[token])
+                    yield from of_value(_frozen(used[token]) if token.isupper() else used[token])
 
     return tuple(of_value((part.__bases__, _members(part))))
 
@@ -81,11 +81,22 @@ def _members(cls: type) -> tuple[tuple[str, Any], ...]:
     fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
     skipped = {"scope", "name", "parent", *(x.name for x in fields if "setting" in x.metadata)}
     return tuple(
-        (name, value)
+        (name, _frozen(value) if name.isupper() else value)
         for name, value in sorted(vars(cls).items())
         if name not in skipped and (name == "__call__" or not name.startswith("__"))
-        if not name.startswith("_") or inspect.isroutine(value) or name.isupper()
+        if not name.startswith("_")
+        or name.isupper()
+        or inspect.isroutine(value)
+        or isinstance(value, int | float | str)
     )
+
+
+def _frozen(value: Any) -> Any:
+    """A constant's lists and dicts as tuples, without their arrays, which a cache may gain."""
+    if type(value) not in (list, dict):
+        return value
+    items = value.items() if type(value) is dict else enumerate(value)
+    return tuple((key, _frozen(x)) for key, x in items if not hasattr(x, "shape"))
 
 
 def _instructions(code: CodeType) -> Iterator[str]:

@@ -6,13 +6,15 @@ SOURCE = """
 import kgjax
 
 GAIN = 2.0
+SHIFTS = {'small': [5, abs]}
 
 def squash(x):
-    return GAIN * x
+    return GAIN * x + SHIFTS['small'][0]
 
 class Mine(kgjax.Decoder):
     code_test_scale: float = kgjax.setting(1.0, "Help.")
     entity_bias = False
+    _power = 3
 
     def query(self, entities, relations, context):
         inner = lambda x: x + 1
@@ -36,6 +38,9 @@ def load(source):
         ("GAIN = 2.0", "GAIN = 3.0"),
         ("GAIN * x", "GAIN / x"),
         ("x + 1", "x + 2"),
+        ("[5, abs]", "[6, abs]"),
+        ("[5, abs]", "[5, round]"),
+        ("_power = 3", "_power = 4"),
         ("if context", "if not context"),
         ("entity_bias = False", "entity_bias = True"),
         ("kgjax.Decoder", "kgjax.DECODERS['transe']"),
