@@ -1,13 +1,19 @@
 """The arrays of the training graph that batches are sampled from, on the device."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import jax
 import numpy as np
 
+from kgjax.errors import KgjaxError
 from kgjax.graph.answers import answers_per_query
 from kgjax.graph.graph import Graph
 from kgjax.graph.neighbours import Memory
 from kgjax.training.plan import Plan
+
+if TYPE_CHECKING:
+    from kgjax.config import Config
 
 
 class GraphIndex(NamedTuple):
@@ -39,3 +45,17 @@ def index_graph(plan: Plan, graph: Graph | np.ndarray, memory: Memory | None) ->
         tails, heads = answers_per_query(graph.triples, plan.sizes.relations).reshape(2, -1)
         head_probability = tails / np.maximum(tails + heads, 1)
     return GraphIndex(graph.triples, plan.sampler().index(graph), edges, memory, head_probability)
+
+
+def check_sampler(plan: Plan, graph: Graph, runs: Sequence[Config]) -> None:
+    """Refuses an index that depends on a setting in which the runs differ, since they share one."""
+    sampler = plan.sampler()
+    for name in set(plan.varied) & set(sampler.settings()):
+        values = sorted(getattr(run, name) for run in runs)
+        low, high = (plan.sampler({name: x}).index(graph) for x in (values[0], values[-1]))
+        pairs = zip(jax.tree.leaves(low), jax.tree.leaves(high), strict=False)
+        if not all(np.array_equal(*pair, equal_nan=True) for pair in pairs):
+            raise KgjaxError(
+                f"{type(sampler).__name__}.index reads {name}, but runs that are vmapped share one "
+                "index. Declare it without traced=True, or read it only in sample."
+            )

@@ -20,7 +20,7 @@ from kgjax.model.network import Sizes, memory_for
 from kgjax.model.scorer import NonFiniteScores
 from kgjax.model.weights import Weights
 from kgjax.training import interrupts, out_of_memory
-from kgjax.training.graph_index import index_graph
+from kgjax.training.graph_index import check_sampler, index_graph
 from kgjax.training.outcome import Outcome, load_checkpoint, save_checkpoint
 from kgjax.training.plan import make_plan
 from kgjax.training.program import Program, each_run
@@ -65,6 +65,7 @@ class Trainer:
         memory = memory_for(runs[0], data.graph)
         self.plan = make_plan(runs, Sizes.of(data.graph, memory), len(data.train))
         check_encoder(self.plan.network())
+        check_sampler(self.plan, data.graph, runs)
         self._index = index_graph(self.plan, data.graph, memory)
         self.validator = Validator(data.graph, data.valid, self.plan.config.valid_triples)
 

@@ -189,6 +189,21 @@ def test_a_part_that_breaks_its_contract_is_refused(kind, part, message, monkeyp
         kgjax.train(graph(), settings(**{kind: "wrong"}))
 
 
+def test_vmapped_runs_cannot_differ_in_a_samplers_index(monkeypatch):
+    class Heated(FromTheFirst):
+        index_heat: float = kgjax.setting(1.0, "Power of the degrees.", traced=True)
+        sample_heat: float = kgjax.setting(1.0, "Not in the index.", traced=True)
+
+        def index(self, graph):
+            return graph.roles.degrees**self.index_heat
+
+    monkeypatch.setitem(kgjax.SAMPLERS, "heated", Heated)
+    base = settings(sampler="heated")
+    assert Trainer(graph(), [base, base.replace(sample_heat=2)]).plan.varied == ("sample_heat",)
+    with pytest.raises(KgjaxError, match="index reads index_heat"):
+        Trainer(graph(), [base, base.replace(index_heat=2)])
+
+
 def test_a_setting_cannot_take_anothers_name_and_a_part_must_be_of_its_kind():
     with pytest.raises(KgjaxError, match="write only `margin: float`"):
 
