@@ -148,8 +148,14 @@ def _checked(drawn: Negatives, sampler: Sampler, count: int, must_be_own: bool) 
     if drawn.entities is None:
         if must_be_own:
             raise KgjaxError(f"{name} scores all entities, which fused candidates do not allow.")
+        if drawn.allowed is not None:
+            raise KgjaxError(f"{name} scores all entities, so it cannot give allowed: give ids.")
         return drawn
     shape = drawn.entities.shape
+    drawn = drawn._replace(
+        log_q=jax.tree.map(lambda x: jnp.broadcast_to(x, shape), drawn.log_q),
+        answer_log_q=jax.tree.map(lambda x: jnp.broadcast_to(x, (count,)), drawn.answer_log_q),
+    )
     if shape == (count,):
         columns = jax.tree.map(lambda x: x[:, None], drawn._replace(answer_log_q=None))
         drawn = columns._replace(answer_log_q=drawn.answer_log_q)

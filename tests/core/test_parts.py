@@ -166,6 +166,11 @@ class Bare(kgjax.Sampler):
         return examples.sources
 
 
+class Masked(kgjax.Sampler):
+    def sample(self, index, examples, context):
+        return kgjax.Negatives(None, jnp.zeros((len(examples.sources), self.num_entities), bool))
+
+
 class Unset(kgjax.Objective):
     unheard_of: float
 
@@ -181,12 +186,24 @@ class Unset(kgjax.Objective):
         ("objective", Averaged, "a loss for each query"),
         ("objective", Unset, "unheard_of has no value"),
         ("sampler", Bare, "must give kgjax.Negatives"),
+        ("sampler", Masked, "cannot give allowed"),
     ],
 )
 def test_a_part_that_breaks_its_contract_is_refused(kind, part, message, monkeypatch):
     monkeypatch.setitem(getattr(kgjax, f"{kind.upper()}S"), "wrong", part)
     with pytest.raises(KgjaxError, match=message):
         kgjax.train(graph(), settings(**{kind: "wrong"}))
+
+
+def test_a_samplers_log_probabilities_broadcast(monkeypatch):
+    class Uniform(kgjax.Sampler):
+        def sample(self, index, examples, context):
+            return kgjax.Negatives(jnp.arange(3)[None], log_q=jnp.zeros(3), answer_log_q=-1.0)
+
+    monkeypatch.setitem(kgjax.SAMPLERS, "uniform", Uniform)
+    setup = set_up(graph(), settings(sampler="uniform"))
+    (drawn,) = jax.eval_shape(lambda: setup.batch(setup.init())).negatives
+    assert (drawn.log_q.shape, drawn.answer_log_q.shape) == ((1, 3), (64,))
 
 
 def test_vmapped_runs_cannot_differ_in_a_samplers_index(monkeypatch):
