@@ -12,6 +12,9 @@ from kgjax.graph.vocabulary import Vocabulary
 from kgjax.model.network import Network, Sizes
 from kgjax.model.weights import Weights
 
+# What `_growth` adds to each count. None is a small multiple of another.
+_MORE = Sizes(entities=101, relations=1, memory=103)
+
 
 def shapes(network: Network) -> Weights:
     """The shapes of a network's weights."""
@@ -32,13 +35,15 @@ class Transfer:
         self.entities = source_graph.entities.positions(target_graph.entities.labels)
         self.relations = source_graph.relations.positions(target_graph.relations.labels)
         inverses = np.where(self.relations < 0, -1, source_graph.inverse(self.relations))
+        directed = np.concatenate([self.relations, inverses])
         old, new = _cell_labels(source, source_graph), _cell_labels(target, target_graph)
         cells = old.positions(new.labels) if old.kind == new.kind else np.full(len(new), -1)
         # By how many rows an array grows in `_growth`: the rows' sources, and how many there are.
         self._rows = {
-            1: (self.entities, len(source_graph.entities)),
-            2: (np.concatenate([self.relations, inverses]), 2 * len(source_graph.relations)),
-            3: (cells, len(old)),
+            _MORE.entities: (self.entities, len(source_graph.entities)),
+            _MORE.relations: (self.relations, len(source_graph.relations)),
+            2 * _MORE.relations: (directed, 2 * len(source_graph.relations)),
+            _MORE.memory: (cells, len(old)),
         }
 
     @functools.cached_property
@@ -48,7 +53,7 @@ class Transfer:
         So a stage need not say which of its parameters have a row for each relation or entity.
         """
         network = self._target
-        sizes = Sizes(*(count + more for count, more in zip(network.sizes, (1, 1, 3), strict=True)))
+        sizes = Sizes(*(count + more for count, more in zip(network.sizes, _MORE, strict=True)))
         counts: Any = {"num_entities": sizes.entities, "num_relations": 2 * sizes.relations}
         larger = network.clone(sizes=sizes, encoder=network.encoder.clone(**counts))
         growth = jax.tree.map(

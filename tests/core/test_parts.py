@@ -144,6 +144,20 @@ def test_a_second_run_sees_a_change_to_what_its_part_refers_to(monkeypatch):
         assert_close(vectors.entity.vector, weights.entity.vector + 0.5 * FEATURES[:23])
 
 
+def test_a_parameter_for_each_relation_without_its_inverse_moves_to_another_graph(monkeypatch):
+    class Trusting(kgjax.Encoder):
+        @nn.compact
+        def encode(self, entities, relations, ids, edges, context):
+            trust = self.param("trust", nn.initializers.normal(), (self.num_relations // 2, 1))
+            return entities, relations * jnp.tile(trust, (2, 1))
+
+    monkeypatch.setitem(kgjax.ENCODERS, "trusting", Trusting)
+    setup = set_up(graph(), settings(encoder="trusting"))
+    scorer = setup.scorer(jax.device_get(setup.init().weights))
+    moved = scorer.on(scorer.graph.extend(entities=["new"]))
+    assert_close(moved.members[0].weights.network, scorer.members[0].weights.network, 0)
+
+
 class ByRow(kgjax.Encoder):
     @nn.compact
     def __call__(self, embeddings, edges, context):
