@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, override
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kgjax.errors import KgjaxError
 from kgjax.features.mentions import Matching
@@ -15,7 +16,7 @@ from kgjax.graph.answers import KnownAnswers, contains
 from kgjax.graph.neighbours import Memory, Source, build_memory
 from kgjax.graph.queries import Queries
 from kgjax.graph.roles import Roles
-from kgjax.graph.vocabulary import Vocabulary
+from kgjax.graph.vocabulary import Labels, Vocabulary
 
 type LabelledFacts = Iterable[Sequence[str]]
 
@@ -51,12 +52,13 @@ class Graph:
             f"{len(self.triples):,} triples)"
         )
 
-    def extend(self, facts: LabelledFacts = (), entities: Iterable[str] = ()) -> Graph:
+    def extend(self, facts: LabelledFacts = (), entities: Labels = ()) -> Graph:
         """This graph with more (head, relation, tail) labels, and more `entities`.
 
         New labels take the next ids, so every entity and relation keeps its id.
         """
         heads, relations, tails = columns = _columns(facts)
+        entities = [entities] if isinstance(entities, str) else entities
         vocabulary = self.entities.extend([*entities, *heads, *tails])
         descriptions = self.descriptions + [""] * (len(vocabulary) - len(self.entities))
         grown = Graph(vocabulary, self.relations.extend(relations), self.triples, descriptions)
@@ -96,9 +98,9 @@ class Graph:
         stated = np.stack([asked.sources, asked.relations, answers], 1)
         return queries.from_queries(stated, len(self.relations))
 
-    def queries(self, triples: np.ndarray) -> tuple[Queries, np.ndarray]:
+    def queries(self, triples: ArrayLike) -> tuple[Queries, np.ndarray]:
         """The tail query of each of (n, 3) `triples`, then each head query; and the 2n answers."""
-        sources, relations, answers = queries.as_queries(triples, len(self.relations)).T
+        sources, relations, answers = queries.as_queries(np.asarray(triples), len(self.relations)).T
         return Queries(sources, relations), answers
 
     @functools.cached_property

@@ -22,6 +22,10 @@ def test_new_labels_take_the_next_ids_and_the_old_graph_stays_as_it_was():
     assert grown.triples.dtype == np.int32 and facts(GRAPH) == set(FACTS)
 
 
+def test_one_label_adds_one_entity():
+    assert GRAPH.extend(entities="new").entities.labels[3:] == ["new"]
+
+
 def test_another_spelling_of_a_label_is_the_same_entity():
     assert len(GRAPH.extend([("b", "likes", "co\u0302te")]).entities) == 3
 
@@ -48,6 +52,6 @@ def test_a_fact_is_three_labels(facts):
 
 
 def test_a_head_is_asked_for_by_the_inverse_relation():
-    queries, answers = GRAPH.queries(np.array([[0, 0, 2]]))
+    queries, answers = GRAPH.queries([[0, 0, 2]])
     assert np.stack([*queries[:2], answers], 1).tolist() == [[0, 0, 2], [2, GRAPH.inverse(0), 0]]
     assert GRAPH.inverse(GRAPH.inverse(0)) == 0 != GRAPH.inverse(0)
