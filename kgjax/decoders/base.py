@@ -1,6 +1,6 @@
 """The contract of a decoder."""
 
-from typing import TYPE_CHECKING, ClassVar, override
+from typing import ClassVar, override
 
 import jax.numpy as jnp
 from jax import Array
@@ -9,9 +9,6 @@ from kgjax.core.products import product
 from kgjax.core.stage import Stage
 from kgjax.errors import KgjaxError
 from kgjax.step_context import StepContext
-
-if TYPE_CHECKING:
-    pass
 
 
 class Decoder(Stage):

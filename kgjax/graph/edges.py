@@ -1,4 +1,4 @@
-"""The R-GCN's view of triples: weighted directed edges."""
+"""An encoder's view of triples: weighted directed edges."""
 
 from typing import NamedTuple
 
