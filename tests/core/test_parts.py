@@ -185,6 +185,10 @@ class Masked(kgjax.Sampler):
         return kgjax.Negatives(None, jnp.zeros((len(examples.sources), self.num_entities), bool))
 
 
+class Shadowed(FromTheFirst):
+    replace: bool = kgjax.setting(False, "Draw with replacement.")
+
+
 class Unset(kgjax.Objective):
     unheard_of: float
 
@@ -201,6 +205,7 @@ class Unset(kgjax.Objective):
         ("objective", Unset, "unheard_of has no value"),
         ("sampler", Bare, "must give kgjax.Negatives"),
         ("sampler", Masked, "cannot give allowed"),
+        ("sampler", Shadowed, "Config.replace is not a setting"),
     ],
 )
 def test_a_part_that_breaks_its_contract_is_refused(kind, part, message, monkeypatch):
