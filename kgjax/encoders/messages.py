@@ -39,6 +39,11 @@ def pass_messages(
     per_chunk = max(1, min(len(tiles.relations), chunk_elements() // max(tile * dim, weight_size)))
     padded = round_up(len(tiles.relations), per_chunk)
     chunks = jax.tree.map(lambda a: pad_rows(a, padded).reshape(-1, per_chunk, *a.shape[1:]), tiles)
+    shapes = (1, *weights.shape[1:]), (1, tile, *x.shape[1:])
+    example = (jax.ShapeDtypeStruct(shape, x.dtype) for shape in shapes)
+    if any(isinstance(a, jax.core.Tracer) for a in jax.make_jaxpr(transform)(*example).consts):
+        # It uses parameters of its own, for which the hand-written gradient has no place.
+        return _plain_sum(transform, weights, x, chunks)
     return _sum_chunks(transform, weights, x, chunks)
 
 
@@ -85,11 +90,13 @@ def _backward(
     return total(0, weights, chunks.relations), total(1, x, chunks.senders), None
 
 
-@with_gradient(_backward, static=1)
-def _sum_chunks(transform: Transform, weights: Array, x: Array, chunks: Edges) -> Array:
+def _plain_sum(transform: Transform, weights: Array, x: Array, chunks: Edges) -> Array:
     @jax.checkpoint
     def add_chunk(total: Array, chunk: Edges) -> tuple[Array, None]:
         messages = transform(take_rows(weights, chunk.relations), take_rows(x, chunk.senders))
         return add_rows(total, chunk.receivers, _weighted(messages, chunk)), None
 
     return jax.lax.scan(add_chunk, jnp.zeros_like(x), chunks)[0]
+
+
+_sum_chunks = with_gradient(_backward, static=1)(_plain_sum)
