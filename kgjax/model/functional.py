@@ -14,6 +14,7 @@ from kgjax.graph.neighbours import Memory
 from kgjax.graph.queries import Queries
 from kgjax.model import forward
 from kgjax.model.network import Network, Sizes, memory_for
+from kgjax.model.scorer import checked_mask
 from kgjax.model.weights import Weights
 
 if TYPE_CHECKING:
@@ -68,7 +69,9 @@ def _score(
         )
     params = jax.tree.map(jnp.asarray, params)
     params = params._replace(batch_stats=jax.lax.stop_gradient(params.batch_stats))
-    queries = Queries(*(None if x is None else jnp.asarray(x) for x in queries))
+    allowed = checked_mask(queries, graph, jnp)
+    ids = jnp.broadcast_arrays(*map(jnp.asarray, queries[:2]))
+    queries = Queries(*map(jnp.ravel, ids))
     # Without the barrier, XLA would work the graph's constant arrays out slowly while compiling.
     index, memory = jax.lax.optimization_barrier((forward.edge_index(network, graph), memory))
     tables = params.with_vectors(forward.encode(network, params, jnp.arange(counts[0]), index))
@@ -81,9 +84,10 @@ def _score(
         return scores_of(jax.tree.map(lambda x: x[None], query), candidates)[0]
 
     if network.fuses_candidates:
-        scores = jax.lax.map(under_own_relation, queries._replace(allowed=None))
+        scores = jax.lax.map(under_own_relation, queries)
     else:
         scores = scores_of(queries, tables.entity.vector)
-    if queries.allowed is None:
+    scores = scores.reshape(*ids[0].shape, counts[0])
+    if allowed is None:
         return scores
-    return jnp.where(jnp.atleast_2d(queries.allowed), scores, -jnp.inf)
+    return jnp.where(jnp.broadcast_to(allowed, scores.shape), scores, -jnp.inf)

@@ -53,6 +53,8 @@ class Scorer(abc.ABC):
     def scores(self, queries: Queries) -> np.ndarray:
         """All the (queries, entities) scores, with -inf for a candidate that is not allowed."""
         sources, relations = np.asarray(queries.sources), np.asarray(queries.relations)
+        if sources.ndim != 1 or sources.shape != relations.shape:
+            raise KgjaxError("Give the sources and the relations as two equally long lists of ids.")
         entities = len(self.graph.entities)
         for ids, count in ((sources, entities), (relations, 2 * len(self.graph.relations))):
             if outside := ids[(ids < 0) | (ids >= count)].tolist():
@@ -62,7 +64,16 @@ class Scorer(abc.ABC):
             scores[indices] = devices.fetch(chunk)[: len(indices), :entities]
         if not np.isfinite(scores).all():
             raise NonFiniteScores
-        return scores if queries.allowed is None else np.where(queries.mask(), scores, -np.inf)
+        allowed = checked_mask(queries, self.graph, np)
+        return scores if allowed is None else np.where(allowed, scores, -np.inf)
+
+
+def checked_mask(queries: Queries, graph: Graph, numpy: Any) -> Any:
+    """The mask of `queries` as an array of that module's, or None. Ids would allow everything."""
+    mask = None if queries.allowed is None else numpy.asarray(queries.mask())
+    if mask is not None and mask.shape[-1:] != (len(graph.entities),):
+        raise KgjaxError(f"allowed must be true or false for every entity of {graph}, not ids.")
+    return mask
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -41,6 +41,18 @@ def test_pmap_splits_the_queries(params):
     assert_close(np.asarray(scores).reshape(8, -1), jax.jit(score)(params, GRAPH, QUERIES))
 
 
+def test_vmap_maps_over_single_queries(params):
+    scores = jax.jit(jax.vmap(score, (None, None, 0)))(params, GRAPH, QUERIES)
+    assert_close(scores, jax.jit(score)(params, GRAPH, QUERIES))
+
+
+def test_ids_in_place_of_a_mask_are_refused(params):
+    scorer = kgjax.FunctionScorer(lambda graph, queries: np.zeros((1, 23)), GRAPH)
+    for scores_of in (scorer.scores, lambda queries: score(params, GRAPH, queries)):
+        with pytest.raises(KgjaxError, match="true or false for every entity"):
+            scores_of(Queries([0], [0], [3]))
+
+
 def test_both_modes_of_differentiation_agree(params):
     gradient = jax.jit(jax.grad(loss))(params)
     _, slope = jax.jit(lambda x, along: jax.jvp(loss, (x,), (along,)))(params, gradient)
