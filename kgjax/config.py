@@ -237,7 +237,7 @@ def _readers(name: str, config: Config) -> str:
     wanted = [
         f"{other} above 0"
         if x is True and type(getattr(config, other)) is int
-        else spelled({other: x})
+        else " or ".join(spelled({other: y}) for y in (x if isinstance(x, tuple) else [x]))
         for other, x in needs.items()
     ]
     if name not in met.reads():

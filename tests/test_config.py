@@ -141,6 +141,7 @@ def test_a_memory_of_words_implies_that_it_is_not_tied():
         ({"model": "complex", "hidden_dropout": 0.1}, "only with decoder=conve"),
         ({"model": "complex", "objective": "bce", "margin": 1}, "objective=margin"),
         ({"model": "complex", "negatives": 0, "negative_power": 1}, "negatives above 0"),
+        ({"encoder": "cbow", "memory": "words", "matching": "words"}, "both or memory=semantic"),
         ({"epochs": 3, "steps": 7}, "only with epochs=0"),
         ({"rerank": False, "shortlist": 7}, "only with rerank=true"),
         ({"model": "complex", "network_learning_rate": 0.1}, "no weights besides"),

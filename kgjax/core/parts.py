@@ -126,11 +126,14 @@ def _declare(part: type[Part], name: str, declared: Setting) -> None:
 
 def unmet_needs(name: str, config: Config) -> dict[str, Any]:
     """Those of a setting's `needs` that `config` does not meet."""
-    return {
-        other: wanted
-        for other, wanted in SETTINGS[name].needs.items()
-        if not (getattr(config, other) if wanted is True else getattr(config, other) == wanted)
-    }
+    needs = SETTINGS[name].needs.items()
+    return {other: wanted for other, wanted in needs if not _meets(getattr(config, other), wanted)}
+
+
+def _meets(value: Any, wanted: Any) -> bool:
+    if wanted is True:
+        return bool(value)
+    return bool(value == wanted) or (isinstance(wanted, tuple) and value in wanted)
 
 
 class Registry[P: Part](dict[str, type[P]]):

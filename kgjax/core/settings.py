@@ -22,7 +22,8 @@ class Setting:
       choices: the only values, if there are few.
       minimum, below, positive: the bounds of a number.
       traced: it is an array in a step, so runs that differ only in it are vmapped together.
-      needs: it is read only if these settings have these values; True stands for any but zero.
+      needs: it is read only if these settings have these values; True stands for any but zero,
+        and a tuple for any of its values.
       registry: the parts of which it names one.
     """
 

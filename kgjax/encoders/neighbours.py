@@ -35,6 +35,7 @@ class Neighbours(Part):
         "phrase",
         "A name occurs in a description as a whole phrase, or as words in any order.",
         choices=("phrase", "words"),
+        needs={"memory": ("both", "semantic")},
     )
     fusion: str = setting(
         "query",
