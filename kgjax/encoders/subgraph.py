@@ -133,7 +133,7 @@ class Subgraph(Part):
             pairs = unique_rows(index.pairs.size, index.pairs[ids]).find(index.pairs[ids])
         triples = jnp.stack([nodes.find(heads), relations, nodes.find(tails)], 1)
         count = len(nodes.listed(self.num_entities))
-        return nodes, to_edges(triples, present, count, self.num_relations, pairs)
+        return nodes, to_edges(triples, present, count, self.num_relations // 2, pairs)
 
     def _is_whole(self, num_triples: int) -> bool:
         return self.subgraph == "uniform" and num_triples <= self.subgraph_edges

@@ -110,9 +110,9 @@ class Network(nn.Module):
     def of(cls, config: Config, sizes: Sizes, traced: Mapping[str, Any] | None = None) -> Network:
         """The network that `config` describes; inside a step, with one run's `traced` values."""
 
-        def build[P: Part](part: type[P], relations: int = 2 * sizes.relations) -> P:
+        def build[P: Part](part: type[P]) -> P:
             whole = None if part.is_builtin() else config
-            counts = {"num_entities": sizes.entities, "num_relations": relations}
+            counts = {"num_entities": sizes.entities, "num_relations": 2 * sizes.relations}
             return part.of(config, traced, config=whole, parent=None, **counts)
 
         encoder, decoder = build(ENCODERS[config.encoder]), build(DECODERS[config.decoder])
@@ -122,7 +122,7 @@ class Network(nn.Module):
             encoder,
             FrozenDict(build(LATENTS[config.latent]).by_table()),
             decoder,
-            build(Subgraph, sizes.relations) if encoder.uses_edges else None,
+            build(Subgraph) if encoder.uses_edges else None,
             build(Neighbours) if encoder.uses_memory else None,
             None if encoder.is_builtin() and decoder.is_builtin() else config.identity,
         )
