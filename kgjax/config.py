@@ -166,8 +166,6 @@ class Config:
                 f"{unknown(name, getattr(self, name), SETTINGS[name].registry or ())} For a part "
                 "of your own, give its file as --import=FILE or, in Python, register it first."
             )
-        for name in self.reads() & {*vars(Config), *vars(self)}:
-            raise KgjaxError(f"Config.{name} is not a setting: give your setting another name.")
         for part in self.parts(roots):
             part.check(self)
 

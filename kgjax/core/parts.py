@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 # Every setting that a part has declared so far, and that part.
 SETTINGS: dict[str, Setting] = {}
 OWNERS: dict[str, type[Part]] = {}
+# `Config`'s own members, which would hide a setting of the same name.
+_TAKEN = """
+    given identity replace unchecked excusing to_dict from_stored changes_to traced parts reads
+    unregistered require_parts code_digests changed_parts
+"""
 
 
 @dataclass_transform(kw_only_default=True)
@@ -107,6 +112,8 @@ def _has_default(field: dataclasses.Field[Any]) -> bool:
 
 
 def _declare(part: type[Part], name: str, declared: Setting) -> None:
+    if name in _TAKEN.split():
+        raise KgjaxError(f"Config.{name} is taken: give {part.__name__}'s setting another name.")
     if type(declared.default) not in (bool, int, float, str, tuple):
         raise KgjaxError(f"The default of {name} must be a bool, an int, a float or a str.")
     if declared.traced and not isinstance(declared.default, float):

@@ -185,10 +185,6 @@ class Masked(kgjax.Sampler):
         return kgjax.Negatives(None, jnp.zeros((len(examples.sources), self.num_entities), bool))
 
 
-class Shadowed(FromTheFirst):
-    replace: bool = kgjax.setting(False, "Draw with replacement.")
-
-
 class Unset(kgjax.Objective):
     unheard_of: float
 
@@ -205,7 +201,6 @@ class Unset(kgjax.Objective):
         ("objective", Unset, "unheard_of has no value"),
         ("sampler", Bare, "must give kgjax.Negatives"),
         ("sampler", Masked, "cannot give allowed"),
-        ("sampler", Shadowed, "Config.replace is not a setting"),
     ],
 )
 def test_a_part_that_breaks_its_contract_is_refused(kind, part, message, monkeypatch):
@@ -238,6 +233,14 @@ def test_vmapped_runs_cannot_differ_in_a_samplers_index(monkeypatch):
     assert Trainer(graph(), [base, base.replace(sample_heat=2)]).plan.varied == ("sample_heat",)
     with pytest.raises(KgjaxError, match="index reads index_heat"):
         Trainer(graph(), [base, base.replace(index_heat=2)])
+
+
+def test_a_setting_cannot_take_the_name_of_one_of_configs_own_members():
+    for name in {*vars(kgjax.Config), *vars(kgjax.Config())}:
+        if not name.startswith("_"):
+            members = {"__annotations__": {name: bool}, name: kgjax.setting(False, "Mine.")}
+            with pytest.raises(KgjaxError, match=f"Config.{name} is taken"):
+                type("Shadowed", (kgjax.Sampler,), members)
 
 
 def test_a_setting_cannot_take_anothers_name_and_a_part_must_be_of_its_kind():
