@@ -110,8 +110,8 @@ class Config:
         return config
 
     def to_dict(self) -> dict[str, Any]:
-        """The values of the built-in settings, and of those of the user's parts in this run."""
-        names = {name for part in self.parts() for name in part.settings()}
+        """The values of the built-in settings, and of any others that this run's parts use."""
+        names = self.reads() | {name for part in self.parts() for name in part.settings()}
         names |= {name for name, part in OWNERS.items() if part.is_builtin()}
         names |= self._values.keys() - SETTINGS.keys()
         return {name: getattr(self, name) for name in ("model", *sorted(names))}
@@ -121,13 +121,14 @@ class Config:
         """The inverse of `to_dict`, with nothing `given`.
 
         A setting that was added since takes its default, whatever the preset now says, so that what
-        was stored keeps its meaning. The settings of a part that is not registered are kept too.
+        was stored keeps its meaning. One that a user's part has lost, or whose part is not
+        registered, is kept too.
         """
         known = {name: x for name, x in values.items() if name in SETTINGS}
         config = cls(**{name: declared.default for name, declared in SETTINGS.items()} | known)
         vars(config)["given"] = {}
         others = {name: x for name, x in values.items() if name not in SETTINGS}
-        if others and not config.unregistered():
+        if others and not config.unregistered() and all(x.is_builtin() for x in config.parts()):
             raise unknown("setting", next(iter(others)), SETTINGS)
         return config.unchecked(**others)
 
@@ -234,7 +235,7 @@ def _readers(name: str, config: Config) -> str:
     wanted = [
         f"{other} above 0"
         if x is True and type(getattr(config, other)) is int
-        else spelled({other: x})
+        else " or ".join(spelled({other: y}) for y in (x if isinstance(x, tuple) else [x]))
         for other, x in needs.items()
     ]
     if name not in met.reads():

@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 # Every setting that a part has declared so far, and that part.
 SETTINGS: dict[str, Setting] = {}
 OWNERS: dict[str, type[Part]] = {}
+# `Config`'s own members, which would hide a setting of the same name.
+_TAKEN = """
+    given identity replace unchecked excusing to_dict from_stored changes_to traced parts reads
+    unregistered require_parts code_digests changed_parts
+"""
 
 
 @dataclass_transform(kw_only_default=True)
@@ -107,6 +112,8 @@ def _has_default(field: dataclasses.Field[Any]) -> bool:
 
 
 def _declare(part: type[Part], name: str, declared: Setting) -> None:
+    if name in _TAKEN.split():
+        raise KgjaxError(f"Config.{name} is taken: give {part.__name__}'s setting another name.")
     if type(declared.default) not in (bool, int, float, str, tuple):
         raise KgjaxError(f"The default of {name} must be a bool, an int, a float or a str.")
     if declared.traced and not isinstance(declared.default, float):
@@ -126,11 +133,14 @@ def _declare(part: type[Part], name: str, declared: Setting) -> None:
 
 def unmet_needs(name: str, config: Config) -> dict[str, Any]:
     """Those of a setting's `needs` that `config` does not meet."""
-    return {
-        other: wanted
-        for other, wanted in SETTINGS[name].needs.items()
-        if not (getattr(config, other) if wanted is True else getattr(config, other) == wanted)
-    }
+    needs = SETTINGS[name].needs.items()
+    return {other: wanted for other, wanted in needs if not _meets(getattr(config, other), wanted)}
+
+
+def _meets(value: Any, wanted: Any) -> bool:
+    if wanted is True:
+        return bool(value)
+    return bool(value == wanted) or (isinstance(wanted, tuple) and value in wanted)
 
 
 class Registry[P: Part](dict[str, type[P]]):

@@ -99,6 +99,22 @@ def test_a_parts_settings_are_stored_and_read_only_with_that_part():
         refuse_unread([kgjax.Config(feature_gain=2)])
 
 
+def test_a_setting_of_another_part_is_stored_if_a_stage_reads_it_from_the_config(monkeypatch):
+    class Borrower(kgjax.Decoder):
+        def query(self, entities, relations, context):
+            return entities + self.config.first_few * relations
+
+    monkeypatch.setitem(kgjax.DECODERS, "borrower", Borrower)
+    config = kgjax.Config(decoder="borrower", first_few=3)
+    assert kgjax.Config.from_stored(config.to_dict()).first_few == 3
+    assert config != config.replace(first_few=4)
+
+
+def test_a_stored_config_opens_after_a_users_part_has_lost_a_setting():
+    stored = kgjax.Config(encoder="featured").to_dict() | {"since_renamed": 2}
+    assert kgjax.Config.from_stored(stored).to_dict() == stored
+
+
 def test_a_model_needs_the_code_of_its_network_as_it_was_and_no_other(monkeypatch, tmp_path):
     setup = set_up(graph(), config := settings(**OWN, first_few=9))
     model = kgjax.Model(config, graph(), setup.scorer(jax.device_get(setup.init().weights)))
@@ -128,6 +144,20 @@ def test_a_second_run_sees_a_change_to_what_its_part_refers_to(monkeypatch):
         assert_close(vectors.entity.vector, weights.entity.vector + 0.5 * FEATURES[:23])
 
 
+def test_a_parameter_for_each_relation_without_its_inverse_moves_to_another_graph(monkeypatch):
+    class Trusting(kgjax.Encoder):
+        @nn.compact
+        def encode(self, entities, relations, ids, edges, context):
+            trust = self.param("trust", nn.initializers.normal(), (self.num_relations // 2, 1))
+            return entities, relations * jnp.tile(trust, (2, 1))
+
+    monkeypatch.setitem(kgjax.ENCODERS, "trusting", Trusting)
+    setup = set_up(graph(), settings(encoder="trusting"))
+    scorer = setup.scorer(jax.device_get(setup.init().weights))
+    moved = scorer.on(scorer.graph.extend(entities=["new"]))
+    assert_close(moved.members[0].weights.network, scorer.members[0].weights.network, 0)
+
+
 class ByRow(kgjax.Encoder):
     @nn.compact
     def __call__(self, embeddings, edges, context):
@@ -150,6 +180,11 @@ class Bare(kgjax.Sampler):
         return examples.sources
 
 
+class Masked(kgjax.Sampler):
+    def sample(self, index, examples, context):
+        return kgjax.Negatives(None, jnp.zeros((len(examples.sources), self.num_entities), bool))
+
+
 class Unset(kgjax.Objective):
     unheard_of: float
 
@@ -165,12 +200,47 @@ class Unset(kgjax.Objective):
         ("objective", Averaged, "a loss for each query"),
         ("objective", Unset, "unheard_of has no value"),
         ("sampler", Bare, "must give kgjax.Negatives"),
+        ("sampler", Masked, "cannot give allowed"),
     ],
 )
 def test_a_part_that_breaks_its_contract_is_refused(kind, part, message, monkeypatch):
     monkeypatch.setitem(getattr(kgjax, f"{kind.upper()}S"), "wrong", part)
     with pytest.raises(KgjaxError, match=message):
         kgjax.train(graph(), settings(**{kind: "wrong"}))
+
+
+def test_a_samplers_log_probabilities_broadcast(monkeypatch):
+    class Uniform(kgjax.Sampler):
+        def sample(self, index, examples, context):
+            return kgjax.Negatives(jnp.arange(3)[None], log_q=jnp.zeros(3), answer_log_q=-1.0)
+
+    monkeypatch.setitem(kgjax.SAMPLERS, "uniform", Uniform)
+    setup = set_up(graph(), settings(sampler="uniform"))
+    (drawn,) = jax.eval_shape(lambda: setup.batch(setup.init())).negatives
+    assert (drawn.log_q.shape, drawn.answer_log_q.shape) == ((1, 3), (64,))
+
+
+def test_vmapped_runs_cannot_differ_in_a_samplers_index(monkeypatch):
+    class Heated(FromTheFirst):
+        index_heat: float = kgjax.setting(1.0, "Power of the degrees.", traced=True)
+        sample_heat: float = kgjax.setting(1.0, "Not in the index.", traced=True)
+
+        def index(self, graph):
+            return graph.roles.degrees**self.index_heat
+
+    monkeypatch.setitem(kgjax.SAMPLERS, "heated", Heated)
+    base = settings(sampler="heated")
+    assert Trainer(graph(), [base, base.replace(sample_heat=2)]).plan.varied == ("sample_heat",)
+    with pytest.raises(KgjaxError, match="index reads index_heat"):
+        Trainer(graph(), [base, base.replace(index_heat=2)])
+
+
+def test_a_setting_cannot_take_the_name_of_one_of_configs_own_members():
+    for name in {*vars(kgjax.Config), *vars(kgjax.Config())}:
+        if not name.startswith("_"):
+            members = {"__annotations__": {name: bool}, name: kgjax.setting(False, "Mine.")}
+            with pytest.raises(KgjaxError, match=f"Config.{name} is taken"):
+                type("Shadowed", (kgjax.Sampler,), members)
 
 
 def test_a_setting_cannot_take_anothers_name_and_a_part_must_be_of_its_kind():
