@@ -234,7 +234,7 @@ def _readers(name: str, config: Config) -> str:
     met = config.unchecked(**needs)
     wanted = [
         f"{other} above 0"
-        if x is True and type(getattr(config, other)) is int
+        if x is True and type(getattr(config, other)) is not bool
         else " or ".join(spelled({other: y}) for y in (x if isinstance(x, tuple) else [x]))
         for other, x in needs.items()
     ]
@@ -246,6 +246,6 @@ def _readers(name: str, config: Config) -> str:
         ]
         readers = [spelled(x) for x in choices if name in met.unchecked(**x).reads()]
         if not readers:
-            return f"{OWNERS[name].__name__}, which declares it, is not a part of this run"
+            return "no part of this run reads it under the other settings"
         wanted.insert(0, " or ".join(readers))
     return f"it is read only with {', and '.join(wanted)}"

@@ -142,6 +142,8 @@ def test_a_memory_of_words_implies_that_it_is_not_tied():
         ({"model": "complex", "objective": "bce", "margin": 1}, "objective=margin"),
         ({"model": "complex", "negatives": 0, "negative_power": 1}, "negatives above 0"),
         ({"encoder": "cbow", "memory": "words", "matching": "words"}, "both or memory=semantic"),
+        ({"model": "gcn_vae", "kl_weight": 0, "kl_warmup": 0.1}, "kl_weight above 0"),
+        ({"model": "transe", "penalty_cap": 0.1}, "no part of this run reads it"),
         ({"epochs": 3, "steps": 7}, "only with epochs=0"),
         ({"rerank": False, "shortlist": 7}, "only with rerank=true"),
         ({"model": "complex", "network_learning_rate": 0.1}, "no weights besides"),

@@ -60,6 +60,13 @@ class Neighbours(Part):
 
     @classmethod
     @override
+    def reads(cls, config: Config) -> list[str]:
+        # Only a training triple's own neighbours can give it away.
+        can_hide = config.memory in ("both", "topological")
+        return [name for name in super().reads(config) if can_hide or name != "hide_targets"]
+
+    @classmethod
+    @override
     def check(cls, config: Config) -> None:
         if config.tie_memory and config.memory == "words":
             raise conflict(

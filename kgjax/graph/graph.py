@@ -155,3 +155,9 @@ def _columns(facts: LabelledFacts) -> tuple[list[str], list[str], list[str]]:
             raise KgjaxError(f"A fact is three labels (head, relation, tail), not {row!r}.")
     heads, relations, tails = ([row[i] for row in rows] for i in range(3))
     return heads, relations, tails
+
+
+def require_graph(graph: object) -> None:
+    """Refuses anything else that a user has passed for a graph."""
+    if not isinstance(graph, Graph):
+        raise KgjaxError(f"Give a kgjax.Graph, such as data.graph, not a {type(graph).__name__}.")

@@ -75,7 +75,10 @@ class Gaussian(Latent):
         0.1, "Beta: the mean KL is weighted by beta x entities / training queries.", traced=True
     )
     kl_warmup: float = setting(
-        0.8, "The share of the steps over which the KL's weight rises, quadratically.", below=1
+        0.8,
+        "The share of the steps over which the KL's weight rises, quadratically.",
+        below=1,
+        needs={"kl_weight": True},
     )
 
     @classmethod

@@ -19,7 +19,7 @@ from kgjax.core import devices
 from kgjax.core.arrays import gather_rows, pad_rows, round_up
 from kgjax.core.devices import BATCH, in_32_bits
 from kgjax.core.settings import unknown
-from kgjax.graph.graph import Graph
+from kgjax.graph.graph import Graph, require_graph
 from kgjax.graph.neighbours import Memory
 from kgjax.graph.queries import Queries
 from kgjax.model import forward, transfer
@@ -100,6 +100,7 @@ class EmbeddingScorer(Scorer):
     @override
     def on(self, graph: Graph) -> EmbeddingScorer:
         """A new entity's embedding is zero, so its vector is what the encoder infers."""
+        require_graph(graph)
         network = Network.of(self.config, Sizes.of(graph, memory_for(self.config, graph)))
         moving = transfer.Transfer(self.network, self.graph, network, graph)
         return self.of(self.config, graph, {x.seed: moving.whole(x.weights) for x in self.members})

@@ -9,7 +9,7 @@ from jax import Array
 
 from kgjax.core.devices import in_32_bits
 from kgjax.errors import KgjaxError
-from kgjax.graph.graph import Graph
+from kgjax.graph.graph import Graph, require_graph
 from kgjax.graph.neighbours import Memory
 from kgjax.graph.queries import Queries
 from kgjax.model import forward
@@ -52,8 +52,7 @@ def functional(config: Config) -> Functional:
 
 
 def _network(config: Config, graph: Graph) -> tuple[Network, Memory | None]:
-    if not isinstance(graph, Graph):
-        raise KgjaxError(f"Give a kgjax.Graph, such as data.graph, not a {type(graph).__name__}.")
+    require_graph(graph)
     memory = memory_for(config, graph)
     return Network.of(config, Sizes.of(graph, memory)), memory
 

@@ -57,6 +57,8 @@ class Scorer(abc.ABC):
             raise KgjaxError("Give the sources and the relations as two equally long lists of ids.")
         entities = len(self.graph.entities)
         for ids, count in ((sources, entities), (relations, 2 * len(self.graph.relations))):
+            if ids.size and ids.dtype.kind not in "iu":
+                raise KgjaxError(f"Queries hold ids, which are whole numbers, not {ids.flat[0]}.")
             if outside := ids[(ids < 0) | (ids >= count)].tolist():
                 raise KgjaxError(f"A query has the id {outside[0]}, outside 0 to {count - 1}.")
         scores = np.empty((len(sources), entities), np.float32)

@@ -54,6 +54,11 @@ class Loss(Part):
 
     @classmethod
     @override
+    def reads(cls, config: Config) -> list[str]:
+        return [x for x in super().reads(config) if config.n3 or config.dura or x != "penalty_cap"]
+
+    @classmethod
+    @override
     def check(cls, config: Config) -> None:
         decoder = DECODERS.get(config.decoder)
         if (

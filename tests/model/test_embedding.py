@@ -132,3 +132,11 @@ def test_an_encoder_infers_a_new_entity_from_its_edges_and_leaves_the_far_ones_a
     assert np.abs(after[50] - after[51]).max() > 0.01
     with pytest.raises(KgjaxError, match="no vector for the relation 'other'"):
         scorer.on(scorer.graph.extend([("e000", "other", "e001")]))
+
+
+def test_an_argument_of_the_wrong_kind_is_named():
+    scorer = scorer_of(settings(), normals((5, 8), (2, 8)))
+    with pytest.raises(KgjaxError, match="whole numbers, not Lyon"):
+        scorer.scores(Queries(["Lyon"], [0]))
+    with pytest.raises(KgjaxError, match="not a Dataset"):
+        scorer.on(graph())
