@@ -8,7 +8,7 @@ import jax
 
 from kgjax.core import code
 from kgjax.core.parts import OWNERS, SETTINGS, Part, unmet_needs
-from kgjax.core.settings import setting, spelled, unknown
+from kgjax.core.settings import in_words, setting, unknown
 from kgjax.errors import KgjaxError
 from kgjax.model import transfer
 from kgjax.model.network import Architecture, Network, Sizes
@@ -214,7 +214,7 @@ def refuse_unread(configs: Sequence[Config]) -> None:
             is_changed = value != usual[name] and name not in config._excused
             if is_changed and not any(_is_read(name, run) for run in configs):
                 raise KgjaxError(
-                    f"{spelled({name: value})} would have no effect, since "
+                    f"{in_words({name: value})} would have no effect, since "
                     f"{_readers(name, config)}. Leave it out, or change that too."
                 )
 
@@ -235,7 +235,7 @@ def _readers(name: str, config: Config) -> str:
     wanted = [
         f"{other} above 0"
         if x is True and type(getattr(config, other)) is not bool
-        else " or ".join(spelled({other: y}) for y in (x if isinstance(x, tuple) else [x]))
+        else " or ".join(in_words({other: y}) for y in (x if isinstance(x, tuple) else [x]))
         for other, x in needs.items()
     ]
     if name not in met.reads():
@@ -244,7 +244,7 @@ def _readers(name: str, config: Config) -> str:
             for other, declared in SETTINGS.items()
             for choice in declared.registry or ()
         ]
-        readers = [spelled(x) for x in choices if name in met.unchecked(**x).reads()]
+        readers = [in_words(x) for x in choices if name in met.unchecked(**x).reads()]
         if not readers:
             return "no part of this run reads it under the other settings"
         wanted.insert(0, " or ".join(readers))

@@ -61,7 +61,7 @@ def predict(
     is_search = None in (head, relation, tail)
     if is_search:
         found, note = _search(model, head, relation, tail, selection)
-        columns, notes = search.describe(model, found, assumption)
+        columns, notes = search.columns_of(model, found, assumption)
         notes.append(note)
     else:
         if assumption.missing is not None:

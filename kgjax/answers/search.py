@@ -163,7 +163,7 @@ def _beside_held_out(model: Model, found: ScoredTriples) -> ScoredTriples:
     return found._replace(merits=found.merits + change.reshape(2, -1).sum(0))
 
 
-def describe(
+def columns_of(
     model: Model, found: ScoredTriples, assumption: Assumption, curve: SearchCurve | None = None
 ) -> tuple[dict[str, Any], list[str]]:
     """The columns of what a search `found`, and notes on what its probabilities mean.

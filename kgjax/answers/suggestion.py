@@ -70,7 +70,7 @@ def around(
     owners = np.repeat(sources, [len(own.triples) for own in found])
     joined = ScoredTriples(*map(np.concatenate, zip(*found, strict=True)))
     columns = {"hop": 1 + (owners != centre), "around": [model.entities[i] for i in owners]}
-    measured, notes = search.describe(model, joined, assumption)
+    measured, notes = search.columns_of(model, joined, assumption)
     if untrained(model).entities[centre]:
         notes.append(UNTRAINED)
     elif not model.embedding.network.latents:
@@ -144,7 +144,7 @@ def _known_links(model: Model, centre: int, suggested: np.ndarray) -> np.ndarray
 def over_graph(model: Model, top: int, assumption: search.Assumption) -> Suggestions:
     """The likeliest new facts among the best few answers to every query of training."""
     found, curve, note = search.whole_graph(model, Selection(top).count)
-    columns, notes = search.describe(model, found, assumption, curve)
+    columns, notes = search.columns_of(model, found, assumption, curve)
     return Suggestions(columns, [*notes, note])
 
 

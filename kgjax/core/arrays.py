@@ -20,8 +20,11 @@ def pad_rows(x: Any, size: int, axis: int = 0) -> Any:
     """`x` with zeros appended along `axis` up to `size`."""
     if x.shape[axis] == size:
         return x
-    widths = [(0, size - x.shape[axis] if i == axis else 0) for i in range(x.ndim)]
-    return (np if isinstance(x, np.ndarray) else jnp).pad(x, widths)
+    if isinstance(x, np.ndarray):  # `np.pad` would take a twentieth of a single query's time.
+        padded = np.zeros((*x.shape[:axis], size, *x.shape[axis + 1 :]), x.dtype)
+        padded[*map(slice, x.shape)] = x
+        return padded
+    return jnp.pad(x, [(0, size - x.shape[axis] if i == axis else 0) for i in range(x.ndim)])
 
 
 def local_shard(x: Array, axis_name: str | None, groups: int = 1) -> Array:

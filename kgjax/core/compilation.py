@@ -12,7 +12,7 @@ from kgjax.core import locations
 _read_entry = compilation_cache.get_executable_and_time
 
 
-def cache_folder() -> Path:
+def programs_folder() -> Path:
     """Where compiled programs are kept."""
     return locations.cache_folder() / "compiled"
 
@@ -26,7 +26,7 @@ def use_cache() -> None:
         internals.compress_executable = _compress_with_checksum
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
-    folder = cache_folder()
+    folder = programs_folder()
     with contextlib.suppress(OSError):  # A read-only home costs only time.
         folder.mkdir(parents=True, exist_ok=True)
         jax.config.update("jax_compilation_cache_dir", str(folder))

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self, dataclass_transform, override
+from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform, override
 
 from kgjax.core.settings import Setting, setting
 from kgjax.errors import KgjaxError
@@ -27,6 +27,9 @@ class Part:
     A field made by `setting(...)` declares a new setting. A field with no default, such as
     `dim: int`, takes the value of the setting with that name, which another part has declared.
     """
+
+    # The method that a kind of part declares, and that each part of that kind must override.
+    required_method: ClassVar[str] = ""
 
     @override
     def __init_subclass__(cls, **options: Any) -> None:
@@ -86,6 +89,8 @@ class Part:
     @classmethod
     def check_contract(cls) -> None:
         """Raises a KgjaxError if the class lacks something that its kind of part must have."""
+        if sum(cls.required_method in vars(base) for base in cls.__mro__) == 1:
+            raise KgjaxError(f"{cls.__name__} has no {cls.required_method} method: give it one.")
 
     @classmethod
     def implied(cls, given: Mapping[str, Any], base: Mapping[str, Any]) -> dict[str, Any]:

@@ -108,9 +108,9 @@ def unknown(what: str, value: Any, choices: Iterable[Any]) -> KgjaxError:
 
 def conflict(cause: str, *remedies: Mapping[str, Any]) -> KgjaxError:
     """The error for settings that cannot work together. Each remedy is a whole set of changes."""
-    return KgjaxError(f"{cause}: set {', or else '.join(map(spelled, remedies))}.")
+    return KgjaxError(f"{cause}: set {', or else '.join(map(in_words, remedies))}.")
 
 
-def spelled(values: Mapping[str, Any]) -> str:
+def in_words(values: Mapping[str, Any]) -> str:
     """`flow_layers=3 and residual=true`."""
     return " and ".join(f"{name}={str(value).lower()}" for name, value in values.items())

@@ -1,13 +1,12 @@
 """The contract of a decoder."""
 
-from typing import ClassVar, override
+from typing import ClassVar
 
 import jax.numpy as jnp
 from jax import Array
 
 from kgjax.core.products import product
 from kgjax.core.stage import Stage
-from kgjax.errors import KgjaxError
 from kgjax.step_context import StepContext
 
 
@@ -18,16 +17,11 @@ class Decoder(Stage):
     `compare`. Higher scores are likelier.
     """
 
+    required_method: ClassVar[str] = "query"
     # Each candidate's own learned number is added to its score.
     entity_bias: ClassVar[bool] = False
     # Scores are never positive, so an objective that takes their sigmoid adds the margin first.
     is_distance: ClassVar[bool] = False
-
-    @classmethod
-    @override
-    def check_contract(cls) -> None:
-        if cls.query is Decoder.query:
-            raise KgjaxError(f"The decoder {cls.__name__} has no query method: give it one.")
 
     def query(self, entities: Array, relations: Array, context: StepContext | None) -> Array:
         """(n, dim) query vectors from (n, dim) entity and relation vectors."""

@@ -25,7 +25,7 @@ from kgjax.graph.queries import Queries
 from kgjax.model import forward, transfer
 from kgjax.model.network import Network, Sizes, memory_for
 from kgjax.model.scorer import Chunk, Scorer
-from kgjax.model.weights import Encoded, Table, Vectors, Weights
+from kgjax.model.weights import EmbeddingTable, Encoded, Vectors, Weights
 
 if TYPE_CHECKING:
     from kgjax.config import Config
@@ -205,7 +205,7 @@ def _encode_graph(network: Network, weights: Weights, graph: Graph) -> Vectors:
         return Vectors(Encoded(weights.entity.vector), Encoded(weights.relation.vector))
     index, ids = forward.edge_index(network, graph), np.arange(len(graph.entities), dtype=np.int32)
 
-    def encode(ids: np.ndarray, entity: Table) -> Any:
+    def encode(ids: np.ndarray, entity: EmbeddingTable) -> Any:
         return _encode(network, weights._replace(entity=entity, memory=None), ids, index)
 
     if index is not None or len(ids) <= _CHUNK_ROWS:
@@ -237,7 +237,7 @@ def _programs(network: Network, mesh: Mesh) -> _Programs:
     def fuse(tables: Weights, memory: Memory, relation: Array) -> Array:
         whole = jax.lax.all_gather((tables.memory or tables.entity).vector, BATCH, tiled=True)
         return forward.fused_candidates(
-            network, tables._replace(memory=Table(whole)), memory, relation
+            network, tables._replace(memory=EmbeddingTable(whole)), memory, relation
         )
 
     def compiled(function: Callable[..., Array], others: tuple[P, ...], out: P) -> Any:

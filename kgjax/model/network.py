@@ -28,7 +28,7 @@ from kgjax.graph.graph import Graph
 from kgjax.graph.neighbours import Memory
 from kgjax.latent import LATENTS
 from kgjax.latent.base import Latent
-from kgjax.model.weights import Encoded, Table, Vectors, Weights
+from kgjax.model.weights import EmbeddingTable, Encoded, Vectors, Weights
 from kgjax.step_context import StepContext, dropout, log
 
 if TYPE_CHECKING:
@@ -142,9 +142,9 @@ class Network(nn.Module):
         """Untrained weights. The entity and memory tables get a multiple of `shards` rows."""
         dim = self.architecture.dim
 
-        def table(name: str, rows: int) -> Table:
+        def table(name: str, rows: int) -> EmbeddingTable:
             bits = randomness.grid(randomness.fold(seed, name), jnp.arange(rows), dim)
-            return Table(
+            return EmbeddingTable(
                 vector=self.architecture.init_scale * randomness.normal(bits),
                 spread=jnp.zeros(rows) if name in self.latents else None,
             )

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 
-class Table(NamedTuple):
+class EmbeddingTable(NamedTuple):
     """Arrays with a row for each entity, or each relation. One that no stage uses is None.
 
     Attributes:
@@ -44,9 +44,9 @@ class Weights(NamedTuple):
       batch_stats: their running statistics, which no gradient updates.
     """
 
-    entity: Table
-    relation: Table
-    memory: Table | None
+    entity: EmbeddingTable
+    relation: EmbeddingTable
+    memory: EmbeddingTable | None
     network: dict[str, Any]
     batch_stats: dict[str, Any]
 
@@ -65,19 +65,21 @@ class Weights(NamedTuple):
     def to_arrays(self) -> dict[str, Any]:
         """Nested arrays, for storage."""
         groups = {name: x for name, x in self._asdict().items() if x is not None}
-        return {name: _present(x) if isinstance(x, Table) else x for name, x in groups.items()}
+        return {
+            name: _present(x) if isinstance(x, EmbeddingTable) else x for name, x in groups.items()
+        }
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Any]) -> Weights:
         """The inverse of `to_arrays`."""
         return cls(
-            Table(**arrays["entity"]),
-            Table(**arrays["relation"]),
-            Table(**arrays["memory"]) if "memory" in arrays else None,
+            EmbeddingTable(**arrays["entity"]),
+            EmbeddingTable(**arrays["relation"]),
+            EmbeddingTable(**arrays["memory"]) if "memory" in arrays else None,
             arrays.get("network", {}),
             arrays.get("batch_stats", {}),
         )
 
 
-def _present(table: Table) -> dict[str, Any]:
+def _present(table: EmbeddingTable) -> dict[str, Any]:
     return {name: x for name, x in table._asdict().items() if x is not None}

@@ -45,18 +45,13 @@ class Scores(NamedTuple):
 class Objective(Part):
     """Turns scores into losses. Only `loss` is required."""
 
+    required_method: ClassVar[str] = "loss"
     # The sampler's log q is subtracted from the scores, as a sampled softmax needs.
     corrects_sampling: ClassVar[bool] = False
     # When all entities are scored, a query's other training answers are not allowed as negatives.
     spares_answers: ClassVar[bool] = True
     # It then takes those as positives, so a query counts once however many answers it has.
     is_multilabel: ClassVar[bool] = False
-
-    @classmethod
-    @override
-    def check_contract(cls) -> None:
-        if cls.loss is Objective.loss:
-            raise KgjaxError(f"The objective {cls.__name__} has no loss method: give it one.")
 
     def loss(self, scores: Scores, context: StepContext) -> Array:
         """(n,) each query's loss."""

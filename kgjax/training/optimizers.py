@@ -8,7 +8,6 @@ from jax import Array
 
 from kgjax.core.parts import Part, Registry
 from kgjax.core.settings import conflict, setting
-from kgjax.errors import KgjaxError
 
 if TYPE_CHECKING:
     from kgjax.config import Config
@@ -20,15 +19,10 @@ _LARGE_GRAPH, _SPARSE_GRAPH = 20_000, 10
 class Optimizer(Part):
     """Any optax transformation."""
 
+    required_method: ClassVar[str] = "transformation"
     # A step updates only the rows of a table that it read, with their part of the state. That is
     # much faster on a large graph, and right if the state has a number for each parameter.
     row_wise: ClassVar[bool] = False
-
-    @classmethod
-    @override
-    def check_contract(cls) -> None:
-        if cls.transformation is Optimizer.transformation:
-            raise KgjaxError(f"The optimiser {cls.__name__} has no transformation method.")
 
     def transformation(self, learning_rate: Any) -> optax.GradientTransformation:
         """Such as `optax.lion(learning_rate)`. The rate is this step's, after the schedule."""

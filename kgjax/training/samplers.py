@@ -1,6 +1,6 @@
 """Samplers of each query's negatives: the entities that its answer should outscore."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, override
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, override
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,7 +12,6 @@ from kgjax.core.parts import Part, Registry
 from kgjax.core.randomness import fold
 from kgjax.core.settings import conflict, setting
 from kgjax.encoders.neighbours import FEW_NEGATIVES
-from kgjax.errors import KgjaxError
 from kgjax.graph import subgraphs
 from kgjax.graph.graph import Graph
 from kgjax.step_context import StepContext
@@ -71,11 +70,7 @@ class Sampler(Part):
     num_entities: int
     num_relations: int
 
-    @classmethod
-    @override
-    def check_contract(cls) -> None:
-        if cls.sample is Sampler.sample:
-            raise KgjaxError(f"The sampler {cls.__name__} has no sample method: give it one.")
+    required_method: ClassVar[str] = "sample"
 
     @classmethod
     @override

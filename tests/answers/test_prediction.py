@@ -115,7 +115,7 @@ def test_a_search_finds_the_likeliest_new_facts(model, part):
     ]
     new = [x for x in every if x not in planted.facts()]
     ids = [(int(h[1:]), int(r[1:]), int(t[1:])) for h, r, t in new]
-    judged, _ = search.describe(model, search.ranked(model, np.array(ids)), search.Assumption())
+    judged, _ = search.columns_of(model, search.ranked(model, np.array(ids)), search.Assumption())
     best = sorted(judged["probability"], reverse=True)[:3]
     assert column(model.predict(**part)[:3], "probability") == pytest.approx(best, 1e-4)
 

@@ -23,7 +23,7 @@ def test_the_cache_skips_an_unusable_folder_and_keeps_one_that_was_chosen(tmp_pa
 
 HEALING = """
 import jax, numpy
-from kgjax.core.compilation import cache_folder, use_cache
+from kgjax.core.compilation import programs_folder, use_cache
 use_cache()
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 seen = []
@@ -34,7 +34,7 @@ def is_found():
     assert float(jax.jit(lambda x: x + 1)(numpy.float32(1))) == 2
     return any(event.endswith("cache_hits") for event in seen)
 is_found()
-(entry,) = cache_folder().glob("*-cache")
+(entry,) = programs_folder().glob("*-cache")
 raw = entry.read_bytes()
 for damaged in (b"", raw[:100], raw[:-9] + bytes([raw[-9] ^ 1]) + raw[-8:]):
     entry.write_bytes(damaged)

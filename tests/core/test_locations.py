@@ -65,8 +65,8 @@ def test_a_tilde_is_the_home_folder(home):
 
 def test_the_cache_folder_is_such_a_path(home, monkeypatch):
     monkeypatch.setenv("KGJAX_CACHE", "~/c")
-    assert compilation.cache_folder() == home / "c" / "compiled"
+    assert compilation.programs_folder() == home / "c" / "compiled"
     assert Remote("owner/repo", "c0ffee", "a.txt", "").cached == home / "c" / "repo" / "a.txt"
     monkeypatch.setenv("KGJAX_CACHE", "gs://bucket/c")
     with pytest.raises(KgjaxError, match="is a URL"):
-        compilation.cache_folder()
+        compilation.programs_folder()

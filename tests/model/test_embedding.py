@@ -11,7 +11,7 @@ from kgjax.graph.vocabulary import Vocabulary
 from kgjax.model import embedding
 from kgjax.model.embedding import EmbeddingScorer
 from kgjax.model.scorer import NonFiniteScores
-from kgjax.model.weights import Table, Weights
+from kgjax.model.weights import EmbeddingTable, Weights
 from tests import planted
 from tests.support import (
     all_scores,
@@ -29,7 +29,7 @@ from tests.support import (
 def scorer_of(config, *members):
     """Each member is its entity and its relation vectors."""
     graph = Graph.of_ids(np.zeros((0, 3), np.int32), len(members[0][0]), len(members[0][1]) // 2)
-    weights = [Weights(Table(x), Table(r), None, {}, {}) for x, r in members]
+    weights = [Weights(EmbeddingTable(x), EmbeddingTable(r), None, {}, {}) for x, r in members]
     return EmbeddingScorer.of(config, graph, dict(enumerate(weights)))
 
 
