@@ -10,7 +10,6 @@ import numpy as np
 from jax import Array
 
 from kgjax.answers.rows import Rows
-from kgjax.core import devices
 from kgjax.core.arrays import pad_rows
 from kgjax.core.settings import unknown
 from kgjax.display.headings import first_seed_note
@@ -51,7 +50,7 @@ def posterior_rows(model: Model, kind: str) -> Rows:
     return Rows(columns, [meaning, first_seed_note(model.seeds)])
 
 
-@functools.partial(devices.jit, static_argnums=(0, 1))
+@functools.partial(jax.jit, static_argnums=(0, 1))
 @forward.precise
 def _sample(network: Network, kind: str, variables: Any, *rows: Array) -> Any:
     return network.bind(variables).latents[kind](*rows).vectors

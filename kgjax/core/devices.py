@@ -19,10 +19,6 @@ SEEDS = "seeds"
 BATCH = "batch"
 # A CPU back end can report a failed allocation under another status than an accelerator's.
 _EXHAUSTED = re.compile("RESOURCE_EXHAUSTED|Out of memory")
-# For each program with matrix products; only a GPU heeds it. XLA would compile and time many Triton
-# kernels for every product, which takes longer than most runs train. This leaves them to cuBLAS.
-COMPILER_OPTIONS: dict[str, Any] = {"xla_gpu_enable_triton_gemm": False}
-jit = functools.partial(jax.jit, compiler_options=COMPILER_OPTIONS)
 
 
 class OutOfMemory(KgjaxError):

@@ -195,7 +195,7 @@ def in_chunks(function: Callable[..., Any], *tables: Any) -> Any:
     return jax.tree.map(lambda *x: np.concatenate(x)[:count], *map(chunk, range(0, count, size)))
 
 
-_encode = devices.jit(forward.encode, static_argnums=0)
+_encode = jax.jit(forward.encode, static_argnums=0)
 _mean = jax.jit(lambda members: sum(members) / len(members))
 
 
@@ -215,7 +215,7 @@ def _encode_graph(network: Network, weights: Weights, graph: Graph) -> Vectors:
     return Vectors(entity, jax.device_get(encode(*first).relation))
 
 
-@functools.partial(devices.jit, static_argnums=(0, 1))
+@functools.partial(jax.jit, static_argnums=(0, 1))
 @forward.precise
 def _summarise(network: Network, table: str, variables: Any, means: Array, spread: Array) -> Any:
     return network.bind(variables).latents[table].summary(means, spread, _POSTERIOR_SAMPLES)
@@ -242,7 +242,7 @@ def _programs(network: Network, mesh: Mesh) -> _Programs:
 
     def compiled(function: Callable[..., Array], others: tuple[P, ...], out: P) -> Any:
         specs: Any = {"in_specs": (_SPECS, _BY_ROW, *others), "out_specs": out}
-        return devices.jit(jax.shard_map(function, mesh=mesh, check_vma=False, **specs))
+        return jax.jit(jax.shard_map(function, mesh=mesh, check_vma=False, **specs))
 
     return _Programs(
         compiled(score, (_BY_ROW, _WHOLE), P(None, BATCH)), compiled(fuse, (_WHOLE,), _BY_ROW)

@@ -10,7 +10,6 @@ import optax
 from flax.core.scope import LazyRng
 from jax import Array
 
-from kgjax.core import devices
 from kgjax.core.devices import in_32_bits
 from kgjax.ranker.settings import Reranking
 
@@ -88,7 +87,7 @@ def _logits(network: RankingNetwork, features: Any, relations: Any, from_fold: A
 
 
 @in_32_bits
-@devices.jit
+@jax.jit
 def log_probabilities(network: RankingNetwork, features: Any, relations: Any, filled: Any) -> Array:
     """(n, k): of each candidate's being the answer, given that the answer is on the list."""
     logits = _logits(network, features, relations, jnp.zeros_like(relations))
@@ -103,7 +102,7 @@ def _optimizer(steps: Any) -> optax.GradientTransformation:
     return optax.adamw(rate, weight_decay=_WEIGHT_DECAY)
 
 
-@functools.partial(devices.jit, donate_argnums=(0, 1))
+@functools.partial(jax.jit, donate_argnums=(0, 1))
 def _step(network: RankingNetwork, state: Any, batch: LabelledLists, steps: int) -> Any:
     def loss(layers: Layers) -> Array:
         """Each answer's softmax against the negatives, which its fellow answers are not."""

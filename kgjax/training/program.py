@@ -29,7 +29,7 @@ type _Carry = tuple[State, dict[str, Array]]
 
 # A step is dozens of kernels of a few microseconds. With WHILE, a GPU runs the loop over steps as
 # one CUDA graph, and with CONCURRENT it overlaps the kernels that do not depend on each other.
-_COMPILER_OPTIONS = devices.COMPILER_OPTIONS | {
+_COMPILER_OPTIONS = {
     "xla_gpu_enable_command_buffer": (
         "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONDITIONAL,DYNAMIC_SLICE_FUSION,WHILE"
     ),
