@@ -31,14 +31,19 @@ def read_splits(files: Mapping[str, object], options: ReadOptions) -> dict[str, 
     for message in (splits["train"].likely_header, *(x.ambiguity for x in splits.values())):
         if message:
             raise KgjaxError(message)
-    assumed = [name for name, split in splits.items() if split.is_order_assumed]
-    reordered = [name for name, split in splits.items() if split.is_reordered]
+    _refuse_mixed_orders(splits)
+    return splits
+
+
+def _refuse_mixed_orders(files: Mapping[str, LabelledTriples]) -> None:
+    """A file with no header may have its columns in the unusual order of the file beside it."""
+    assumed = [name for name, triples in files.items() if triples.is_order_assumed]
+    reordered = [name for name, triples in files.items() if triples.is_reordered]
     if assumed and reordered:
         raise KgjaxError(
             f"The header of {reordered[0]} is not in the order head, relation, tail, and "
             f"{assumed[0]} has no header. Give it one, or pass --columns with positions."
         )
-    return splits
 
 
 def read_triples(
@@ -48,7 +53,9 @@ def read_triples(
     if files := several_files(source):
         paths = [local_path(file) for file in files]
         folder = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths])
-        return joined([_one_of_several(path, folder, options) for path in paths])
+        each = [_one_of_several(path, folder, options) for path in paths]
+        _refuse_mixed_orders(dict(zip(map(str, paths), each, strict=True)))
+        return joined(each)
     if (path := as_path(source)) and (triples := id_file_triples(path, options)) is not None:
         return triples
     if is_networkx(source):

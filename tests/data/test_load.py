@@ -214,3 +214,11 @@ def test_w3c_syntax_suite():
     for name, statements in map(str.split, lines):
         part = read_triples(SHARED / "files/w3c-nt" / name, ReadOptions())
         assert f"and {int(statements) - len(part)} statement" in part.sources[0]
+
+
+def test_a_file_with_no_header_is_refused_beside_one_whose_header_is_in_another_order(tmp_path):
+    first, second = tmp_path / "a.csv", tmp_path / "b.csv"
+    first.write_text("head,tail,relation\nann,bob,knows\nbob,cy,knows\n")
+    second.write_text("cy,dee,knows\ndee,ann,knows\n")
+    with pytest.raises(KgjaxError, match=r"a\.csv is not in the order.*b\.csv has no header"):
+        load_dataset(f"{first},{second}")
