@@ -189,7 +189,7 @@ def _warm_start(
     @functools.cache
     def read() -> WarmStart:
         with hosts.together():
-            source = Model(*model_file.read(local_path(config.init_from))[:-1])
+            source = model_file.read(local_path(config.init_from))
             warm_start = WarmStart(source.embedding, data, config)
         progress(events.Note(warm_start.note))
         return warm_start
@@ -332,5 +332,5 @@ def load_model(path: str | os.PathLike[str], seed: int | None = None) -> Model:
             "trained, so its scores would be wrong. Restore that code, or train again: "
             "--init_from can start from these weights."
         )
-    model = Model(*stored[:-1])
+    model = Model(stored.config, stored.data, stored.scorer, stored.calibrations)
     return model if seed is None else model.member(seed)

@@ -12,6 +12,7 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation.metrics import measure
 from kgjax.graph.answers import contains
 from kgjax.graph.graph import Graph
+from kgjax.graph.vocabulary import renumbered
 from kgjax.model.scorer import Scorer
 
 
@@ -114,6 +115,5 @@ def _in_ids_of(graph: Graph, data: Dataset) -> Dataset:
     text = {"entity_names": entities.names, "relation_names": relations.names}
     fields: dict[str, Any] = text | {"entity_descriptions": graph.descriptions}
     for name in SPLITS + NEGATIVES:
-        columns = zip((entity_ids, relation_ids, entity_ids), getattr(data, name).T, strict=True)
-        fields[name] = np.stack([ids[column] for ids, column in columns], 1)
+        fields[name] = renumbered(getattr(data, name), entity_ids, relation_ids)
     return Dataset(data.name, entities.labels, relations.labels, **fields)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kgjax.core.pairs import Pairs, expand_ranges, linked_pairs
-from kgjax.graph.queries import Queries, as_queries
+from kgjax.graph.queries import Queries, as_queries, inverse
 
 
 class Roles:
@@ -48,7 +48,7 @@ class Roles:
 
     def _inverse(self, roles: np.ndarray) -> np.ndarray:
         """An entity fills the inverse of a role once for each answer that it has in that role."""
-        return np.asarray((roles + self.num_relations) % (2 * self.num_relations), np.int64)
+        return np.asarray(inverse(roles, self.num_relations), np.int64)
 
     def counts(self, queries: Queries) -> np.ndarray:
         """How many answers each of one or more queries has."""

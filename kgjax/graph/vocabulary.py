@@ -37,11 +37,9 @@ class Vocabulary:
         return np.array([-1 if x is None else x for x in map(self._labelled, labels)], np.int32)
 
     def _labelled(self, text: str) -> int | None:
-        return (
-            self._by_label.get(text)
-            if text in self._by_label
-            else self._by_canonical.get(canonical(text))
-        )
+        if text in self._by_label:
+            return self._by_label[text]
+        return self._by_canonical.get(canonical(text))
 
     @functools.cached_property
     def _by_canonical(self) -> dict[str, int]:
@@ -113,3 +111,9 @@ class Vocabulary:
         close = difflib.get_close_matches(wanted, pool, n=3, cutoff=0.7)
         close = close or sorted((known for known in spellings if wanted in known), key=len)[:3]
         return [spellings[known] for known in close]
+
+
+def renumbered(triples: np.ndarray, entities: np.ndarray, relations: np.ndarray) -> np.ndarray:
+    """(n, 3) triples in other ids, given each entity's and each relation's new one."""
+    heads, kinds, tails = triples.T
+    return np.stack([entities[heads], relations[kinds], entities[tails]], 1)

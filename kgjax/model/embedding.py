@@ -63,10 +63,10 @@ class EmbeddingScorer(Scorer):
     @classmethod
     def of(cls, config: Config, graph: Graph, weights: Mapping[int, Weights]) -> EmbeddingScorer:
         """Encodes `graph` with each seed's weights."""
-        memory = memory_for(config, graph)
-        network = Network.of(config, Sizes.of(graph, memory))
-        members = [Member(seed, x, _encode_graph(network, x, graph)) for seed, x in weights.items()]
-        return cls(config, graph, members, memory)
+        empty = cls(config, graph, [], memory_for(config, graph))
+        return empty.with_members(
+            [Member(seed, x, _encode_graph(empty.network, x, graph)) for seed, x in weights.items()]
+        )
 
     @functools.cached_property
     def network(self) -> Network:

@@ -11,6 +11,7 @@ import numpy as np
 from kgjax.core.arrays import pad_rows
 from kgjax.graph.graph import Graph
 from kgjax.graph.queries import Queries
+from kgjax.graph.vocabulary import renumbered
 from kgjax.model.embedding import EmbeddingScorer
 from kgjax.model.scorer import Chunk, Scorer
 from kgjax.paths.rules import Rules
@@ -55,8 +56,7 @@ class Ranker(Scorer):
         network = self.network.for_relations(np.concatenate([rows, old.inverse(rows)]))
         entity_ids = graph.entities.positions(old.entities.labels)
         relation_ids = graph.relations.positions(old.relations.labels)
-        heads, relations, tails = self.fitted.T
-        fitted = np.stack([entity_ids[heads], relation_ids[relations], entity_ids[tails]], 1)
+        fitted = renumbered(self.fitted, entity_ids, relation_ids)
         evidence = GraphEvidence(graph, settings, text_for(graph, settings))
         return Ranker(models, evidence, self.features, network, fitted[(fitted >= 0).all(1)])
 

@@ -8,7 +8,7 @@ calibrations: by the seeds of the ensemble, or the one seed of a member.
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,6 +40,16 @@ class Stored(NamedTuple):
     calibrations: Calibrations
     code: dict[str, str]
 
+    @property
+    def embedding(self) -> EmbeddingScorer:
+        """The embedding model, without any ranker."""
+        return _models(self.scorer)[0]
+
+
+def _models(scorer: Any) -> Sequence[EmbeddingScorer]:
+    """The embedding model, and then any others that its ranker reads."""
+    return [scorer] if isinstance(scorer, EmbeddingScorer) else list(scorer.models)
+
 
 def write(
     folder: Path, config: Config, data: Dataset, scorer: Any, calibrations: Calibrations
@@ -47,7 +57,7 @@ def write(
     """Writes the model's file into `folder`, atomically."""
     fields = {x.name: getattr(data, x.name) for x in dataclasses.fields(data)}
     graph = {name: x for name, x in fields.items() if isinstance(x, np.ndarray)}
-    models = [scorer] if isinstance(scorer, EmbeddingScorer) else scorer.models
+    models = _models(scorer)
     weights: dict[str, Any] = {"models": {}}
     derived: dict[str, Any] = {"models": {}}
     for i, model in enumerate(models):

@@ -111,10 +111,9 @@ class Run(Job):
                     outcome.epochs = outcome.epochs or plan.config.epochs  # Format 1 lacks it.
                 return outcomes
         stored, history = model_file.read(folder), workdir.read_history(folder)
-        embedding = getattr(stored.scorer, "models", [stored.scorer])[0]
         return [
             _from_best(x.weights, [dict(row) for row in history if row["seed"] == x.seed], plan)
-            for x in embedding.members
+            for x in stored.embedding.members
         ]
 
 

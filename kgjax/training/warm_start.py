@@ -7,6 +7,7 @@ import numpy as np
 from kgjax.data.dataset import Dataset
 from kgjax.errors import KgjaxError
 from kgjax.graph.answers import contains
+from kgjax.graph.vocabulary import renumbered
 from kgjax.model.embedding import EmbeddingScorer
 from kgjax.model.network import Network, Sizes, memory_for
 from kgjax.model.transfer import Transfer
@@ -34,8 +35,7 @@ class WarmStart:
         entities, relations = self._transfer.entities, self._transfer.relations
         if (entities < 0).all():
             raise KgjaxError("The init_from model shares no entity label with this data.")
-        heads, kinds, tails = np.concatenate([data.valid, data.test]).T
-        held_out = np.stack([entities[heads], relations[kinds], entities[tails]], 1)
+        held_out = renumbered(np.concatenate([data.valid, data.test]), entities, relations)
         if leaked := int(contains(source.graph.triples, held_out[(held_out >= 0).all(1)]).sum()):
             raise KgjaxError(
                 f"The init_from model was trained on {leaked:,} of this data's held-out triples, "
