@@ -6,6 +6,8 @@ Give entities and relations by label or by name.
   kgjax predict --workdir=W --head=Lyon --tail=France            relations
   kgjax predict --workdir=W --head=Lyon                          new facts, by any relation
   kgjax predict --workdir=W --triples=claims.csv                 a score for each row
+
+With --dataset=facts.csv in place of --workdir, it answers from that graph, with no training.
 """
 
 import sys
@@ -23,7 +25,7 @@ _LISTS = ("candidates", "candidates_file")
 
 
 def define(options: flags.FlagValues) -> None:
-    answering.define_model(options)
+    answering.define_model_or_data(options)
     for part in _PARTS:
         flags.DEFINE_string(part, None, f"The {part}'s label or name.", options)
     flags.DEFINE_integer("top", None, "How many answers; 10 by default.", 1, flag_values=options)
@@ -44,7 +46,6 @@ def define(options: flags.FlagValues) -> None:
     )
     answering.define_explain(options)
     flags.DEFINE_string("triples", None, "A file of triples to score.", options)
-    data_flags.define_layout(options)
     answering.define_assumptions(options)
     output.define_format(options)
 
@@ -54,23 +55,26 @@ def run(options: flags.FlagValues) -> None:
     if options.triples is not None:
         answering.refuse(options, "with --triples", *_PARTS, *_CHOICES, *_LISTS, "missing")
         reading: dict[str, Any] = {name: options[name].value for name in data_flags.LAYOUT}
-        rows = answering.load(options).score_triples(options.triples, **reading, **numbers)
+        model = answering.load_or_count(options, *data_flags.LAYOUT)
+        rows = model.score_triples(options.triples, **reading, **numbers)
         answering.show(options.format, rows)
         return
     parts: dict[str, Any] = {part: options[part].value for part in _PARTS}
     if all(value is None for value in parts.values()):
         raise KgjaxError("Say what to predict: give --head, --relation, --tail or --triples.")
     for name in data_flags.LAYOUT:
-        if name != "encoding" and options[name].present:
-            raise KgjaxError(f"--{name} says how to read --triples: give a file, or drop the flag.")
+        if name != "encoding" and options[name].present and options.dataset is None:
+            raise KgjaxError(
+                f"--{name} says how to read --triples or --dataset: give one, or drop the flag."
+            )
     choices: dict[str, Any] = {name: options[name].value for name in _CHOICES}
     candidates = _candidates(options)
-    model = answering.load(options)
+    model = answering.load_or_count(options, "encoding")
     rows = model.predict(
         **parts, **choices, **numbers, candidates=candidates, missing=options.missing
     )
     attention = None
-    if options.explain and model.embedding.memory is not None and "rank" in rows.columns:
+    if options.explain and model.memory is not None and "rank" in rows.columns:
         attention = model.explain(**parts)
     if attention is not None and options.format == "json":
         for row in rows:
@@ -92,7 +96,7 @@ def _candidates(options: flags.FlagValues) -> list[str] | None:
     return [*(options.candidates or []), *filter(None, map(str.strip, text.split("\n")))]
 
 
-main = Command(__doc__, define, run, required=("workdir",))
+main = Command(__doc__, define, run)
 
 if __name__ == "__main__":
     sys.exit(main())

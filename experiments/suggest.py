@@ -1,5 +1,6 @@
 """Suggests new facts: around an entity, over the whole graph, or for an invented entity.
 
+kgjax suggest --dataset=facts.csv --explain
 kgjax suggest --workdir=W --entity=France --hops=2 --picture=france.svg
 kgjax suggest --workdir=W --top=100 --missing=0.2
 kgjax suggest --workdir=W --new_entity --sample_seed=3
@@ -15,7 +16,7 @@ from kgjax.errors import KgjaxError
 
 
 def define(options: flags.FlagValues) -> None:
-    answering.define_model(options)
+    answering.define_model_or_data(options)
     flags.DEFINE_string("entity", None, "Its label or name. Without one, the whole graph.", options)
     flags.DEFINE_integer(
         "hops", 1, "2 goes on to a few of its known neighbours.", 1, 2, flag_values=options
@@ -35,7 +36,14 @@ def define(options: flags.FlagValues) -> None:
 def run(options: flags.FlagValues) -> None:
     if options.new_entity:
         answering.refuse(
-            options, "with --new_entity", "entity", "hops", "missing", "base_rate", "explain"
+            options,
+            "with --new_entity",
+            "entity",
+            "hops",
+            "missing",
+            "base_rate",
+            "explain",
+            "dataset",
         )
     elif options.entity is None:
         for name in ("hops", "picture", "sample_seed"):
@@ -48,7 +56,7 @@ def run(options: flags.FlagValues) -> None:
         path = answering.path(options.picture)
         picture.format_of(path)
         ownership.require_free(path, options.overwrite)
-    model = answering.load(options)
+    model = answering.load_or_count(options)
     shared = {"top": options.top, "sample_seed": options.sample_seed}
     if options.new_entity:
         rows = model.sample_entity(**shared)
@@ -67,7 +75,7 @@ def run(options: flags.FlagValues) -> None:
     answering.show(options.format, rows, hidden=("around",))
 
 
-main = Command(__doc__, define, run, required=("workdir",))
+main = Command(__doc__, define, run)
 
 if __name__ == "__main__":
     sys.exit(main())

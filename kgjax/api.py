@@ -22,7 +22,8 @@ from kgjax.data.dataset import Dataset, require_dataset
 from kgjax.errors import KgjaxError
 from kgjax.model.network import Architecture
 from kgjax.model.weights import Weights
-from kgjax.ranker.settings import RERANKING
+from kgjax.presets import INSTANT
+from kgjax.ranker.settings import RERANKING, Reranking
 from kgjax.runs import model_file
 from kgjax.runs import workdir as files
 from kgjax.runs.comparison import Comparison
@@ -92,7 +93,8 @@ def train_run(run: Run, data: Dataset, progress: events.Progress = events.ignore
         (outcomes,) = _fit(data, [config], checkpoint, start, recorder)
         model = model_of(data, config, outcomes, run.place, progress)
         finish(model, _history(outcomes), run.place)
-        hosts.on_first(checkpoint.replace, run.place / files.LAST)
+        if outcomes:
+            hosts.on_first(checkpoint.replace, run.place / files.LAST)
     return model
 
 
@@ -183,7 +185,7 @@ def _warm_start(
     data: Dataset, config: Config, checkpoint: Path | None, progress: events.Progress
 ) -> _Start:
     """What `init_from` asks for. A resumed run reads that model only for a seed yet to start."""
-    if not config.init_from:
+    if not config.init_from or config.model == INSTANT:
         return None
 
     @functools.cache
@@ -213,6 +215,8 @@ def _fit(
     """
     if obstacle := calibrator.obstacle(data):
         progress(events.Note(obstacle))
+    if configs[0].model == INSTANT:
+        return [[] for _ in configs]
     runs = [config.unchecked(seeds=(seed,)) for config in configs for seed in config.seeds]
     names = [arm for arm, config in zip(arms, configs, strict=False) for _ in config.seeds]
     can_continue = checkpoint is not None and not arms
@@ -236,6 +240,11 @@ def model_of(
     progress: events.Progress = events.ignore,
 ) -> Model:
     """The model of each seed's best weights, re-ranked if `config` says so, and calibrated."""
+    if config.model == INSTANT:
+        from kgjax.ranker import pretrained  # Numba is slow to import.
+
+        progress(events.Note("Counting the graph's paths and rules."))
+        return Model(config, data, pretrained.instant(data, Reranking.of(config))).calibrated()
     return _completed(Model(config, data, best_of(config, data, outcomes)), folder, progress)
 
 
@@ -276,11 +285,11 @@ def add_reranker(
     for name in settings:
         if name not in RERANKING:
             raise unknown("re-ranking setting", name, RERANKING)
-    config = model.config.excusing(model.config.given)
+    embedding, config = model.embedding, model.config.excusing(model.config.given)
     config = config.replace(**{"rerank": True, "rerank_if_better": False} | settings)
     refuse_unread([config])
     with out_of_memory.explained(config):
-        return _completed(Model(config, model.data, model.embedding), None, progress)
+        return _completed(Model(config, model.data, embedding), None, progress)
 
 
 def rerank(

@@ -12,7 +12,7 @@ from kgjax.core.settings import in_words, setting, unknown
 from kgjax.errors import KgjaxError
 from kgjax.model import transfer
 from kgjax.model.network import Architecture, Network, Sizes
-from kgjax.presets import PRESETS
+from kgjax.presets import INSTANT, PRESETS
 from kgjax.ranker.settings import Reranking
 from kgjax.training.batches import Batching
 from kgjax.training.loss import Loss
@@ -143,6 +143,8 @@ class Config:
 
     def parts(self, roots: Sequence[type[Part]] = ROOTS) -> list[type[Part]]:
         """The parts of a run with these settings: `roots`, and those that they bring in."""
+        if self.model == INSTANT:
+            roots = [root for root in roots if root in (Preset, Reranking)]
         found = (part for root in roots for part in (root, *self.parts(root.parts(self))))
         return list(dict.fromkeys(found))
 
@@ -220,7 +222,7 @@ def refuse_unread(configs: Sequence[Config]) -> None:
 
 
 def _is_read(name: str, config: Config) -> bool:
-    if name not in Optimization.of_network:
+    if name not in Optimization.of_network or config.model == INSTANT:
         return name in config.reads()
     weights = transfer.shapes(Network.of(config, Sizes(1, 1, 1)))
     return bool(jax.tree.leaves(weights.network))
@@ -228,6 +230,8 @@ def _is_read(name: str, config: Config) -> bool:
 
 def _readers(name: str, config: Config) -> str:
     """Under which other settings `name` would be read."""
+    if config.model == INSTANT:
+        return "model=instant has no embeddings, and neither trains nor fits anything"
     if name in Optimization.of_network:
         return "this encoder and decoder have no weights besides the embeddings"
     needs = unmet_needs(name, config)

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+# The one model that has no embeddings, and so is not trained.
+INSTANT = "instant"
+
 _BILINEAR = {"init_scale": 1e-3, "n3": 0.04}
 _DISTANCE = {"init_scale": 0.03, "optimizer": "adam", "learning_rate": 0.005}
 _TRANSE = {**_DISTANCE, "decoder": "transe", "dim": 128, "valid_triples": 1000}
@@ -35,6 +38,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "rerank_if_better": True,
         "rerank_with": "transe",
     },
+    INSTANT: {"rerank": True, "rerank_without": "text", "shortlist": 64, "path_length": 6},
     "transe": _TRANSE,
     "distmult": {**_BILINEAR, "decoder": "distmult"},
     "complex": {**_BILINEAR, "decoder": "complex"},

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 import kgjax
-from experiments.cli import output
+from experiments.cli import data_flags, output
 from kgjax.core.locations import local_path
 from kgjax.display import tables
 from kgjax.errors import KgjaxError
+from kgjax.presets import INSTANT
 
 if TYPE_CHECKING:
     from kgjax.answers.model import Model
@@ -23,6 +24,12 @@ def define_model(options: flags.FlagValues) -> None:
     """Adds --workdir and --seed."""
     flags.DEFINE_string("workdir", None, "The folder of a finished run or a saved model.", options)
     flags.DEFINE_integer("seed", None, "Only this seed of the run.", 0, flag_values=options)
+
+
+def define_model_or_data(options: flags.FlagValues) -> None:
+    """Adds those of `define_model`, and --dataset with the flags for reading it."""
+    define_model(options)
+    data_flags.define(options, None, "In place of --workdir, a graph for instant to answer from. ")
 
 
 def define_assumptions(options: flags.FlagValues) -> None:
@@ -57,6 +64,22 @@ def define_overwrite(options: flags.FlagValues, what: str) -> None:
 def load(options: flags.FlagValues) -> Model:
     """The model that the flags name."""
     return kgjax.load_model(path(options.workdir), options.seed)
+
+
+def load_or_count(options: flags.FlagValues, *others: str) -> Model:
+    """The model in --workdir, or `instant` on --dataset. The flags `others` also read a file."""
+    if options.dataset is None:
+        if not options.workdir:
+            raise KgjaxError("Give --workdir for a trained model, or --dataset for a graph's file.")
+        data_flags.load_if_given(options, *others)
+        return load(options)
+    from experiments.cli import progress, training
+
+    refuse(options, "with --dataset", "workdir", "seed")
+    data, config = data_flags.load(options), kgjax.Config(model=INSTANT)
+    training.introduce(data, [config])
+    with progress.Display() as show:
+        return kgjax.train(data, config, progress=show)
 
 
 def path(text: str) -> Path:

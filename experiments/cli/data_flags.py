@@ -89,11 +89,11 @@ def load(options: flags.FlagValues) -> Dataset:
         return kgjax.load_dataset(options.dataset, **reading, progress=progress)
 
 
-def load_if_given(options: flags.FlagValues) -> Dataset | None:
-    """As `load`, where --dataset has no default."""
+def load_if_given(options: flags.FlagValues, *others: str) -> Dataset | None:
+    """As `load`, where --dataset has no default. The flags `others` have a use without it."""
     if options.dataset is not None:
         return load(options)
     for name in _READING:
-        if options[name].present:
+        if options[name].present and name not in others:
             raise KgjaxError(f"--{name} says how to read a --dataset: give one, or drop the flag.")
     return None

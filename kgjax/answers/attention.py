@@ -24,7 +24,7 @@ _KINDS = {
 @forward.precise
 def explain(model: Model, head: str | None, relation: str, tail: str | None) -> Rows:
     """`Model.explain`: a row for each hop and filled cell, the most attended first."""
-    memory = model.embedding.memory
+    memory = model.memory
     if memory is None:
         raise KgjaxError(
             f"explain shows what a memory attends to, and this {model.config.model} has none: "

@@ -61,7 +61,7 @@ class Untrained(NamedTuple):
 @once_each
 def untrained(model: Model) -> Untrained:
     """What is in no training triple, and has no text that the model reads."""
-    graph, memory = model.graph, model.embedding.memory
+    graph, memory = model.graph, model.memory
     is_read = np.zeros(len(graph.entities), bool) if memory is None else memory.kinds.any(1)
     if model.ranker is not None:
         is_read[model.ranker.evidence.text.triples[:, 0]] = True

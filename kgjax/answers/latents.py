@@ -28,7 +28,7 @@ _FEWEST_ROWS = 64
 
 def require(model: Model, purpose: str) -> None:
     """Refuses a model whose entities are points."""
-    if not model.embedding.network.latents:
+    if not model.is_variational:
         raise KgjaxError(
             f"{purpose} needs a variational model, and this {model.config.model} has no "
             "posterior: train gcn_vae, gcn_gmvae or gcn_gmvae_iaf, or set latent=gaussian."

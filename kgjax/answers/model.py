@@ -15,12 +15,14 @@ from kgjax.answers.search import Assumption
 from kgjax.calibration.calibrator import Calibration, Calibrator, obstacle
 from kgjax.config import Config
 from kgjax.core.locations import local_path
+from kgjax.core.settings import unknown
 from kgjax.data.dataset import Dataset
 from kgjax.data.entity_types import with_typed_ids
 from kgjax.data.options import ReadOptions
 from kgjax.data.read import read_triples
 from kgjax.evaluation.metrics import unfitted
 from kgjax.graph.graph import Graph
+from kgjax.graph.neighbours import Memory
 from kgjax.graph.vocabulary import Labels
 from kgjax.model.embedding import EmbeddingScorer
 from kgjax.model.scorer import Scorer
@@ -40,7 +42,7 @@ class Model:
       config: its settings.
       data: the data set that it was trained on. A score reads only `data.graph`; the held-out
         splits are kept to hide known facts and to evaluate.
-      scorer: the source of all its scores: an embedding model, or a ranker on top of one.
+      scorer: the source of all its scores: an embedding model, or a ranker with or without one.
       calibrations: by the seeds of the ensemble, or the one seed of a member.
     """
 
@@ -75,13 +77,28 @@ class Model:
 
     @property
     def embedding(self) -> EmbeddingScorer:
-        """The embedding model, whose score is the mean of its seeds'."""
-        return self.ranker.models[0] if self.ranker else cast(EmbeddingScorer, self.scorer)
+        """The embedding model, whose score is the mean of its seeds'. `instant` has none."""
+        return model_file.embedding_of(self.scorer)
+
+    @property
+    def has_embedding(self) -> bool:
+        """Whether it has an embedding model, as every preset but `instant` does."""
+        return bool(model_file.models_of(self.scorer))
+
+    @property
+    def is_variational(self) -> bool:
+        """Whether its entities have a posterior."""
+        return self.has_embedding and bool(self.embedding.network.latents)
+
+    @property
+    def memory(self) -> Memory | None:
+        """The neighbours that its encoder reads, if it reads any."""
+        return self.embedding.memory if self.has_embedding else None
 
     @property
     def seeds(self) -> tuple[int, ...]:
         """Of the embedding model's members."""
-        return self.embedding.seeds
+        return self.embedding.seeds if self.has_embedding else tuple(self.config.seeds)
 
     @property
     def params(self) -> Weights:
@@ -105,7 +122,11 @@ class Model:
 
     def member(self, seed: int) -> Model:
         """The model of one seed."""
-        return self.with_embedding(self.embedding.member(seed))
+        if self.has_embedding:
+            return self.with_embedding(self.embedding.member(seed))
+        if seed not in self.seeds:
+            raise unknown("seed", seed, self.seeds)
+        return copy.replace(self, config=self.config.unchecked(seeds=(seed,)))
 
     def with_embedding(self, embedding: EmbeddingScorer) -> Model:
         """This model, and any ranker that it has, with other members in its embedding model."""

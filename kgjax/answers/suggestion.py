@@ -73,7 +73,7 @@ def around(
     measured, notes = search.columns_of(model, joined, assumption)
     if untrained(model).entities[centre]:
         notes.append(UNTRAINED)
-    elif not model.embedding.network.latents:
+    elif model.has_embedding and not model.is_variational:
         notes.append("This model has no posterior to sample, so its own vectors proposed these.")
     named = model.entities[centre], model.graph.entities.names[centre]
     return Suggestions(columns | measured, notes, named, Rows(labelled(model.graph, known)))
@@ -94,8 +94,7 @@ def _generate(
     The model itself then judges them, so a link has the probability that `predict` gives it.
     """
     queries = _answered_queries(model, sources)
-    is_latent = bool(model.embedding.network.latents)
-    samples = latents.sampled_models(model, _SAMPLES, seed) if is_latent else [model]
+    samples = latents.sampled_models(model, _SAMPLES, seed) if model.is_variational else [model]
     each = Selection(max(_PER_RELATION, -(-count * len(sources) // max(len(queries.sources), 1))))
     proposed = np.concatenate([search.propose(sample, queries, each) for sample in samples])
     judged = search.ranked(model, np.unique(proposed, axis=0))

@@ -44,6 +44,8 @@ def page(model: Model, history: History = ()) -> str:
             "Sample predictions": _predictions(model, split),
             "Settings": _settings(model),
         }
+        if not model.has_embedding:
+            del sections["Learning"], sections["Latent space"]
         parts = [x for title, own in sections.items() for x in (text("h2", title), *own)]
     return markup.document(f"{model.config.model} on {data.name}", [text("p", summary), *parts])
 

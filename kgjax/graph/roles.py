@@ -30,7 +30,7 @@ class Roles:
         return sparse.csr_array((np.ones(len(roles), np.int32), (roles, entities)), shape)
 
     @functools.cached_property
-    def _overlaps(self) -> tuple[Any, Any]:
+    def overlaps(self) -> tuple[Any, Any]:
         """Sparse (entities, roles): who fills what. And (roles, roles): how many fill both."""
         filled = self._counts.sign()
         by_entity = filled.T.tocsr()
@@ -87,7 +87,7 @@ class Roles:
 
     def shares(self, roles: np.ndarray) -> np.ndarray:
         """(n, all roles): the smoothed share of a role's entities that fill each of `roles` too."""
-        _, overlaps = self._overlaps
+        _, overlaps = self.overlaps
         inverse_sizes = np.reciprocal(overlaps.diagonal() + 1, dtype=np.float32)
         return np.multiply(overlaps[roles].toarray(), inverse_sizes, dtype=np.float32, order="C")
 
@@ -97,7 +97,7 @@ class Roles:
         For each role that it fills, this takes the share of that role's entities that also fill
         the role in question; and averages. It is 0 for an entity in no triple.
         """
-        filled, overlaps = self._overlaps
+        filled, overlaps = self.overlaps
         owners, positions = expand_ranges(filled.indptr[entities], filled.indptr[entities + 1])
         if not len(owners):
             return np.zeros(len(entities))

@@ -19,6 +19,7 @@ class Adjacency(NamedTuple):
 
     entities: int
     first_text_step: int
+    has_text: bool
     inverses: np.ndarray  # (steps,)
     first_groups: np.ndarray  # (nodes + 1,) where each node's groups start
     first_text_groups: np.ndarray  # (nodes,) where its groups of text links start
@@ -26,6 +27,7 @@ class Adjacency(NamedTuple):
     steps: np.ndarray  # (groups,)
     owners: np.ndarray  # (groups,) the node that each leads from
     starts: np.ndarray  # (groups + 1,) where each group's edges start
+    flows: np.ndarray  # (groups,) the share of a flow from its node that each of its edges takes
     members: np.ndarray  # (edges,) the node that each edge leads to
     twins: np.ndarray  # (edges,) the group that holds the same edge, walked backwards
 
@@ -53,16 +55,22 @@ def index_edges(graph: Graph, text: TextLinks = NO_TEXT) -> Adjacency:
     signatures = np.zeros(nodes, np.int64)
     np.bitwise_or.at(signatures, owners, 1 << (group_steps & 63))
     node_keys = np.arange(nodes + 1) * len(inverses)
+    starts = np.flatnonzero(np.append(is_first, True)).astype(np.int32)
+    # The groups of a node's triples share a flow by the roots of their sizes.
+    roots = np.sqrt(np.diff(starts))
+    totals = np.bincount(owners, roots * (group_steps < 2 * relations))
     return Adjacency(
         entities=entities,
         first_text_step=2 * relations,
+        has_text=len(text.triples) > 0,
         inverses=inverses.astype(np.int32),
         first_groups=np.searchsorted(group_keys, node_keys).astype(np.int32),
         first_text_groups=np.searchsorted(group_keys, node_keys[:-1] + 2 * relations).astype("i4"),
         signatures=signatures,
         steps=group_steps.astype(np.int32),
         owners=owners.astype(np.int32),
-        starts=np.flatnonzero(np.append(is_first, True)).astype(np.int32),
+        starts=starts,
+        flows=(1 / (roots * np.maximum(totals[owners], 1))).astype(np.float32),
         members=members[order].astype(np.int32),
         twins=twins[order],
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from kgjax.core.pairs import expand_ranges
 from kgjax.paths.adjacency import Adjacency
+from kgjax.paths.walks import MOST_PATHS
 
 _MOST_MEETINGS = 4
 
@@ -63,17 +64,18 @@ def _walks(
 
 
 def discover(
-    index: Adjacency, triples: np.ndarray, longest: int, walks: int, most: int
+    index: Adjacency, triples: np.ndarray, longest: int, walks: int, most: int, most_work: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best paths from head to tail of one relation's `triples`, and from tail to head.
 
     Each is up to `most` rows of `longest` steps, padded with -1. A path's merit sums, over the
     triples that it joins, the root of the probability that following it arrives at the other end.
+    Each list stops where its paths are likely to reach `most_work` entities from a source.
     """
     rng = np.random.default_rng(triples[0, 1])
     outward = _walks(index, triples[:, 0], -(-longest // 2), walks, rng)
     inward = _walks(index, triples[:, 2], longest // 2, walks, rng)
-    paths, merits = [], []
+    paths, merits, works = [], [], []
     for length in range(1, longest + 1):
         out, back = outward[-(-length // 2)], inward[length // 2]
         starts, ends = (np.searchsorted(back.keys, out.keys, side) for side in ("left", "right"))
@@ -86,11 +88,17 @@ def discover(
         _, first, path, support = np.unique(hashes[once], True, True, True)
         logs = out.log_probabilities[left[once]] + back.log_probabilities[right[once], ::-1]
         merit = np.stack([np.bincount(path, x, len(first)) for x in np.exp(logs / 2).T], 1)
+        # A path that arrives with a small probability reaches many other entities too.
+        ends = np.minimum(np.exp(-logs), MOST_PATHS).T
+        work = np.stack([np.bincount(path, x, len(first)) / support for x in ends], 1)
         kept = (support > 1) | (length <= 2)
         steps = steps[once[first[kept]]]
         both = np.stack([steps, index.inverses[steps[:, ::-1]]])
         paths.append(np.pad(both, [(0, 0), (0, 0), (0, longest - length)], constant_values=-1))
         # Short paths cost little to follow.
         merits.append(merit[kept] * (2 if length <= 2 else 1))
+        works.append(work[kept] * np.sqrt(support[kept, None] / len(triples)))
     found, order = np.concatenate(paths, 1), np.argsort(-np.concatenate(merits), 0, kind="stable")
-    return found[0, order[:most, 0]], found[1, order[:most, 1]]
+    work = np.take_along_axis(np.concatenate(works), order[:most], 0)
+    forward, backward = (work.cumsum(0) - work < most_work).sum(0)
+    return found[0, order[:forward, 0]], found[1, order[:backward, 1]]

@@ -21,8 +21,9 @@ int64 = cast(Callable[[Any], int], np.int64)
 
 _THREADS = min(os.process_cpu_count() or 1, 16)
 # Numba notices a change only in a kernel's own file, not in those of the kernels that it calls.
-_FILES = [x for name in ("paths", "ranker") for x in Path(__file__).parents[1].glob(f"{name}/*.py")]
-_SOURCES = b"".join(x.read_bytes() for x in sorted(_FILES))
+_PACKAGE = Path(__file__).parents[1]
+_FILES = [x for x in _PACKAGE.glob("ranker/*.py") if b"@kernel" in x.read_bytes()]
+_SOURCES = b"".join(x.read_bytes() for x in sorted([*_PACKAGE.glob("paths/*.py"), *_FILES]))
 _CACHE = compilation.programs_folder() / "kernels" / hashlib.sha256(_SOURCES).hexdigest()[:16]
 with contextlib.suppress(OSError):  # A read-only home costs only time.
     _CACHE.mkdir(parents=True, exist_ok=True)

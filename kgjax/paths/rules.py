@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kgjax.core.pairs import places
 from kgjax.graph.queries import as_queries
@@ -16,13 +17,23 @@ from kgjax.paths.walks import Walk, begin, extend, gather_ends, mark_answers, ne
 PSEUDO_COUNT = 5
 # A rule with a fixed entity reads at most this many of the source's edges, and peers on each.
 MOST_EDGES, MOST_PEERS = 48, 96
-_LEAST_SUPPORT = 2
 _LEAST_CONFIDENCE = 1e-3
-# All relations share these numbers of triples to discover from, and of sources to count from.
-_DISCOVERED_FROM, _SCREENED_ON, _COUNTED_FROM = 10_000, 6_000, 40_000
-_WALKS = 128
 # A rule's ends, its answers, and the probabilities of a random walk's coming to each of those.
 TOTALS = np.dtype([(name, float) for name in ("reached", "support", "walked", "arrived")])
+
+
+class Effort(NamedTuple):
+    """How hard to look for rules. All relations share the numbers of triples and of sources."""
+
+    triples: int  # to discover rules from
+    walks: int  # from each end of those
+    sources: tuple[int, int]  # to screen the rules on, and then to count the best from
+    work: float  # the entities that all of a relation's rules reach from a source, on average
+    support: int  # the least that a rule needs
+
+
+THOROUGH = Effort(10_000, 128, (6000, 40_000), np.inf, 2)
+QUICK = Effort(6000, 64, (3000, 15_000), 600, 1)
 
 
 class Rules(NamedTuple):
@@ -114,12 +125,18 @@ def _samples(triples: np.ndarray, total: int) -> Iterator[np.ndarray]:
         yield triples[start : start + size]
 
 
-def _counted(index: Adjacency, rules: Rules, train: np.ndarray, sources: int) -> Rules:
-    """`rules` with their counts on the indexed triples `train`, from about this many `sources`."""
-    totals = np.zeros(len(rules.paths), TOTALS)
+def _counted(
+    index: Adjacency, rules: Rules, train: np.ndarray, sources: int, least: int
+) -> tuple[Rules, np.ndarray]:
+    """`rules` with their counts on the indexed triples `train`, from about this many `sources`;
+    and the work of each, which is how many entities it reaches from a source."""
+    totals, asked = np.zeros(len(rules.paths), TOTALS), np.ones(len(rules.starts))
 
     def of_relation(queries: np.ndarray) -> None:
+        if rules.starts[queries[0, 1]] == rules.starts[queries[0, 1] + 1]:
+            return
         sources = np.unique(queries[:, 0]).astype(np.int64)
+        asked[queries[0, 1]] = len(sources)
         count_from(index, rules, new_walk(index), int(queries[0, 1]), sources, totals)
 
     queries = as_queries(train, index.first_text_step // 2)
@@ -127,22 +144,26 @@ def _counted(index: Adjacency, rules: Rules, train: np.ndarray, sources: int) ->
     support = totals["support"]
     # A relation predicts itself perfectly, and says nothing of what is missing.
     support[(rules.lengths == 1) & (rules.paths[:, 0] == _relations(rules))] = 0
-    return rules._replace(
+    counted = rules._replace(
         reached=totals["reached"].astype(np.int64),
-        support=np.where(support < _LEAST_SUPPORT, 0, support).astype(np.int64),
+        support=np.where(support < least, 0, support).astype(np.int64),
         accuracy=(totals["arrived"] / (totals["walked"] + 1)).astype(np.float32),
     )
+    return counted, totals["reached"] / asked[_relations(rules)]
 
 
 def _relations(rules: Rules) -> np.ndarray:
     return np.repeat(np.arange(len(rules.starts) - 1), np.diff(rules.starts))
 
 
-def _strongest(rules: Rules, most: int) -> Rules:
-    """Each relation's `most` rules of highest support x confidence."""
+def _strongest(rules: Rules, work: np.ndarray, most: int, most_work: float) -> Rules:
+    """Each relation's rules of highest support x confidence: at most so many, and so much work."""
     relations = _relations(rules)
     order = np.lexsort((-rules.support * rules.confidence, relations))
-    kept = order[places(relations) < most]
+    before = np.cumsum(work[order]) - work[order]
+    kept = order[
+        (places(relations) < most) & (before - before[rules.starts[relations]] < most_work)
+    ]
     kept = np.sort(kept[rules.confidence[kept] >= _LEAST_CONFIDENCE])
     is_needed, is_kept = np.zeros((2, len(relations)), bool)
     is_needed[kept] = is_kept[kept] = True
@@ -155,20 +176,45 @@ def _strongest(rules: Rules, most: int) -> Rules:
 
 
 def mine_rules(
-    index: Adjacency, train: np.ndarray, longest: int, most: int, only: int | None = None
+    index: Adjacency,
+    train: np.ndarray,
+    longest: int,
+    most: int,
+    only: ArrayLike | None = None,
+    effort: Effort = THOROUGH,
 ) -> Rules:
     """Finds and counts up to `most` rules of up to `longest` steps, for each relation and its
-    inverse, or `only` one of each."""
+    inverse, or `only` for some relations."""
 
     def rows_of(triples: np.ndarray) -> np.ndarray:
         relation = triples[0, 1]
-        found = discover(index, triples, longest, _WALKS, 2 * most)
-        relations = np.repeat([relation, index.inverses[relation]], len(found[0]))
+        found = discover(index, triples, longest, effort.walks, 2 * most, 2 * effort.work)
+        relations = np.repeat([relation, index.inverses[relation]], list(map(len, found)))
         return np.column_stack([relations, np.concatenate(found)])
 
-    samples = [x for x in _samples(train, _DISCOVERED_FROM) if only in (None, x[0, 1])]
+    samples = [x for x in _samples(train, effort.triples) if only is None or np.isin(x[0, 1], only)]
     rows = np.vstack([np.zeros((0, 1 + longest), int), *in_threads(rows_of, samples)])
     rules = _as_tree(index, rows)
-    for sources in (_SCREENED_ON, _COUNTED_FROM):
-        rules = _strongest(_counted(index, rules, train, sources), most)
+    for sources in effort.sources:
+        rules = _strongest(
+            *_counted(index, rules, train, sources, effort.support), most, effort.work
+        )
     return rules
+
+
+def revised(old: Rules, new: Rules, relations: np.ndarray) -> Rules:
+    """The `new` rules of some `relations`, and the `old` ones of the others.
+
+    Those may be of a graph with fewer relations, which numbers steps differently.
+    """
+    before, now = (len(x.starts) // 2 for x in (old, new))
+
+    def renumbered(steps: np.ndarray) -> np.ndarray:
+        return steps + (now - before) * np.digitize(steps, [before, 2 * before]).astype(steps.dtype)
+
+    owners = np.concatenate([renumbered(_relations(old)), _relations(new)])
+    is_kept = ~np.isin(owners % now, relations) | (np.arange(len(owners)) >= len(old.paths))
+    order = np.flatnonzero(is_kept)[np.argsort(owners[is_kept], kind="stable")]
+    columns = zip(old._replace(paths=renumbered(old.paths))[1:], new[1:], strict=True)
+    starts = np.searchsorted(owners[order], np.arange(len(new.starts)))
+    return Rules(starts, *(np.concatenate(x)[order] for x in columns))

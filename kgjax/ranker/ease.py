@@ -13,8 +13,8 @@ import scipy.sparse
 from kgjax.paths.adjacency import Adjacency
 from kgjax.paths.kernels import in_threads
 
-# The inverse is dense. A graph with more entities gets weights among its best-connected few.
-MOST_ENTITIES, _FEW_ENTITIES = 16_384, 4096
+# The inverse is dense. A graph with more entities has its best-connected ones cut into blocks.
+MOST_ENTITIES, BLOCK = 16_384, 2048
 _KEPT = 128
 _ROWS_AT_ONCE = 256
 _RIDGE, _RIDGE_GROWTH = 5.0, 4.0
@@ -41,7 +41,7 @@ class EaseWeights(NamedTuple):
         return EaseWeights.of(scipy.sparse.csr_array(self[::-1], shape=shape).T.tocsr())
 
 
-def _design_matrix(index: Adjacency, chosen: np.ndarray) -> scipy.sparse.csr_array:
+def _design_matrix(index: Adjacency) -> scipy.sparse.csr_array:
     """A row for each entity: the groups that it is in, and its neighbours by any relation."""
     nodes, sizes = len(index.signatures), np.diff(index.starts)
     is_text = index.steps >= index.first_text_step
@@ -55,22 +55,36 @@ def _design_matrix(index: Adjacency, chosen: np.ndarray) -> scipy.sparse.csr_arr
     pairs = tuple(np.append(x[is_triple], everyone) for x in ends)
     links = scipy.sparse.csr_array((np.ones(len(pairs[0]), bool), pairs))
     links = links * (_LINK_WEIGHT * np.diff(links.indptr) ** -_RARITY).astype("f4")
-    rows = scipy.sparse.hstack([groups.tocsr()[chosen], links.tocsr()[chosen]], "csr")
+    rows = scipy.sparse.hstack([groups.tocsr(), links.tocsr()], "csr")
     rows.eliminate_zeros()
     return rows
 
 
-def fit_ease(index: Adjacency) -> EaseWeights:
-    """Each entity's heaviest weights."""
-    chosen = np.arange(index.entities)
-    if index.entities > MOST_ENTITIES:
-        degrees = index.starts[index.first_text_groups] - index.starts[index.first_groups[:-1]]
-        chosen = np.sort(np.argsort(-degrees, kind="stable")[:_FEW_ENTITIES])
-    rows, count = _design_matrix(index, chosen), len(chosen)
+def _blocks(index: Adjacency, largest: int) -> list[np.ndarray]:
+    """Sets of entities, within each of which weights are fitted: all, or else some of each kind.
+
+    An entity's kind is its most used relation, and then its best-connected neighbour by that one.
+    """
+    if index.entities <= largest:
+        return [np.arange(index.entities)]
+    sizes = np.diff(index.starts) * (index.steps < index.first_text_step)
+    degrees = np.bincount(index.owners, sizes, len(index.signatures))
+    chosen = np.argsort(-degrees[: index.entities], kind="stable")[:MOST_ENTITIES]
+    chosen = np.sort(chosen[degrees[chosen] > 0])
+    groups = np.lexsort((sizes, index.owners))[index.first_groups[chosen + 1] - 1]
+    keys = degrees.astype(np.int64)[index.members] << 32 | index.members
+    neighbours = np.maximum.reduceat(keys, index.starts[:-1])[groups]
+    chosen = chosen[np.lexsort((neighbours, index.steps[groups]))]
+    return [np.sort(x) for x in np.array_split(chosen, -(-len(chosen) // BLOCK) or 1) if len(x)]
+
+
+def _weights_among(rows: scipy.sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `rows`, its heaviest weights, and which rows they are for."""
+    count = rows.shape[0]
     columns, kept = rows.T.tocsr(), min(_KEPT, count)
-    blocks = [slice(x, min(x + _ROWS_AT_ONCE, count)) for x in range(0, count, _ROWS_AT_ONCE)]
+    parts = [slice(x, min(x + _ROWS_AT_ONCE, count)) for x in range(0, count, _ROWS_AT_ONCE)]
     gram = np.empty((count, count), np.float32)
-    in_threads(lambda block: (rows[block] @ columns).toarray(out=gram[block]), blocks)
+    in_threads(lambda part: (rows[part] @ columns).toarray(out=gram[part]), parts)
     ridges = _RIDGE + _RIDGE_GROWTH * np.sqrt(gram.diagonal())
     gram[np.diag_indices(count)] += ridges
     # In place. LAPACK reads the transpose, so the inverse lands in our lower triangle.
@@ -78,13 +92,21 @@ def fit_ease(index: Adjacency) -> EaseWeights:
     lower = scipy.linalg.lapack.spotri(factor, overwrite_c=True)[0].T
     np.fill_diagonal(lower, 0)
 
-    def heaviest(block: slice) -> tuple[np.ndarray, np.ndarray]:
-        weights = (lower[block] + lower[:, block].T) * -ridges[block, None]
+    def heaviest(part: slice) -> tuple[np.ndarray, np.ndarray]:
+        weights = (lower[part] + lower[:, part].T) * -ridges[part, None]
         peers = np.sort(np.argpartition(np.abs(weights), -kept)[:, -kept:])
-        return np.take_along_axis(weights, peers, 1).ravel(), chosen[peers].ravel()
+        return np.take_along_axis(weights, peers, 1), peers
 
-    weights, peers = map(np.concatenate, zip(*in_threads(heaviest, blocks), strict=True))
-    shape = (index.entities,) * 2
-    return EaseWeights.of(
-        scipy.sparse.csr_array((weights, (np.repeat(chosen, kept), peers)), shape)
-    )
+    weights, peers = map(np.concatenate, zip(*in_threads(heaviest, parts), strict=True))
+    return weights, peers
+
+
+def fit_ease(index: Adjacency, largest: int = MOST_ENTITIES) -> EaseWeights:
+    """Each entity's heaviest weights. They are exact on a graph of up to `largest` entities."""
+    design, shape = _design_matrix(index), (index.entities,) * 2
+    matrix = scipy.sparse.csr_array(shape, dtype=np.float32)
+    for block in _blocks(index, largest):
+        weights, peers = _weights_among(design[block])
+        places = np.repeat(block, peers.shape[1]), block[peers].ravel()
+        matrix += scipy.sparse.csr_array((weights.ravel(), places), shape)
+    return EaseWeights.of(matrix)

@@ -53,6 +53,15 @@ CANDIDATE_FEATURES = _blocks(
     role_fit=_floats("best", "mean", "worst"),
     source=_floats("degree", "answers"),
 )
+# Those of the first guess, and of the query as a whole: see `guess`. They need no log scale.
+GUESS_FEATURES = _blocks(
+    guess=_floats("share", "rank"),
+    prior=_floats("share", "mean", "best", "worst", "typical", "covered", "related"),
+    near=_floats("distance", "first", "second", "first_along", "second_along"),
+    odds=_floats("distance", "mass", "along", "joint"),
+    relation=_floats("triples", "answers_each", "sources_each", "novelty", "far", "best_rule"),
+    graph=_floats("degree", "far"),
+)
 # Those of each embedding model. Their names start with `model`, `auxiliary_1`, `auxiliary_2`...
 MODEL_FEATURES = _blocks(
     score=_floats("candidate", "answers", "rank"),
@@ -66,7 +75,8 @@ FEATURE_GROUPS = {
     "rules": ("peers", "like_answers"),
     "linear": ("ease",),
     "neighbours": ("neighbours",),
-    "degrees": ("candidate", "role_fit", "source"),
+    "nearness": ("near", "odds", "guess"),
+    "degrees": ("candidate", "role_fit", "source", "prior", "relation", "graph"),
     "direct": ("one_step", "ease.pair", "neighbours.links"),
     "text": (
         *("text_paths", "text_peers", "text_like_answers", "text_neighbours"),
@@ -81,9 +91,10 @@ def _names(record: np.dtype) -> list[str]:
 
 def feature_names(models: int) -> list[str]:
     """All the features with this many embedding models, in the order of the records."""
-    owners = ["model", *(f"auxiliary_{i}" for i in range(1, models))]
+    owners = [f"auxiliary_{i}" if i else "model" for i in range(models)]
     of_models = [f"{owner}.{name}" for owner in owners for name in _names(MODEL_FEATURES)]
-    return [*_names(SOURCE_FEATURES), *_names(CANDIDATE_FEATURES), *of_models]
+    of_graph = (SOURCE_FEATURES, CANDIDATE_FEATURES, GUESS_FEATURES)
+    return [*(name for record in of_graph for name in _names(record)), *of_models]
 
 
 def feature_columns(names: Sequence[str], models: int) -> np.ndarray:

@@ -13,14 +13,13 @@ from kgjax.data.dataset import Dataset
 from kgjax.data.labelled import counted
 from kgjax.evaluation.division import divide, fixed_sample
 from kgjax.evaluation.metrics import metrics, rank_split
-from kgjax.graph.answers import KnownAnswers
-from kgjax.graph.queries import Queries, as_queries
 from kgjax.model.embedding import EmbeddingScorer
 from kgjax.model.scorer import Scorer
-from kgjax.ranker import folds
+from kgjax.ranker import folds, pretrained
 from kgjax.ranker.evidence import GraphEvidence, text_for
 from kgjax.ranker.features import feature_group, feature_names
-from kgjax.ranker.network import LabelledLists, fit_network
+from kgjax.ranker.lists import Collector
+from kgjax.ranker.network import LabelledLists, fit_network, new_network, with_own_weights
 from kgjax.ranker.scorer import Ranker
 from kgjax.ranker.settings import Reranking
 from kgjax.training.loop import Trainer, best_of
@@ -33,7 +32,8 @@ type Checkpoints = Callable[[int, int], Path]
 
 # Every query is scored against all entities. On large graphs that bounds the triples asked.
 _MOST_SCORES, _FEWEST_TRIPLES, _MOST_TRIPLES = 2**32, 1000, 25_000
-_JUDGED_TRIPLES = 2000
+_JUDGED_TRIPLES, _LEAST_TO_TELL = 2000, 50
+_LEARNING_RATE = 3e-3
 # An auxiliary model is its preset, with these settings of the model's.
 _SHARED = ("epochs", "steps", "validate_every", "shard_table", "precision")
 
@@ -72,20 +72,10 @@ class RankerTrainer:
         self._most = int(np.clip(affordable, _FEWEST_TRIPLES, _MOST_TRIPLES))
 
     def reranked(self, model: EmbeddingScorer) -> Scorer:
-        """`model` with a ranker; or `model` itself, if none can be fitted or none helps."""
+        """`model` with a ranker; or `model` itself, if validation shows that none helps."""
         must_help, judged = self._settings.rerank_if_better, self._judged
 
-        def declined(reason: str) -> Scorer:
-            self._progress(events.Note(f"No re-ranker: {reason}."))
-            return model
-
-        if must_help and not len(judged):
-            return declined(
-                "no validation triple can judge one. rerank_if_better=false fits it anyway"
-            )
         training = self.training_set(model)
-        if not len(training.lists.labels):
-            return declined("there are too few triples to fit one on")
         self._note(f"fitting on {len(training.lists.labels):,} shortlists")
         ranker = self.fit_ranker(training, self._settings.hidden_groups)
         if not len(judged):
@@ -96,8 +86,10 @@ class RankerTrainer:
             f"it takes MRR from {before:.3f} to {after:.3f} on "
             f"{counted(len(judged), 'validation triple')} that it was not fitted on"
         )
-        if must_help and devices.all_reduce_max(after <= before)[0]:
-            return declined(change)
+        can_tell = len(judged) >= _LEAST_TO_TELL
+        if must_help and can_tell and devices.all_reduce_max(after <= before)[0]:
+            self._progress(events.Note(f"No re-ranker: {change}."))
+            return model
         self._note(change)
         return ranker
 
@@ -108,8 +100,8 @@ class RankerTrainer:
         # A fact's mirror images can take a fold beyond its size.
         most_of_fold = min(2 * folds.fold_size(data.train), self._most)
         triples = min(len(fitted), self._most) + self._folds * most_of_fold
-        size = min(settings.shortlist, len(data.entities))
-        collector = _Collector(2 * triples, size, 1 + len(self._auxiliary))
+        names = feature_names(1 + len(self._auxiliary))
+        collector = Collector(2 * triples, settings.shortlist, names)
 
         def collect(own: Dataset, held: np.ndarray, fold: int) -> TrainingSet:
             models = [self._trained(own, self._again, fold, 0) if fold else model]
@@ -131,9 +123,13 @@ class RankerTrainer:
         lists, models, evidence = training
         names = np.array(feature_names(len(models)))
         used = ~np.isin(list(map(feature_group, names)), hidden_groups)
-        network = fit_network(
-            lists, used, 2 * len(self._data.relations), self._settings, self._seed
-        )
+        fresh = new_network(lists, self._settings.rerank_width, self._seed)
+        network = pretrained.started_from_it(fresh, names.tolist())
+        # The other features are scaled to zero, which spares a copy of the lists without them.
+        network = network._replace(scale=network.scale * used)
+        network = with_own_weights(network, 2 * len(self._data.relations))
+        epochs = self._settings.rerank_epochs
+        network = fit_network(network, lists, epochs, _LEARNING_RATE, self._seed).of_features(used)
         return Ranker(models, evidence, names[used].tolist(), network, self._fitted)
 
     def _trained(self, data: Dataset, run: Config, fold: int, place: int) -> EmbeddingScorer:
@@ -144,45 +140,6 @@ class RankerTrainer:
 
     def _note(self, text: str) -> None:
         self._progress(events.Note(f"Re-ranker: {text}."))
-
-
-class _Collector:
-    """Gathers labelled lists from any number of graphs, into room for `most` lists of `size`."""
-
-    def __init__(self, most: int, size: int, models: int) -> None:
-        self._names, self._count = feature_names(models), 0
-        # The system gives memory only to the rows that are written.
-        self._room = LabelledLists(
-            np.empty((most, size, len(self._names)), np.float16),
-            np.empty(most, np.int32),
-            np.empty((most, size), np.int8),
-            np.empty(most, np.int32),
-        )
-
-    def lists(self) -> LabelledLists:
-        return LabelledLists(*(x[: self._count] for x in self._room))
-
-    def add(
-        self,
-        evidence: GraphEvidence,
-        models: list[EmbeddingScorer],
-        held: np.ndarray,
-        from_fold: bool,
-    ) -> None:
-        """Asks the queries of triples that neither `evidence` nor `models` have seen."""
-        num_relations = len(evidence.graph.relations)
-        relations, sources = np.unique(as_queries(held, num_relations)[:, 1::-1], axis=0).T
-        known, queries = KnownAnswers(held, num_relations), Queries(sources, relations)
-        for indices, _, candidates, features in evidence.describe(models, queries, self._names):
-            rows, answers = known.of(sources[indices], relations[indices])
-            pairs, places = np.nonzero(candidates[rows] == answers[:, None])
-            labels = -(candidates < 0).astype(np.int8)
-            labels[rows[pairs], places] = 1
-            kept = np.unique(rows[pairs])
-            new = features[kept], relations[indices[kept]], labels[kept], from_fold
-            for room, values in zip(self._room, new, strict=True):
-                room[self._count : self._count + len(kept)] = values
-            self._count += len(kept)
 
 
 def _divide_validation(data: Dataset, count: int) -> tuple[np.ndarray, np.ndarray, int]:

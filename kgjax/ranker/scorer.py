@@ -1,4 +1,4 @@
-"""A fitted ranker as a scorer: from the scores of its embedding models to scores of its own."""
+"""A ranker as a scorer: from its network's order of each shortlist to a score for every entity."""
 
 import copy
 import dataclasses
@@ -7,36 +7,42 @@ from typing import Any, override
 
 import jax
 import numpy as np
+from scipy import special
 
 from kgjax.core.arrays import pad_rows
-from kgjax.graph.graph import Graph
+from kgjax.graph.graph import Graph, require_graph
 from kgjax.graph.queries import Queries
 from kgjax.graph.vocabulary import renumbered
 from kgjax.model.embedding import EmbeddingScorer
 from kgjax.model.scorer import Chunk, Scorer
 from kgjax.paths.rules import Rules
 from kgjax.paths.text_links import TextLinks
+from kgjax.ranker.counts import Counts
 from kgjax.ranker.ease import EaseWeights
-from kgjax.ranker.evidence import GraphEvidence, text_for
+from kgjax.ranker.evidence import GraphEvidence
 from kgjax.ranker.features import feature_columns
-from kgjax.ranker.network import Layers, RankingNetwork, log_probabilities
+from kgjax.ranker.network import RankingNetwork, log_probabilities
 from kgjax.ranker.settings import Reranking
 
 # Log probabilities below this are drawn closer together, so that one candidate that is ruled out
 # does not push all those off the list far down.
 _SLIM = -9.0
 _MARGIN = 0.1
+LINKS = "neighbours.links"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Ranker(Scorer):
-    """Re-orders the best candidates of an embedding model, by evidence from the graph."""
+    """Orders each query's best candidates, by evidence from the graph and from any `models`."""
 
-    models: Sequence[EmbeddingScorer]  # that model, and then the auxiliary ones
+    models: Sequence[EmbeddingScorer]  # none, or one and then the auxiliary ones
     evidence: GraphEvidence
     features: Sequence[str]  # the names of the network's inputs
     network: RankingNetwork
     fitted: np.ndarray
+    link_bias: float = (
+        0.0  # adds to the log odds of the candidates that are the source's neighbours
+    )
 
     @property
     @override
@@ -49,29 +55,33 @@ class Ranker(Scorer):
 
     @override
     def on(self, graph: Graph) -> Ranker:
-        """The rules, the linear model and the text links are worked out afresh from `graph`."""
-        models = [model.on(graph) for model in self.models]  # They refuse a new relation.
-        old, settings = self.graph, self.evidence.settings
+        """The evidence is that of `graph`. A new relation has only the shared weights."""
+        require_graph(graph)
+        old, models = self.graph, [model.on(graph) for model in self.models]
         rows = old.relations.positions(graph.relations.labels)
-        network = self.network.for_relations(np.concatenate([rows, old.inverse(rows)]))
+        network = self.network.for_relations(np.r_[rows, np.where(rows < 0, -1, old.inverse(rows))])
         entity_ids = graph.entities.positions(old.entities.labels)
         relation_ids = graph.relations.positions(old.relations.labels)
         fitted = renumbered(self.fitted, entity_ids, relation_ids)
-        evidence = GraphEvidence(graph, settings, text_for(graph, settings))
-        return Ranker(models, evidence, self.features, network, fitted[(fitted >= 0).all(1)])
+        changes = {"models": models, "network": network, "fitted": fitted[(fitted >= 0).all(1)]}
+        return copy.replace(self, evidence=self.evidence.on(graph), **changes)
 
     @override
     def chunks(self, queries: Queries) -> Iterator[Chunk]:
         """Scores that put the training answers first, then the shortlist, then the rest.
 
         Training answers score above 0. The shortlist scores its log probabilities. The rest come
-        below that. The first and the last keep the model's order.
+        below that. The first and the last keep the order of the model, or of the first guess.
         """
         described = self.evidence.describe(self.models, queries, self.features)
         for indices, base, candidates, features in described:
             sources, relations = queries.sources[indices], queries.relations[indices]
-            inputs = (pad_rows(x, len(base)) for x in (features, relations, candidates >= 0))
-            logs = np.asarray(log_probabilities(self.network, *inputs))
+            inputs = features, relations.astype(np.int32), candidates >= 0
+            padded = (pad_rows(x, len(base)) for x in inputs)
+            logs = np.asarray(log_probabilities(self.network, *padded))[: len(indices)]
+            if self.link_bias:
+                is_linked = features[..., self.features.index(LINKS)] > 0
+                logs = special.log_softmax(logs + np.float32(self.link_bias) * is_linked, 1)
             logs = np.maximum(logs, _SLIM) - np.log1p(np.maximum(_SLIM - logs, 0))
             rows, places = np.nonzero(candidates >= 0)
             listed, logs = (rows, candidates[rows, places]), logs[rows, places]
@@ -86,24 +96,31 @@ class Ranker(Scorer):
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """For storage: what was learned, and what was counted on the graph."""
-        learned = self.network._asdict() | {"layers": self.network.layers._asdict()}
-        learned |= {"features": _packed(self.features), "fitted": self.fitted}
-        text, rules, ease = self.evidence.text, self.evidence.rules, self.evidence.ease
+        learned = self.network.to_arrays() | {"features": _packed(self.features)}
+        learned |= {"fitted": self.fitted, "link_bias": self.link_bias}
+        text, (rules, ease, changes) = self.evidence.text, self.evidence.counts
         links = {"triples": text.triples, "words": _packed(text.words)}
-        return learned, {"text": links, "rules": rules._asdict(), "ease": ease._asdict()}
+        counted = {"rules": rules._asdict(), "ease": ease._asdict(), "changes": changes}
+        return learned, counted | {"text": links}
 
     @classmethod
     def from_arrays(
-        cls, learned: Any, counted: Any, models: Sequence[EmbeddingScorer], settings: Reranking
+        cls,
+        learned: Any,
+        counted: Any,
+        graph: Graph,
+        models: Sequence[EmbeddingScorer],
+        settings: Reranking,
     ) -> Ranker:
         """The inverse of `to_arrays`."""
         features = _unpacked(learned["features"])
         feature_columns(features, len(models))  # Refuses a feature that this release lacks.
         text = TextLinks(counted["text"]["triples"], _unpacked(counted["text"]["words"]))
-        counts = Rules(**counted["rules"]), EaseWeights(**counted["ease"])
-        evidence = GraphEvidence(models[0].graph, settings, text, counts)
-        network = RankingNetwork(learned["mean"], learned["scale"], Layers(**learned["layers"]))
-        return cls(models, evidence, features, network, learned["fitted"])
+        changes = counted.get("changes", np.zeros(len(graph.relations), int))
+        counts = Counts(Rules(**counted["rules"]), EaseWeights(**counted["ease"]), changes)
+        evidence = GraphEvidence(graph, settings, text, counts)
+        network, bias = RankingNetwork.from_arrays(learned), float(learned.get("link_bias", 0))
+        return cls(models, evidence, features, network, learned["fitted"], bias)
 
 
 def _least(rows: np.ndarray, values: np.ndarray, count: int, most: float) -> np.ndarray:

@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING, Any, override
 from kgjax.core.parts import Part
 from kgjax.core.settings import listed, setting, unknown
 from kgjax.paths import LONGEST_PATH
-from kgjax.presets import PRESETS
+from kgjax.presets import INSTANT, PRESETS
 from kgjax.ranker.features import FEATURE_GROUPS
 
 if TYPE_CHECKING:
     from kgjax.config import Config
 
 _RERANKS = {"rerank": True}
+_OF_COUNTING = "shortlist", "path_length", "path_rules"
 
 
 class Reranking(Part):
     """Whether a model has a ranker, and how that is fitted. Explanations use the paths too."""
 
+    model: str
     rerank: bool = setting(
         False,
         "Re-order each query's best candidates by path evidence. "
@@ -25,7 +27,8 @@ class Reranking(Part):
     )
     rerank_if_better: bool = setting(
         False,
-        "Keep the re-ranker only if it helps on validation triples it was not fitted on.",
+        "Drop the re-ranker if it does not help on 50 or more validation triples that it was not "
+        "fitted on.",
         needs=_RERANKS,
     )
     rerank_with: str = setting(
@@ -47,7 +50,10 @@ class Reranking(Part):
         needs=_RERANKS,
     )
     rerank_width: int = setting(
-        64, "Hidden units in the re-ranker's first layer.", minimum=1, needs=_RERANKS
+        64,
+        "Hidden units in the re-ranker's first layer. Only 64 starts from pretrained weights.",
+        minimum=1,
+        needs=_RERANKS,
     )
     rerank_epochs: int = setting(
         5, "Passes over the re-ranker's shortlists.", minimum=1, needs=_RERANKS
@@ -61,9 +67,19 @@ class Reranking(Part):
     )
 
     @property
+    def is_instant(self) -> bool:
+        """Whether the ranker is the pretrained one, with no embedding model and no fitting."""
+        return self.model == INSTANT
+
+    @property
     def hidden_groups(self) -> list[str]:
         """Those of `rerank_without`."""
         return listed(self.rerank_without)
+
+    @classmethod
+    @override
+    def reads(cls, config: Config) -> list[str]:
+        return list(_OF_COUNTING) if config.model == INSTANT else super().reads(config)
 
     @classmethod
     @override
@@ -84,8 +100,11 @@ class Reranking(Part):
     def ways_to_save_memory(cls, config: Config) -> list[str]:
         if not config.rerank:
             return []
-        return ["a shorter --shortlist", *(["fewer --rerank_folds"] if config.rerank_folds else [])]
+        return [
+            "a shorter --shortlist",
+            *(["fewer --rerank_folds"] if config.rerank_folds and config.model != INSTANT else []),
+        ]
 
 
 # Those that `add_reranker` takes.
-RERANKING = tuple(name for name in Reranking.settings() if name != "rerank")
+RERANKING = tuple(name for name in Reranking.settings() if name not in ("model", "rerank"))

@@ -43,12 +43,21 @@ class Stored(NamedTuple):
     @property
     def embedding(self) -> EmbeddingScorer:
         """The embedding model, without any ranker."""
-        return _models(self.scorer)[0]
+        return embedding_of(self.scorer)
 
 
-def _models(scorer: Any) -> Sequence[EmbeddingScorer]:
-    """The embedding model, and then any others that its ranker reads."""
+def models_of(scorer: Any) -> Sequence[EmbeddingScorer]:
+    """The embedding model, and then any others that its ranker reads. `instant` has none."""
     return [scorer] if isinstance(scorer, EmbeddingScorer) else list(scorer.models)
+
+
+def embedding_of(scorer: Scorer) -> EmbeddingScorer:
+    """The first of `models_of`."""
+    for model in models_of(scorer):
+        return model
+    raise KgjaxError(
+        "This needs a model with embeddings, and instant has none: train another, such as auto."
+    )
 
 
 def write(
@@ -57,7 +66,7 @@ def write(
     """Writes the model's file into `folder`, atomically."""
     fields = {x.name: getattr(data, x.name) for x in dataclasses.fields(data)}
     graph = {name: x for name, x in fields.items() if isinstance(x, np.ndarray)}
-    models = _models(scorer)
+    models = models_of(scorer)
     weights: dict[str, Any] = {"models": {}}
     derived: dict[str, Any] = {"models": {}}
     for i, model in enumerate(models):
@@ -66,7 +75,7 @@ def write(
             "vectors": {str(x.seed): _own_vectors(x) for x in model.members},
             "memory": model.memory._asdict() if model.memory else {},
         }
-    if scorer is not models[0]:
+    if not isinstance(scorer, EmbeddingScorer):
         weights["ranker"], derived["ranker"] = scorer.to_arrays()
     fitted = {
         ",".join(map(str, seeds)): calibration.to_arrays()
@@ -77,7 +86,7 @@ def write(
     document = {
         "graph": {name: x for name, x in fields.items() if name not in graph},
         "models": [config.to_dict(), *(x.config.to_dict() for x in models[1:])],
-        "code": _code_digests(models[0]),
+        "code": _code_digests(models[0]) if models else {},
     }
     storage.write_archive(folder / MODEL, "model", arrays, document)
 
@@ -118,12 +127,11 @@ def read(path: Path) -> Stored:
     data = Dataset(**text, **arrays["graph"])
     # A file has no empty groups, and a look-up model has nothing derived.
     weights, derived = arrays["weights"], arrays.get("derived", {})
-    models = []
-    for i, values in enumerate(document["models"]):
+    configs = list(map(Config.from_stored, document["models"]))
+    config, models = configs[0], []
+    for i in range(len(weights.get("models", ()))):
         own = weights["models"][str(i)], derived.get("models", {}).get(str(i), {})
-        models.append(_embedding(Config.from_stored(values), data.graph, *own))
-    config = models[0].config
-    scorer: Scorer = models[0]
+        models.append(_embedding(configs[i], data.graph, *own))
     calibrations = {
         tuple(map(int, seeds.split(","))): Calibration.from_arrays(parts)
         for seeds, parts in arrays.get("calibrations", {}).items()
@@ -131,8 +139,10 @@ def read(path: Path) -> Stored:
     if "ranker" in weights:
         from kgjax.ranker.scorer import Ranker  # Numba is slow to import.
 
-        settings = Reranking.of(config)
-        scorer = Ranker.from_arrays(weights["ranker"], derived["ranker"], models, settings)
+        stored = weights["ranker"], derived["ranker"]
+        scorer: Scorer = Ranker.from_arrays(*stored, data.graph, models, Reranking.of(config))
+    else:
+        scorer = models[0]
     return Stored(config, data, scorer, calibrations, document["code"])
 
 

@@ -78,7 +78,7 @@ class Study(Job):
         """Forgets a group whose arms have each been stored, or have diverged."""
         del self.record.groups[checkpoint.name]
         hosts.on_first(self.save_record)
-        hosts.on_first(checkpoint.unlink)
+        hosts.on_first(checkpoint.unlink, True)  # `instant` writes none.
 
     def comparison(self, split: str) -> Comparison:
         """The arms' metrics side by side, once all have ended."""

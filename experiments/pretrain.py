@@ -1,0 +1,86 @@
+"""Pretrains the ranking network that `instant` uses, and that every other ranker starts from.
+
+    python -m experiments.pretrain --overwrite
+
+It hides some facts of many random views of public and generated graphs, and learns to find them.
+It reads only the graphs' training triples. By default it replaces the weights in the package.
+"""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from absl import flags
+
+import kgjax
+from experiments.cli import answering, downloads, output
+from experiments.cli.command import Command
+from experiments.pretraining import generated, views
+from kgjax.core import compilation, ownership, storage
+from kgjax.graph.graph import Graph
+from kgjax.paths.text_links import NO_TEXT
+from kgjax.presets import INSTANT
+from kgjax.ranker import pretrained
+from kgjax.ranker.evidence import GraphEvidence
+from kgjax.ranker.features import feature_group, feature_names
+from kgjax.ranker.lists import Collector
+from kgjax.ranker.network import fit_network, new_network
+from kgjax.ranker.settings import Reranking
+
+GRAPHS = "codex-s", "umls", "wd-singer", "litwd1k"
+_MOST_HIDDEN, _LEARNING_RATE = 500, 4e-3
+
+
+def _tasks(
+    graphs: list[np.ndarray], count: int, generated_share: float, seed: int
+) -> Iterator[tuple[Graph, np.ndarray]]:
+    """Views, each with its hidden triples. A graph with more entities gives more of them."""
+    sizes = np.sqrt([triples[:, ::2].max() for triples in graphs])
+    for i in range(count):
+        random = np.random.default_rng([seed, i])
+        if random.random() < generated_share:
+            triples = generated.generate(random)
+        else:
+            triples = graphs[random.choice(len(graphs), p=sizes / sizes.sum())]
+        yield views.hide(views.view(triples, random), _MOST_HIDDEN, random)
+
+
+def define(options: flags.FlagValues) -> None:
+    flags.DEFINE_list("graphs", GRAPHS, "Built-in names, folders or files.", options)
+    flags.DEFINE_integer("views", 320, "How many views, of all graphs.", 1, flag_values=options)
+    flags.DEFINE_float("generated", 0.45, "The share that are generated.", 0, 1, options)
+    flags.DEFINE_integer("epochs", 8, "Passes over their shortlists.", 1, flag_values=options)
+    flags.DEFINE_integer("seed", 0, "Of the views and the fitting.", 0, flag_values=options)
+    flags.DEFINE_string("output", None, "A file to write, in place of the package's.", options)
+    answering.define_overwrite(options, "weights")
+
+
+def run(options: flags.FlagValues) -> None:
+    path = answering.path(options.output) if options.output else pretrained.WEIGHTS
+    ownership.require_free(path, options.overwrite)
+    compilation.use_cache()
+    with downloads.shown() as progress:
+        loaded = [kgjax.load_dataset(name, progress=progress) for name in options.graphs]
+    settings = Reranking.of(kgjax.Config(model=INSTANT))
+    names = [x for x in feature_names(0) if feature_group(x) not in settings.hidden_groups]
+    collector = Collector(2 * _MOST_HIDDEN * options.views, settings.shortlist, names)
+    tasks = _tasks([x.train for x in loaded], options.views, options.generated, options.seed)
+    for i, (graph, hidden) in enumerate(tasks, 1):
+        output.note(f"View {i} of {options.views}: {graph}, and {len(hidden)} hidden.")
+        if len(hidden):
+            collector.add(GraphEvidence(graph, settings, NO_TEXT), [], hidden)
+    lists = collector.lists()
+    output.note(f"Fitting on {len(lists.labels):,} shortlists.")
+    network = new_network(lists, settings.rerank_width, options.seed)
+    network = fit_network(network, lists, options.epochs, _LEARNING_RATE, options.seed)
+    recipe: dict[str, Any] = {x: options[x].value for x in ("views", "generated", "epochs", "seed")}
+    document = recipe | {"graphs": [x.name for x in loaded], "features": names}
+    storage.write_archive(path, "network", network.to_arrays(), document)
+    output.note(f"Wrote {path}.")
+
+
+main = Command(__doc__, define, run)
+
+if __name__ == "__main__":
+    sys.exit(main())

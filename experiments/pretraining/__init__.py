@@ -1,0 +1,1 @@
+"""The graphs on which the ranking network is pretrained."""

@@ -1,0 +1,61 @@
+"""What is counted on a graph before any query, and keeping that up to date as the graph changes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kgjax.graph.answers import contains
+from kgjax.graph.graph import Graph
+from kgjax.paths.adjacency import Adjacency
+from kgjax.paths.rules import QUICK, THOROUGH, Rules, mine_rules, revised
+from kgjax.ranker.ease import BLOCK, MOST_ENTITIES, EaseWeights, fit_ease
+from kgjax.ranker.settings import Reranking
+
+# A large graph's counts come from samples, and stand until this share of its triples has changed;
+# a relation's rules stand until that share of its own has.
+_LARGE_GRAPH, _OF_GRAPH, _OF_RELATION = 50_000, 0.02, 0.1
+
+
+class Counts(NamedTuple):
+    """The rules and the linear model."""
+
+    rules: Rules
+    ease: EaseWeights
+    changes: np.ndarray  # (relations,) the triples added or removed since all was counted
+
+
+def _mined(graph: Graph, index: Adjacency, settings: Reranking, only: np.ndarray | None) -> Rules:
+    limits = settings.path_length, settings.path_rules
+    return mine_rules(
+        index, graph.triples, *limits, only, QUICK if settings.is_instant else THOROUGH
+    )
+
+
+def count(graph: Graph, index: Adjacency, settings: Reranking) -> Counts:
+    """Counts on `graph`, which `index` lays out. `instant` spends less on it."""
+    ease = fit_ease(index, BLOCK if settings.is_instant else MOST_ENTITIES)
+    return Counts(_mined(graph, index, settings, None), ease, np.zeros(len(graph.relations), int))
+
+
+def recount(
+    counts: Counts, old: Graph, graph: Graph, index: Adjacency, settings: Reranking
+) -> Counts:
+    """The counts of `graph`, from the `counts` of an `old` one if it has hardly changed."""
+    pairs = (
+        (old.entities.labels, graph.entities.labels),
+        (old.relations.labels, graph.relations.labels),
+    )
+    if len(graph.triples) < _LARGE_GRAPH or any(new[: len(x)] != x for x, new in pairs):
+        return count(graph, index, settings)
+    size = len(graph.relations)
+    changes = np.pad(counts.changes, (0, size - len(old.relations)))
+    before = changes.copy()
+    for own, other in ((old.triples, graph.triples), (graph.triples, old.triples)):
+        changes += np.bincount(own[~contains(other, own), 1], minlength=size)
+    if changes.sum() > _OF_GRAPH * len(graph.triples):
+        return count(graph, index, settings)
+    is_stale = changes > _OF_RELATION * np.bincount(graph.triples[:, 1], minlength=size)
+    stale = np.flatnonzero(is_stale & (changes > before))
+    rules = revised(counts.rules, _mined(graph, index, settings, stale), stale)
+    starts = np.pad(counts.ease.starts, (0, len(graph.entities) - len(old.entities)), "edge")
+    return Counts(rules, counts.ease._replace(starts=starts), changes)
