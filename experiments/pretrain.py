@@ -23,12 +23,12 @@ from kgjax.paths.text_links import NO_TEXT
 from kgjax.presets import INSTANT
 from kgjax.ranker import pretrained
 from kgjax.ranker.evidence import GraphEvidence
-from kgjax.ranker.features import feature_group, feature_names
+from kgjax.ranker.features import feature_names, is_hidden
 from kgjax.ranker.lists import Collector
 from kgjax.ranker.network import fit_network, new_network
 from kgjax.ranker.settings import Reranking
 
-GRAPHS = "codex-s", "umls", "wd-singer", "litwd1k"
+GRAPHS = ["codex-s", "umls", "wd-singer", "litwd1k"]
 _MOST_HIDDEN, _LEARNING_RATE = 500, 4e-3
 
 
@@ -63,7 +63,7 @@ def run(options: flags.FlagValues) -> None:
     with downloads.shown() as progress:
         loaded = [kgjax.load_dataset(name, progress=progress) for name in options.graphs]
     settings = Reranking.of(kgjax.Config(model=INSTANT))
-    names = [x for x in feature_names(0) if feature_group(x) not in settings.hidden_groups]
+    names = [x for x in feature_names(0) if not is_hidden(x, settings.hidden_groups)]
     collector = Collector(2 * _MOST_HIDDEN * options.views, settings.shortlist, names)
     tasks = _tasks([x.train for x in loaded], options.views, options.generated, options.seed)
     for i, (graph, hidden) in enumerate(tasks, 1):

@@ -52,3 +52,4 @@ PRESETS: dict[str, dict[str, Any]] = {
     "nkge_transe": {**_TRANSE, "encoder": "memory"},
     "nkge_conve": {**_CONVE, "encoder": "memory"},
 }
+TRAINED = tuple(name for name in PRESETS if name != INSTANT)

@@ -9,7 +9,7 @@ import pytest
 import kgjax
 from kgjax import events
 from kgjax.errors import KgjaxError
-from kgjax.presets import PRESETS
+from kgjax.presets import TRAINED
 from tests import planted
 from tests.support import (
     LATENT_RGCN,
@@ -122,7 +122,7 @@ def test_inverse_ids_agree_everywhere():
 LESSER = {"distmult", "complex", "transe", "conve", "rgcn", "gcn_vae", "gcn_gmvae"}
 
 
-@pytest.mark.parametrize("preset", [name for name in PRESETS if name not in LESSER])
+@pytest.mark.parametrize("preset", [name for name in TRAINED if name not in LESSER])
 def test_every_kind_of_preset_trains_on_a_tiny_hub_with_one_relation_and_self_loops(preset):
     train = [(0, 0, i) for i in range(5)] + [(3, 0, 3)]
     data = dataset(6, 1, train, valid=[(1, 0, 2)], test=[(5, 0, 1)])

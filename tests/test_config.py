@@ -8,7 +8,7 @@ import pytest
 from kgjax.config import Config, refuse_unread
 from kgjax.core.parts import SETTINGS
 from kgjax.errors import KgjaxError
-from kgjax.presets import PRESETS
+from kgjax.presets import PRESETS, TRAINED
 
 
 def test_a_given_setting_beats_the_preset_which_beats_the_default(monkeypatch):
@@ -34,7 +34,7 @@ def test_every_preset_is_valid_and_survives_json(preset):
     assert hash(config.replace()) == hash(config)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", TRAINED)
 def test_any_preset_takes_another_decoder_encoder_or_latent(preset):
     for changes in [
         *({"decoder": x} for x in ("distmult", "complex", "transe", "rotate", "conve")),
@@ -170,7 +170,7 @@ def test_a_setting_is_not_refused_if_it_is_unchanged_stored_or_read_by_some_run(
         refuse_unread([read.replace(encoder="lookup").replace(hops=4)])
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", TRAINED)
 def test_a_preset_has_no_setting_that_its_model_does_not_read(preset):
     assert PRESETS[preset].keys() <= Config(model=preset).reads()
 

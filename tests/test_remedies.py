@@ -8,7 +8,7 @@ from experiments.cli.setting_flags import parse
 from kgjax.config import Config
 from kgjax.errors import KgjaxError
 from kgjax.model.network import Sizes
-from kgjax.presets import PRESETS
+from kgjax.presets import TRAINED
 from kgjax.training import out_of_memory
 from kgjax.training.plan import make_plan
 
@@ -52,7 +52,7 @@ def follow(given, causes=()):
     return 1 + max(follow(given | remedy, (*causes, cause)) for remedy in remedies)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", TRAINED)
 def test_remedies_lead_to_settings_that_work_and_never_back(preset):
     pairs = itertools.combinations_with_replacement(CHOICES, 2)
     steps = [follow({"model": preset} | first | second) for first, second in pairs]

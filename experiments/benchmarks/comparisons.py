@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import kgjax
 from experiments.benchmarks.timing import Figures
 from experiments.benchmarks.workers import Task
-from kgjax.presets import PRESETS
+from kgjax.presets import TRAINED
 
 # The sides that run in the peers' Python, and read the graph as ids.
 PEERS = ("plain", "keen", "geometric")
@@ -282,7 +282,7 @@ COMPARISONS = {
             [Side("kgjax", "library.epoch")],
             [Target((), 0.1, ceiling=True, figure="outside")],
         )
-        for name in PRESETS
+        for name in TRAINED
     },
     "help": Comparison(
         _OWN, {}, [Side("kgjax", "commands.show_help")], [Target((), 1, ceiling=True)]

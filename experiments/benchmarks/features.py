@@ -10,7 +10,7 @@ import kgjax
 from experiments.benchmarks import timing
 from experiments.benchmarks.workers import Task
 from experiments.cli import flagfiles, setting_flags
-from kgjax.presets import PRESETS
+from kgjax.presets import TRAINED
 
 TENFOLD = "tenfold"
 
@@ -24,7 +24,7 @@ _TRAINING: dict[str, tuple[str, dict[str, Any]]] = {
         f"subgraph/{name}": ("sampling", {"model": "rgcn", "subgraph": name})
         for name in ("uniform", "bfs", "local")
     },
-    **{f"epoch/{name}": ("epoch", {"model": name}) for name in PRESETS},
+    **{f"epoch/{name}": ("epoch", {"model": name}) for name in TRAINED},
     "checkpoint": ("checkpoint", {"model": "complex"}),
 }
 

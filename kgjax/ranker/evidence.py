@@ -47,13 +47,22 @@ def text_for(graph: Graph, settings: Reranking) -> TextLinks:
 
 
 class GraphEvidence:
-    """A graph, its `text` and its `counts`, by which it describes queries."""
+    """A graph, its `text` and its `counts`, by which it describes queries.
+
+    Attributes:
+      lists_guesses: whether shortlists draw on the first guess. Those of format 1 do not.
+    """
 
     def __init__(
-        self, graph: Graph, settings: Reranking, text: TextLinks, counts: Counts | None = None
+        self,
+        graph: Graph,
+        settings: Reranking,
+        text: TextLinks,
+        counts: Counts | None = None,
+        lists_guesses: bool = True,
     ) -> None:
         self.graph, self.settings, self.text = graph, settings, text
-        self.size = settings.shortlist
+        self.size, self.lists_guesses = settings.shortlist, lists_guesses
         self.counts = counts or count(graph, self.index, settings)
         self._spaces: queue.SimpleQueue[describing.Workspace] = queue.SimpleQueue()
 
@@ -74,7 +83,8 @@ class GraphEvidence:
 
     def on(self, graph: Graph) -> GraphEvidence:
         """The evidence of another graph, with any of these counts that still hold for it."""
-        other = GraphEvidence(graph, self.settings, text_for(graph, self.settings), self.counts)
+        text = text_for(graph, self.settings)
+        other = GraphEvidence(graph, self.settings, text, self.counts, self.lists_guesses)
         other.counts = recount(self.counts, self.graph, graph, other.index, self.settings)
         return other
 
@@ -118,8 +128,7 @@ class GraphEvidence:
         out = np.empty((*candidates.shape, len(columns)), np.float32)
         index, (ease, priors) = self.index, self._tables
         all_lists = len(scores) + describing.OWN_LISTS
-        # A ranker that reads nothing of the first guess was fitted on lists that lacked it.
-        drawn_on = all_lists - (not any(name.startswith("guess.") for name in names))
+        drawn_on = all_lists - (not self.lists_guesses)
 
         def describe(part: slice) -> None:
             space, listed = self._borrow(), candidates[part]

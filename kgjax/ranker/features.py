@@ -109,6 +109,12 @@ def feature_columns(names: Sequence[str], models: int) -> np.ndarray:
 
 
 def feature_group(name: str) -> str:
-    """The group of `rerank_without` that hides a feature."""
+    """The group that a feature is in."""
     groups = {member: group for group, members in FEATURE_GROUPS.items() for member in members}
     return groups.get(name) or groups[name.split(".")[-2]]
+
+
+def is_hidden(name: str, groups: Sequence[str]) -> bool:
+    """Whether `rerank_without` hides a feature. Nearness gives a direct link away."""
+    own = feature_group(name)
+    return own in groups or (own == "nearness" and "direct" in groups)

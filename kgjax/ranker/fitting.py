@@ -17,7 +17,7 @@ from kgjax.model.embedding import EmbeddingScorer
 from kgjax.model.scorer import Scorer
 from kgjax.ranker import folds, pretrained
 from kgjax.ranker.evidence import GraphEvidence, text_for
-from kgjax.ranker.features import feature_group, feature_names
+from kgjax.ranker.features import feature_names, is_hidden
 from kgjax.ranker.lists import Collector
 from kgjax.ranker.network import LabelledLists, fit_network, new_network, with_own_weights
 from kgjax.ranker.scorer import Ranker
@@ -122,7 +122,7 @@ class RankerTrainer:
         """A ranker that reads every feature but those of `hidden_groups`."""
         lists, models, evidence = training
         names = np.array(feature_names(len(models)))
-        used = ~np.isin(list(map(feature_group, names)), hidden_groups)
+        used = np.array([not is_hidden(name, hidden_groups) for name in names])
         fresh = new_network(lists, self._settings.rerank_width, self._seed)
         network = pretrained.started_from_it(fresh, names.tolist())
         # The other features are scaled to zero, which spares a copy of the lists without them.

@@ -101,7 +101,7 @@ class Ranker(Scorer):
         text, (rules, ease, changes) = self.evidence.text, self.evidence.counts
         links = {"triples": text.triples, "words": _packed(text.words)}
         counted = {"rules": rules._asdict(), "ease": ease._asdict(), "changes": changes}
-        return learned, counted | {"text": links}
+        return learned, counted | {"text": links, "lists_guesses": self.evidence.lists_guesses}
 
     @classmethod
     def from_arrays(
@@ -118,7 +118,7 @@ class Ranker(Scorer):
         text = TextLinks(counted["text"]["triples"], _unpacked(counted["text"]["words"]))
         changes = counted.get("changes", np.zeros(len(graph.relations), int))
         counts = Counts(Rules(**counted["rules"]), EaseWeights(**counted["ease"]), changes)
-        evidence = GraphEvidence(graph, settings, text, counts)
+        evidence = GraphEvidence(graph, settings, text, counts, bool(counted.get("lists_guesses")))
         network, bias = RankingNetwork.from_arrays(learned), float(learned.get("link_bias", 0))
         return cls(models, evidence, features, network, learned["fitted"], bias)
 

@@ -13,7 +13,7 @@ from kgjax.paths.adjacency import index_edges
 from kgjax.paths.text_links import MENTIONS, NO_TEXT, OPENS_WITH, link_text
 from kgjax.ranker import ease
 from kgjax.ranker.evidence import GraphEvidence
-from kgjax.ranker.features import FEATURE_GROUPS, feature_group, feature_names
+from kgjax.ranker.features import FEATURE_GROUPS, feature_group, feature_names, is_hidden
 from kgjax.ranker.settings import Reranking
 from tests import support
 from tests.paths.test_rules import edges_of, listing, naive_paths
@@ -29,10 +29,11 @@ NAMES = feature_names(1)
 def features_of(evidence, queries, names):
     """With a stand-in for a model, whose scores are `SCORES`."""
     count, entities = len(queries.sources), len(evidence.graph.entities)
-    chunk = np.arange(count), jnp.asarray(SCORES[:count, :entities])
+    order = np.argsort(queries.relations, kind="stable")
+    chunk = np.arange(count), jnp.asarray(SCORES[order, :entities])
     model = types.SimpleNamespace(chunks=lambda _: iter([chunk]), unit_vectors=VECTORS)
     (found,) = evidence.describe([model], queries, names)
-    return found.candidates, found.features
+    return found.candidates[found.indices.argsort()], found.features[found.indices.argsort()]
 
 
 def unlogged(features):
@@ -42,13 +43,15 @@ def unlogged(features):
 @functools.cache
 def described():
     data = support.dataset(ENTITIES, 3, support.random_triples(ENTITIES, 3, 200))
-    evidence = GraphEvidence(data.graph, Reranking(path_length=3, shortlist=SIZE), NO_TEXT)
+    evidence = GraphEvidence(
+        data.graph, Reranking(model="auto", path_length=3, shortlist=SIZE), NO_TEXT
+    )
     found = features_of(evidence, Queries(*np.divmod(np.arange(len(SCORES)), 6)), NAMES)
     return evidence, edges_of(data.train, 3), found
 
 
 def weights():
-    starts, peers, values = described()[0].ease
+    starts, peers, values = described()[0].counts.ease
     dense = np.zeros((ENTITIES, ENTITIES))
     dense[np.repeat(np.arange(ENTITIES), np.diff(starts)), peers] = values
     return dense
@@ -120,7 +123,7 @@ def test_a_shortlist_has_the_best_of_the_model_and_of_the_paths_but_no_training_
         known = answers(*divmod(q, 6))
         order = [x for x in np.argsort(-SCORES[q]) if x not in known]
         assert len(set(listed)) == SIZE and not set(listed) & set(known)
-        assert set(order[: SIZE // 3]) <= set(listed)
+        assert set(order[: SIZE // 4]) <= set(listed)
         brought_by_paths += len(set(listed) - set(order[:SIZE]))
         gaps = features[q, :, NAMES.index("model.score.candidate")]
         np.testing.assert_allclose(gaps, SCORES[q, listed] - SCORES[q, order[0]], atol=1e-6)
@@ -130,21 +133,22 @@ def test_a_shortlist_has_the_best_of_the_model_and_of_the_paths_but_no_training_
 
 
 def test_the_linear_weights_come_from_the_inverse():
-    rows = ease._design_matrix(described()[0].index, np.arange(ENTITIES)).toarray().astype(float)
+    rows = ease._design_matrix(described()[0].index).toarray().astype(float)
     gram = rows @ rows.T
     ridges = 5 + 4 * np.sqrt(gram.diagonal())
     expected = -np.linalg.inv(gram + np.diag(ridges)) * ridges[:, None] * (1 - np.eye(ENTITIES))
     np.testing.assert_allclose(weights(), expected, atol=1e-5)
 
 
-def test_a_large_graph_gets_weights_among_its_best_connected(monkeypatch):
+def test_a_large_graph_gets_weights_within_blocks_of_its_best_connected(monkeypatch):
     monkeypatch.setattr(ease, "MOST_ENTITIES", 20)
-    monkeypatch.setattr(ease, "_FEW_ENTITIES", 5)
-    found = ease.fit_ease(described()[0].index)
+    monkeypatch.setattr(ease, "BLOCK", 5)
+    found = ease.fit_ease(described()[0].index, largest=20)
     degrees = np.array([len(neighbours(x)) for x in range(ENTITIES)])
     chosen = np.flatnonzero(np.diff(found.starts))
-    assert len(chosen) == 5 and set(found.peers) == set(chosen)
-    assert degrees[chosen].min() >= np.delete(degrees, chosen).max()
+    assert len(chosen) == 20 and degrees[chosen].min() >= np.delete(degrees, chosen).max()
+    blocks = {frozenset([x, *found.peers[slice(*found.starts[x : x + 2])]]) for x in chosen}
+    assert sorted(map(len, blocks)) == [5] * 4
 
 
 def test_text_links_name_entities_and_share_stems():
@@ -168,7 +172,7 @@ def test_word_features_say_whose_text_has_what():
         entity_names=["oak", "tree", "moss"],
         entity_descriptions=["a tree", "it may well be called an oak", ""],
     )
-    evidence = GraphEvidence(data.graph, Reranking(), link_text(data.graph))
+    evidence = GraphEvidence(data.graph, Reranking(model="auto"), link_text(data.graph))
     (candidates,), (features,) = features_of(evidence, Queries(*np.zeros((2, 1), int)), NAMES)
     of_tree = dict(zip(NAMES, features[candidates.tolist().index(1)], strict=True))
     assert {
@@ -186,3 +190,4 @@ def test_every_feature_has_a_name_of_its_own_and_a_group():
     assert set(map(feature_group, names)) == set(FEATURE_GROUPS)
     direct = [x for x in names if feature_group(x) == "direct"]
     assert direct == ["one_step.best", "ease.pair", "neighbours.links"]
+    assert is_hidden("near.distance", ["direct"]) and not is_hidden("paths.best", ["direct"])

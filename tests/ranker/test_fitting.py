@@ -12,7 +12,7 @@ from kgjax import events
 from kgjax.evaluation.division import divide
 from kgjax.graph.queries import Queries, as_queries
 from kgjax.presets import PRESETS
-from kgjax.ranker import fitting, scorer
+from kgjax.ranker import fitting, pretrained, scorer
 from kgjax.ranker.features import feature_group
 from kgjax.training.loop import Trainer
 from tests import cities, support
@@ -98,13 +98,34 @@ def test_auto_drops_a_reranker_that_does_not_help(monkeypatch):
     assert "No re-ranker: it takes MRR from 0.500 to 0.400 on 55" in seen[-1].text
 
 
+def test_a_few_validation_triples_cannot_drop_a_reranker(monkeypatch):
+    monkeypatch.setattr(fitting, "_mrr", lambda x, *_: 0.4 if isinstance(x, scorer.Ranker) else 0.5)
+    few = copy.replace(
+        cities.base(), data=copy.replace(cities.data(), valid=cities.data().valid[:49])
+    )
+    assert kgjax.add_reranker(few, rerank_if_better=True, rerank_folds=0).ranker is not None
+
+
+def test_with_nothing_to_fit_on_a_reranker_is_the_pretrained_one():
+    bare = copy.replace(
+        cities.base(), data=copy.replace(cities.data(), valid=cities.data().valid[:0])
+    )
+    model = kgjax.add_reranker(bare, rerank_folds=0, rerank_width=64, rerank_if_better=True)
+    assert mrr(model) > 0.5
+    names, network = pretrained.read()
+    rows = [model.ranker.features.index(name) for name in names]
+    kernel = model.ranker.network.layers.first_kernel
+    assert np.array_equal(kernel[rows], network.layers.first_kernel)
+    assert not np.delete(kernel, rows, 0).any()
+
+
 @pytest.mark.parametrize("train, valid", [(1, 0), (3, 1), (30, 0), (30, 3)])
 def test_a_tiny_graph_works(train, valid):
     triples = support.random_triples(6, 2, 40)
     data = support.dataset(6, 2, triples[:train], triples[train:][:valid])
     config = support.settings(epochs=1, rerank=True, rerank_folds=1, rerank_width=16)
     model = kgjax.train(data, config)
-    assert (model.ranker is not None) == (train == 30)
+    assert model.ranker is not None
     assert np.isfinite(model_scores(model)).all()
     assert len(model.predict(head="e000", relation="r0", include_known=True, explain=True)) == 6
 

@@ -3,9 +3,6 @@ import re
 import numpy as np
 
 from kgjax.ranker import network
-from kgjax.ranker.settings import Reranking
-
-SETTINGS = Reranking(rerank_width=8, rerank_epochs=1)
 
 
 def lists(count=40):
@@ -26,6 +23,21 @@ def test_the_fit_asks_for_full_precision(monkeypatch):
 
     monkeypatch.setattr(network, "_step", lowered)
     monkeypatch.setattr(network, "_LEAST_STEPS", 1)
-    network.fit_network(lists(), np.ones(3, bool), 2, SETTINGS, seed=0)
+    network.fit_network(network.new_network(lists(), 8, seed=0), lists(), 1, 1e-3, seed=0)
     products = re.findall(r".*dot_general.*", programs[0])
     assert products and all("HIGHEST" in product for product in products)
+
+
+def test_a_candidates_score_depends_on_its_list_but_not_on_the_order_or_the_padding():
+    fresh, (features, relations, *_) = network.new_network(lists(), 8, seed=0), lists(1)
+    filled, order = np.arange(5)[None] < 4, [3, 0, 2, 1, 4]
+
+    def gaps(features):
+        logs = np.asarray(network.log_probabilities(fresh, features, relations, filled))[0]
+        return logs[:4] - logs[:4].mean()
+
+    other_padding, other_rival = features.copy(), features.copy()
+    other_padding[0, 4] = other_rival[0, 3] = 9
+    np.testing.assert_allclose(gaps(other_padding), gaps(features), atol=1e-6)
+    np.testing.assert_allclose(gaps(features[:, order]), gaps(features)[order[:4]], atol=1e-5)
+    assert abs(np.diff(gaps(other_rival)[:3]) - np.diff(gaps(features)[:3])).max() > 1e-3
