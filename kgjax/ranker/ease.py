@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 import scipy.sparse
+from threadpoolctl import threadpool_limits
 
 from kgjax.paths.adjacency import Adjacency
 from kgjax.paths.kernels import in_threads
@@ -104,9 +105,14 @@ def _weights_among(rows: scipy.sparse.csr_array) -> tuple[np.ndarray, np.ndarray
 def fit_ease(index: Adjacency, largest: int = MOST_ENTITIES) -> EaseWeights:
     """Each entity's heaviest weights. They are exact on a graph of up to `largest` entities."""
     design, shape = _design_matrix(index), (index.entities,) * 2
-    matrix = scipy.sparse.csr_array(shape, dtype=np.float32)
-    for block in _blocks(index, largest):
+    blocks = _blocks(index, largest)
+
+    def of_block(block: np.ndarray) -> scipy.sparse.csr_array:
         weights, peers = _weights_among(design[block])
         places = np.repeat(block, peers.shape[1]), block[peers].ravel()
-        matrix += scipy.sparse.csr_array((weights.ravel(), places), shape)
-    return EaseWeights.of(matrix)
+        return scipy.sparse.csr_array((weights.ravel(), places), shape)
+
+    # LAPACK's threads wait for each other so often that they only slow a small inverse down.
+    with threadpool_limits(1 if all(len(x) <= BLOCK for x in blocks) else None):
+        parts = in_threads(of_block, blocks)
+    return EaseWeights.of(sum(parts, scipy.sparse.csr_array(shape, dtype=np.float32)))
