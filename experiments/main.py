@@ -12,6 +12,7 @@ COMMANDS = {
     "describe": "Show what a data set holds, and what would inflate results on it.",
     "train": "Train a model, or resume its training.",
     "rerank": "Add path re-ranking to a trained model.",
+    "update": "Add facts and entities to a trained model, or remove facts.",
     "evaluate": "Rank a split with a trained model.",
     "predict": "Complete a triple, or score a file of them.",
     "suggest": "Suggest an entity's missing facts, with their evidence.",

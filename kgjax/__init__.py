@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kgjax.api import load_model as load_model
     from kgjax.api import rerank as rerank
     from kgjax.api import train as train
+    from kgjax.api import update as update
     from kgjax.api import write_report as write_report
     from kgjax.config import Config as Config
     from kgjax.data.dataset import Dataset as Dataset
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 _NAMES = {
     "answers.model_metrics": ["evaluate"],
     "answers.model": ["Model"],
-    "api": ["ablate", "add_reranker", "load_model", "rerank", "train", "write_report"],
+    "api": ["ablate", "add_reranker", "load_model", "rerank", "train", "update", "write_report"],
     "config": ["Config"],
     "core.settings": ["setting"],
     "data.dataset": ["Dataset"],

@@ -11,6 +11,7 @@ from typing import Any
 import jax
 
 from kgjax import events, hosts
+from kgjax.answers import updating
 from kgjax.answers.model import Model
 from kgjax.answers.model_metrics import run_metrics
 from kgjax.calibration import calibrator
@@ -255,12 +256,15 @@ def finish(model: Model, history: files.History, folder: Path) -> None:
     hosts.on_first(
         model_file.write, folder, model.config, model.data, model.scorer, model.calibrations
     )
-    lines = "".join(json.dumps(row) + "\n" for row in history)
-    hosts.on_first(storage.write_text, folder / files.HISTORY, lines)
+    hosts.on_first(_write_history, history, folder)
     # The metrics mark the run as finished, so they come last.
     metrics = json.dumps(run_metrics(model), indent=1)
     hosts.on_first(storage.write_text, folder / files.METRICS, metrics)
     hosts.on_first(files.drop_further_checkpoints, folder)
+
+
+def _write_history(history: files.History, folder: Path) -> None:
+    storage.write_text(folder / files.HISTORY, "".join(json.dumps(row) + "\n" for row in history))
 
 
 def add_reranker(
@@ -301,6 +305,32 @@ def rerank(
         model = add_reranker(model, progress=progress, **settings)
         finish(model, history, stage)
     return model
+
+
+def update(
+    workdir: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    add: Any = None,
+    remove: Any = None,
+    entities: Any = None,
+    retrain: bool = False,
+    seed: int | None = None,
+    overwrite: bool = False,
+    progress: events.Progress = events.ignore,
+    **reading: Any,
+) -> updating.Update:
+    """`Model.with_facts` for a stored model, into the `output` folder, with a check for drift."""
+    source, folder = local_path(workdir), local_path(output)
+    old, history = load_model(source, seed), files.read_history(source)
+    ownership.refuse_inputs(files.run_files(folder), [files.model_path(source)])
+    with files.replacing_model(folder, overwrite, (files.MODEL, files.HISTORY)) as stage:
+        new, counts = updating.updated(old, add, remove, entities, retrain, progress, reading)
+        drift = updating.drift(old, new, counts)
+        model_file.write(stage, new.config, new.data, new.scorer, new.calibrations)
+        if history:
+            _write_history(history, stage)
+    return updating.Update(new, counts, drift)
 
 
 def write_report(

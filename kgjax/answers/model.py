@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, cast, override
 
 import numpy as np
 
-from kgjax.answers import attention, latents, prediction, suggestion, vectors
+from kgjax import events
+from kgjax.answers import attention, latents, prediction, suggestion, updating, vectors
 from kgjax.answers.best import Selection
 from kgjax.answers.rows import Rows
 from kgjax.answers.search import Assumption
@@ -125,6 +126,27 @@ class Model:
         scorers = {x.seeds: x.scorer for x in (*map(self.member, self.seeds), self)}
         calibrations = {seeds: calibrator(scorer) for seeds, scorer in scorers.items()}
         return copy.replace(self, calibrations=calibrations)
+
+    def with_facts(
+        self,
+        add: Any = None,
+        *,
+        remove: Any = None,
+        entities: Any = None,
+        retrain: bool = False,
+        progress: events.Progress = events.ignore,
+        **reading: Any,
+    ) -> Model:
+        """A model of the changed graph, in which every old id stays. This one is left as it is.
+
+        Args:
+          add, remove: facts in a file, a DataFrame or a list, read as by `kgjax.load_dataset`.
+          entities: a table of names, descriptions and types, of new entities or old ones.
+          retrain: go on to train every weight briefly. Otherwise only new rows are fitted.
+          progress: is given notes on what was read and what was skipped, and training's events.
+          reading: `columns`, `encoding`, `header` and the like, as for `kgjax.load_dataset`.
+        """
+        return updating.updated(self, add, remove, entities, retrain, progress, reading)[0]
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Stores the model, with its labels and graph, for `kgjax.load_model`.

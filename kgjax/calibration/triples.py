@@ -25,6 +25,11 @@ class TripleCalibration(NamedTuple):
         inputs = _inputs(evidence, self.centre, self.scale)
         return np.asarray((inputs * self.weights[relations]).sum(1))
 
+    def for_relations(self, count: int) -> TripleCalibration:
+        """For a graph with further relations, which get the mean of the others' weights."""
+        more = (0, count - len(self.weights)), (0, 0)
+        return self._replace(weights=np.pad(self.weights, more, "mean"))
+
 
 def at_base_rate(log_odds: np.ndarray, base_rate: float) -> np.ndarray:
     """Bayes' rule: the probability of truth among triples of which `base_rate` are true."""

@@ -35,8 +35,8 @@ class Dataset:
     """Triples are int32 arrays of shape (n, 3): head, relation and tail ids.
 
     Ids follow the sorted labels and rows are sorted and distinct, so nothing depends on the
-    order of a file. No triple is in two splits. Each text list is as long as its labels, with
-    "" where there is no text.
+    order of a file; but the labels that an update brings come last. No triple is in two splits.
+    Each text list is as long as its labels, with "" where there is no text.
     """
 
     name: str

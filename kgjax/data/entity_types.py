@@ -1,7 +1,7 @@
 """Entities' types, and the labels of ids that are numbered for each type."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from kgjax.data.readers.rdf_terms import TYPE_RELATIONS
 from kgjax.data.spelling import label_ids
 from kgjax.data.table import any_true, excerpt, matches
 from kgjax.errors import KgjaxError
+from kgjax.graph.graph import Graph
 
 # A number, perhaps after a few letters. Wikidata's Q76 is one entity, whatever its types.
 _NUMBERED = r"^([^\dQ\s][^\d\s:]{0,3})?\d[\d_]*(\.0+)?$"
@@ -146,3 +147,19 @@ def with_typed_ids(triples: LabelledTriples, labels: list[str]) -> LabelledTripl
             is_known = pc.is_in(qualified(ids, types), pa.array(labels))
             setattr(triples, name, qualified(ids, types, is_known))
     return triples
+
+
+def labeller(graph: Graph, types: list[str]) -> Callable[[str, str], str]:
+    """From an id and its type, or "", to the label that `graph` has for it or would give it."""
+    spellings = {name.lower(): name for name in types}
+    has_typed_ids = any(
+        name in types and re.match(_NUMBERED, rest)
+        for name, _, rest in (label.partition(":") for label in graph.entities.labels)
+    )
+
+    def label(text: str, kind: str) -> str:
+        typed = f"{spellings.get(kind.lower(), kind)}:{text}"
+        is_numbered = has_typed_ids and re.match(_NUMBERED, text)
+        return typed if kind and (is_numbered or graph.entities.matches(typed)) else text
+
+    return label

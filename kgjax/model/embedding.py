@@ -25,7 +25,7 @@ from kgjax.graph.queries import Queries
 from kgjax.model import forward, transfer
 from kgjax.model.network import Network, Sizes, memory_for
 from kgjax.model.scorer import Chunk, Scorer
-from kgjax.model.weights import EmbeddingTable, Encoded, Vectors, Weights
+from kgjax.model.weights import EmbeddingTable, Encoded, RowMasks, Vectors, Weights
 
 if TYPE_CHECKING:
     from kgjax.config import Config
@@ -52,12 +52,16 @@ class Member(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class EmbeddingScorer(Scorer):
-    """The mean score of `members`: one or more seeds of a model with the settings `config`."""
+    """The mean score of `members`: one or more seeds of a model with the settings `config`.
+
+    Once it has moved to another graph, `trained` marks the rows that are still training's own.
+    """
 
     config: Config
     graph: Graph
     members: Sequence[Member]
     memory: Memory | None
+    trained: RowMasks | None = None
     mesh: Mesh = dataclasses.field(default_factory=devices.make_mesh)
 
     @classmethod
@@ -99,11 +103,20 @@ class EmbeddingScorer(Scorer):
 
     @override
     def on(self, graph: Graph) -> EmbeddingScorer:
-        """A new entity's embedding is zero, so its vector is what the encoder infers."""
+        """New entities and relations get vectors from their facts: see `fold_in`."""
         require_graph(graph)
-        network = Network.of(self.config, Sizes.of(graph, memory_for(self.config, graph)))
+        memory = memory_for(self.config, graph)
+        network = Network.of(self.config, Sizes.of(graph, memory))
         moving = transfer.Transfer(self.network, self.graph, network, graph)
-        return self.of(self.config, graph, {x.seed: moving.whole(x.weights) for x in self.members})
+        weights = {x.seed: moving.whole(x.weights) for x in self.members}
+        new, trained = moving.masks(self.trained)
+        if any(x.any() for x in new):
+            from kgjax.model.fold_in import FoldIn  # SciPy is slow to import.
+
+            fold_in = FoldIn(self.config, network, graph, memory, new, trained)
+            for own in weights.values():
+                fold_in(own, moving, functools.partial(_encode_graph, network, graph=graph))
+        return copy.replace(self.of(self.config, graph, weights), trained=trained)
 
     @override
     def chunks(self, queries: Queries) -> Iterator[Chunk]:

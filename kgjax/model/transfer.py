@@ -1,16 +1,20 @@
 """Carrying weights from one graph to another, whose entities and relations have other ids."""
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
 from kgjax.errors import KgjaxError
+from kgjax.graph.answers import contains
 from kgjax.graph.graph import Graph
-from kgjax.graph.vocabulary import Vocabulary
+from kgjax.graph.vocabulary import Vocabulary, renumbered
 from kgjax.model.network import Network, Sizes
-from kgjax.model.weights import Weights
+from kgjax.model.weights import RowMasks, Weights
+
+if TYPE_CHECKING:
+    from kgjax.model.blend import Blend
 
 # What `_growth` adds to each count. None is a small multiple of another.
 _MORE = Sizes(entities=101, relations=1, memory=103)
@@ -31,13 +35,14 @@ class Transfer:
     def __init__(
         self, source: Network, source_graph: Graph, target: Network, target_graph: Graph
     ) -> None:
-        self._target, self._graph = target, target_graph
+        self._target, self._graph, self._source_graph = target, target_graph, source_graph
         self.entities = source_graph.entities.positions(target_graph.entities.labels)
         self.relations = source_graph.relations.positions(target_graph.relations.labels)
         inverses = np.where(self.relations < 0, -1, source_graph.inverse(self.relations))
-        directed = np.concatenate([self.relations, inverses])
+        self._directed = directed = np.concatenate([self.relations, inverses])
         old, new = _cell_labels(source, source_graph), _cell_labels(target, target_graph)
         cells = old.positions(new.labels) if old.kind == new.kind else np.full(len(new), -1)
+        self._cells_are_entities = new.kind == "entity"
         # By how many rows an array grows in `_growth`: the rows' sources, and how many there are.
         self._rows = {
             _MORE.entities: (self.entities, len(source_graph.entities)),
@@ -70,10 +75,7 @@ class Transfer:
         return copied
 
     def whole(self, source: Weights) -> Weights:
-        """All of `source`, for the target graph. The rows of new entities are zeros."""
-        if (self.relations < 0).any():
-            label = self._graph.relations.labels[self.relations.argmin()]
-            raise KgjaxError(f"The model has no vector for the relation {label!r}: train on it.")
+        """All of `source`, for the target graph. The rows of new labels are zeros."""
         into = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes(self._target))
         if left := self._growth.keys() - set(self.copy(source, into)):
             raise KgjaxError(
@@ -81,6 +83,40 @@ class Transfer:
                 "but not by a row for each entity or relation, so it cannot move to another graph."
             )
         return Weights(*into)
+
+    def masks(self, trained: RowMasks | None) -> tuple[RowMasks, RowMasks]:
+        """The target's rows that need a vector, and those that have a trained one.
+
+        A row is trained if it is among the source's `trained`, by default those with facts, and
+        still has a fact. Any other needs a vector if its label is new or its facts have changed.
+        """
+        old, graph = self._source_graph, self._graph
+        ids = self.entities, self._directed
+        trained = trained or _in_triples(old, old.triples)
+        were_trained = (np.append(x, False)[at] for x, at in zip(trained, ids, strict=True))
+        trained = RowMasks(*map(np.logical_and, were_trained, _in_triples(graph, graph.triples)))
+        if all(x.all() for x in trained):
+            return RowMasks(*map(np.logical_not, trained)), trained
+        facts = renumbered(graph.triples, self.entities, self.relations)
+        is_kept = (facts >= 0).all(1)
+        is_kept[is_kept] = contains(old.triples, facts[is_kept])
+        added = _in_triples(graph, graph.triples[~is_kept])
+        removed = _in_triples(old, old.triples[~contains(facts[is_kept], old.triples)])
+        each = zip(ids, added, removed, trained, strict=True)
+        new = ((more | np.append(less, True)[at]) & ~known for at, more, less, known in each)
+        return RowMasks(*new), trained
+
+    def blend(self, weights: Weights, entities: Blend, relations: Blend) -> None:
+        """Overwrites the new rows of every array of the target's `weights` that has such rows."""
+        blends = {_MORE.entities: entities, 2 * _MORE.relations: relations}
+        blends |= {_MORE.memory: entities} if self._cells_are_entities else {}
+        for path, array in jax.tree.leaves_with_path(weights):
+            if blend := blends.get(self._growth[path][:1].sum()):
+                array[blend.new] = blend.means(array[: blend.holders.shape[1]])
+            elif self._growth[path][:1].sum() == _MORE.relations:  # Inverses share their rows.
+                rows = array[: len(self.relations)]
+                new = relations.new[relations.new < len(rows)]
+                array[new] = relations.means(np.concatenate([rows, rows]))[: len(new)]
 
     def _copy(self, old: np.ndarray, new: np.ndarray, growth: np.ndarray) -> bool:
         if not growth.any() or growth[1:].any() or growth[0] not in self._rows:
@@ -94,6 +130,13 @@ class Transfer:
         if fits := new.shape == (len(rows), *old.shape[1:]):
             new[rows >= 0] = old[rows[rows >= 0]]
         return fits
+
+
+def _in_triples(graph: Graph, triples: np.ndarray) -> RowMasks:
+    """Which of the graph's entities and relations some triples have."""
+    entities = np.bincount(triples[:, ::2].ravel(), minlength=len(graph.entities))
+    relations = np.bincount(triples[:, 1], minlength=len(graph.relations))
+    return RowMasks(entities > 0, np.tile(relations > 0, 2))
 
 
 def _cell_labels(network: Network, graph: Graph) -> Vocabulary:

@@ -33,6 +33,13 @@ class Vectors(NamedTuple):
     relation: Encoded
 
 
+class RowMasks(NamedTuple):
+    """A mask of the entities, and one of the relations with their inverses."""
+
+    entity: Any
+    relation: Any
+
+
 class Weights(NamedTuple):
     """All that training learns. It is a pytree.
 

@@ -24,7 +24,7 @@ from kgjax.graph.neighbours import Memory
 from kgjax.model.embedding import EmbeddingScorer, Member
 from kgjax.model.network import Architecture
 from kgjax.model.scorer import Scorer
-from kgjax.model.weights import Encoded, Vectors, Weights
+from kgjax.model.weights import Encoded, RowMasks, Vectors, Weights
 from kgjax.ranker.settings import Reranking
 from kgjax.runs.workdir import CHECKPOINT, MODEL
 
@@ -65,6 +65,7 @@ def write(
         derived["models"][str(i)] = {
             "vectors": {str(x.seed): _own_vectors(x) for x in model.members},
             "memory": model.memory._asdict() if model.memory else {},
+            "trained": model.trained._asdict() if model.trained else {},
         }
     if scorer is not models[0]:
         weights["ranker"], derived["ranker"] = scorer.to_arrays()
@@ -151,4 +152,5 @@ def _embedding(
     memory = None
     if "memory" in derived:
         memory = Memory(**derived["memory"] | {"size": int(derived["memory"]["size"])})
-    return EmbeddingScorer(config, graph, members, memory)
+    trained = RowMasks(**derived["trained"]) if "trained" in derived else None
+    return EmbeddingScorer(config, graph, members, memory, trained)

@@ -15,12 +15,12 @@ from kgjax.core.settings import conflict, is_off, setting
 from kgjax.decoders import DECODERS, Decoder
 from kgjax.encoders.base import Cells
 from kgjax.graph.edges import Edges
+from kgjax.model import penalties
 from kgjax.model.network import Network
 from kgjax.model.weights import Weights
 from kgjax.step_context import StepContext, psum
-from kgjax.training import penalties
 from kgjax.training.batches import Batch
-from kgjax.training.objectives import OBJECTIVES, Objective, Scores
+from kgjax.training.objectives import OBJECTIVES, Objective, Scores, relation_loss
 from kgjax.training.optimizers import needs_gentle_start
 from kgjax.training.plan import Plan
 from kgjax.training.samplers import Negatives, for_each_query
@@ -120,7 +120,7 @@ def batch_loss(
     if not is_off(terms.relation_weight):
         # The unfused source, since the fused one has seen the relation.
         of_relations = network.decoder.relation_scores(ends.sources, ends.answers, relations)
-        loss += terms.relation_weight * mean(penalties.relation_loss(of_relations, asked))
+        loss += terms.relation_weight * mean(relation_loss(of_relations, asked))
 
     of_queries = jnp.zeros(len(weights))
     if not is_off(terms.n3):

@@ -83,6 +83,12 @@ def softmax(positive: Array, negative: Array, allowed: Array) -> Array:
     return jnp.log(total) + top - positive
 
 
+def relation_loss(scores: Array, relations: Array) -> Array:
+    """Chen et al. (2021): the cross-entropy of (n,) `relations`, given all (n, r) scores."""
+    is_true = jnp.arange(scores.shape[1])[None] == relations[:, None]
+    return softmax((scores * is_true).sum(1), scores, ~is_true)
+
+
 class Softmax(Objective):
     """`softmax`, over sampled negatives or all entities."""
 

@@ -41,6 +41,8 @@ class Annotations:
     types: list[tuple[int, str]] = dataclasses.field(default_factory=list)
     # Tables from `attribute_rows`.
     attributes: list[pa.Table] = dataclasses.field(default_factory=list)
+    # The keys of the rows that match no label, and those rows' types where ids have them.
+    unmatched: list[tuple[str, str]] = dataclasses.field(default_factory=list)
     sources: list[str] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
 
@@ -112,7 +114,9 @@ def _annotations(
     table: Table, kind: str, labels: pa.Array, key: int, columns: dict[str, int]
 ) -> Annotations:
     found = Annotations(notes=table.notes)
-    ids = entity_ids(table.values(key), _key_types(table, key), labels)
+    keys = table.values(key), _key_types(table, key)
+    ids = entity_ids(*keys, labels)
+    found.unmatched = list(zip(*(x.filter(ids < 0).to_pylist() for x in keys), strict=True))
     rows = np.unique(ids, return_index=True)[1]
     rows = rows[ids[rows] >= 0]
     matched = labels.take(ids[rows]).to_pylist()

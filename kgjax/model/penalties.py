@@ -4,14 +4,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from kgjax.training.objectives import softmax
-
-
-def relation_loss(scores: Array, relations: Array) -> Array:
-    """Chen et al. (2021): the cross-entropy of (n,) `relations`, given all (n, r) scores."""
-    is_true = jnp.arange(scores.shape[1])[None] == relations[:, None]
-    return softmax((scores * is_true).sum(1), scores, ~is_true)
-
 
 def n3(*magnitudes: Array) -> Array:
     """Lacroix et al. (2018): the sum of the cubed components of a query's vectors."""
