@@ -68,8 +68,8 @@ def _footnotes(update: Update, retrained: bool) -> Iterator[str]:
     )
     if not retrained and any(x.drifted for x in update.drift):
         yield "--retrain fits every weight, and the probabilities, to the changed graph."
-    if not retrained and update.changes.removed_facts:
-        yield "Embeddings that learned a removed fact may suggest it again, until --retrain."
+    if update.changes.removed_facts:
+        yield "A removed fact is no longer known, so it may be suggested like any other."
 
 
 main = Command(__doc__, define, run, required=("workdir", "output"))

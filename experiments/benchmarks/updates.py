@@ -5,8 +5,8 @@
 A tenth of the entities are hidden, a model is trained, and `update` adds their training triples,
 with and without --retrain. A model that was trained with them is the reference. MRR is given for
 the held-out triples of the `new` entities, and for the `other` ones. Last, the reference takes 500
-test facts and five new entities. Seconds are those of whole commands, and an update's are those of
-its second run, when the compilation cache is warm.
+made-up facts and five new entities. Seconds are those of whole commands, and an update's are those
+of its second run, when the compilation cache is warm.
 """
 
 import copy
@@ -51,7 +51,8 @@ def write_files(data: kgjax.Dataset, is_hidden: np.ndarray, folder: Path) -> Non
         facts(f"whole/{split}", triples)
         facts(f"part/{split}", triples[~is_hidden[triples[:, ::2]].any(1)])
     facts("hidden", data.train[is_hidden[data.train[:, ::2]].any(1)])
-    few = np.random.RandomState(0).permutation(data.test)[:_FEW_FACTS]
+    few = np.random.RandomState(0).permutation(data.train)[:_FEW_FACTS]
+    few[:, 0] = np.roll(few[:, 0], 1)
     few[:_FEW_ENTITIES, 0] = len(data.entities) + np.arange(_FEW_ENTITIES)
     facts("few", few, data.entities + [f"new {i}" for i in range(_FEW_ENTITIES)])
     texts = list(zip(data.entities, data.entity_names, data.entity_descriptions, strict=True))

@@ -118,11 +118,11 @@ class Model:
         """The embedding model alone, uncalibrated."""
         return Model(self.config.unchecked(rerank=False), self.data, self.embedding)
 
-    def calibrated(self) -> Model:
+    def calibrated(self, most_triples: int | None = None) -> Model:
         """This model with its probabilities, and each seed's, fitted to validation if it can be."""
         if obstacle(self.data) is not None:
             return self
-        calibrator = Calibrator(self.data, unfitted(self.scorer, self.data, "valid"))
+        calibrator = Calibrator(self.data, unfitted(self.scorer, self.data, "valid"), most_triples)
         scorers = {x.seeds: x.scorer for x in (*map(self.member, self.seeds), self)}
         calibrations = {seeds: calibrator(scorer) for seeds, scorer in scorers.items()}
         return copy.replace(self, calibrations=calibrations)

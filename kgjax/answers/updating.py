@@ -18,10 +18,10 @@ from kgjax.training.continuation import continued
 if TYPE_CHECKING:
     from kgjax.answers.model import Model
 
-# A change to this share of the training triples is worth the time that calibration takes.
-_RECALIBRATED_SHARE = 0.02
+# A change to this share of the training triples is worth calibrating again, on so many triples.
+_RECALIBRATED_SHARE, _MOST_CALIBRATING = 0.02, 2000
 # The check for drift takes a validation triple for every two changed facts, between these numbers.
-_FEWEST_CHECKED, _MOST_CHECKED = 250, 2000
+_FEWEST_CHECKED, _MOST_CHECKED = 250, 1000
 
 
 class Update(NamedTuple):
@@ -65,7 +65,7 @@ def updated(
     }
     new = copy.replace(new, calibrations=kept)
     is_large = changes.added_facts + changes.removed_facts >= _RECALIBRATED_SHARE * len(data.train)
-    return new.calibrated() if kept and (retrain or is_large) else new, changes
+    return new.calibrated(_MOST_CALIBRATING) if kept and (retrain or is_large) else new, changes
 
 
 def drift(old: Model, new: Model, changes: Changes) -> list[Drift]:

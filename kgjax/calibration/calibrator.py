@@ -118,11 +118,13 @@ class Calibrator:
     Args:
       data: the data set.
       valid: those of its validation triples that the models were not fitted to.
+      limit: the most of those to use, where time is short.
     """
 
-    def __init__(self, data: Dataset, valid: np.ndarray) -> None:
+    def __init__(self, data: Dataset, valid: np.ndarray, limit: int | None = None) -> None:
         self._graph = graph = data.graph
-        most = int(np.clip(_MOST_SCORES // len(graph.entities), _FEWEST_TRIPLES, _MOST_TRIPLES))
+        affordable = _MOST_SCORES // len(graph.entities)
+        most = int(np.clip(affordable, _FEWEST_TRIPLES, limit or _MOST_TRIPLES))
         self._held_out = held_out = _some(valid, most)
         self._facts = facts = np.concatenate([data.train, data.valid])
 

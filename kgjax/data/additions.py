@@ -37,7 +37,7 @@ def read_facts(
     if {"head_type", "tail_type"} & facts.extra.keys():
         label = labeller(data.graph, data.types)
         facts.heads, facts.tails = (
-            _column(map(label, ids.to_pylist(), facts.column(key).to_pylist()))
+            _column(map(label, ids.to_pylist(), facts.column(key).to_pylist(), strict=True))
             for ids, key in ((facts.heads, "head_type"), (facts.tails, "tail_type"))
         )
     if not len(facts):
@@ -106,7 +106,7 @@ def with_labels(
     relations = graph.relations.extend(sorted(set(facts.relations.to_pylist())))
     index = LabelIndex(_array(spelled.labels), _array(relations.labels))
     tables = {} if table is None else {"entities": (table, side)}
-    has_names = bool(options.edge_relation) or any(data.entity_names)
+    has_names = bool(options.edge_relation) or "head_type" in facts.extra
     read = metadata_fields(index, [facts], tables, has_names, notes, notes)
 
     entities, ids = _resolved(graph.entities, spelled.labels, read["entity_names"], notes)

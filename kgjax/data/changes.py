@@ -1,4 +1,4 @@
-"""A data set with facts added and removed. Every old id stays, and no held-out fact is trained on."""
+"""A data set with facts added and removed. Old ids stay, and no held-out fact is trained on."""
 
 import copy
 import itertools

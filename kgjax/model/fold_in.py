@@ -31,11 +31,11 @@ if TYPE_CHECKING:
 
 _QUERIES, _NEGATIVES = 512, 256
 # The steps, and how many times in all they ask each query that has a new part.
-_STEPS, _PASSES = 20, 3
+_STEPS, _PASSES = 20, 2
 # The first step's length, in standard deviations of the trained vectors.
 _RATE = 0.4
 # A new entity is fitted as if it scored this much more, or it would crowd out the old answers.
-_CAUTION = 0.25
+_CAUTION = 0.3
 # How firmly a vector with one fact is held to its start. With more facts, it is held less.
 # With none it is only ever a wrong answer, and is free to move out of the way.
 _PRIOR = 2.0
@@ -98,7 +98,7 @@ class FoldIn:
         starts = np.column_stack([tables.entity.vector, bias]), np.array(tables.relation.vector)
         sizes = np.bincount(graph.triples[:, 1], minlength=len(graph.relations))
         facts = graph.roles.degrees, np.tile(sizes, 2)
-        entities, relations = map(_Descent, starts, facts, self._new, self._trained)
+        entities, relations = map(_Descent, starts, facts, self._new, self._trained, strict=True)
         constants = jax.device_put((tables.variables, self._penalties))
         for step, batches in enumerate(self._batches):
             for batch in batches:
@@ -132,7 +132,7 @@ class FoldIn:
         weights = np.asarray(1 / (of_query[picks] * _QUERIES * each), np.float32)
         log_counts = np.log(of_negative[negatives] * _NEGATIVES, dtype=np.float32)
         columns = *np.moveaxis(asked[picks], -1, 0), weights, negatives, log_counts
-        return [list(map(_Batch, *step)) for step in zip(*columns, strict=True)]
+        return [list(map(_Batch, *step, strict=True)) for step in zip(*columns, strict=True)]
 
 
 def _mixture(*parts: tuple[float, np.ndarray]) -> np.ndarray:

@@ -50,6 +50,11 @@ class Transfer:
             2 * _MORE.relations: (directed, 2 * len(source_graph.relations)),
             _MORE.memory: (cells, len(old)),
         }
+        self._has_same_ids = all(np.array_equal(x, np.arange(n)) for x, n in self._rows.values())
+
+    @functools.cached_property
+    def _shapes(self) -> Weights:
+        return shapes(self._target)
 
     @functools.cached_property
     def _growth(self) -> dict[Any, np.ndarray]:
@@ -62,7 +67,7 @@ class Transfer:
         counts: Any = {"num_entities": sizes.entities, "num_relations": 2 * sizes.relations}
         larger = network.clone(sizes=sizes, encoder=network.encoder.clone(**counts))
         growth = jax.tree.map(
-            lambda a, b: np.subtract(a.shape, b.shape), *map(shapes, (larger, network))
+            lambda a, b: np.subtract(a.shape, b.shape), shapes(larger), self._shapes
         )
         return dict(jax.tree.leaves_with_path(growth))
 
@@ -76,7 +81,9 @@ class Transfer:
 
     def whole(self, source: Weights) -> Weights:
         """All of `source`, for the target graph. The rows of new labels are zeros."""
-        into = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes(self._target))
+        if self._has_same_ids:
+            return Weights(*jax.tree.map(np.array, source))
+        into = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), self._shapes)
         if left := self._growth.keys() - set(self.copy(source, into)):
             raise KgjaxError(
                 f"The parameter {jax.tree_util.keystr(left.pop())} depends on the graph's size, "
@@ -94,14 +101,17 @@ class Transfer:
         ids = self.entities, self._directed
         trained = trained or _in_triples(old, old.triples)
         were_trained = (np.append(x, False)[at] for x, at in zip(trained, ids, strict=True))
-        trained = RowMasks(*map(np.logical_and, were_trained, _in_triples(graph, graph.triples)))
-        if all(x.all() for x in trained):
-            return RowMasks(*map(np.logical_not, trained)), trained
-        facts = renumbered(graph.triples, self.entities, self.relations)
-        is_kept = (facts >= 0).all(1)
-        is_kept[is_kept] = contains(old.triples, facts[is_kept])
-        added = _in_triples(graph, graph.triples[~is_kept])
-        removed = _in_triples(old, old.triples[~contains(facts[is_kept], old.triples)])
+        have_facts = _in_triples(graph, graph.triples)
+        trained = RowMasks(*map(np.logical_and, were_trained, have_facts, strict=True))
+        now = _with_any(graph.triples, RowMasks(*map(np.logical_not, trained)))
+        rows = (x[mask] for x, mask in zip(ids, trained, strict=True))
+        sizes = len(old.entities), len(old.directed_relations)
+        others = (~np.isin(np.arange(n), x) for n, x in zip(sizes, rows, strict=True))
+        before = _with_any(old.triples, RowMasks(*others))
+        # Shifted, since `contains` takes no -1.
+        renamed, shifted = renumbered(now, self.entities, self.relations) + 1, before + 1
+        added = _in_triples(graph, now[~contains(shifted, renamed)])
+        removed = _in_triples(old, before[~contains(renamed, shifted)])
         each = zip(ids, added, removed, trained, strict=True)
         new = ((more | np.append(less, True)[at]) & ~known for at, more, less, known in each)
         return RowMasks(*new), trained
@@ -120,8 +130,7 @@ class Transfer:
 
     def _copy(self, old: np.ndarray, new: np.ndarray, growth: np.ndarray) -> bool:
         if not growth.any() or growth[1:].any() or growth[0] not in self._rows:
-            has_same_ids = all(np.array_equal(x, np.arange(n)) for x, n in self._rows.values())
-            if fits := old.shape == new.shape and (has_same_ids or not growth.any()):
+            if fits := old.shape == new.shape and (self._has_same_ids or not growth.any()):
                 new[...] = old
             return fits
         rows, count = self._rows[growth[0]]
@@ -130,6 +139,14 @@ class Transfer:
         if fits := new.shape == (len(rows), *old.shape[1:]):
             new[rows >= 0] = old[rows[rows >= 0]]
         return fits
+
+
+def _with_any(triples: np.ndarray, masks: RowMasks) -> np.ndarray:
+    """The triples that have a marked entity or relation."""
+    heads, relations, tails = triples.T
+    return np.asarray(
+        triples[masks.entity[heads] | masks.relation[relations] | masks.entity[tails]]
+    )
 
 
 def _in_triples(graph: Graph, triples: np.ndarray) -> RowMasks:

@@ -11,7 +11,7 @@ from kgjax.training.plan import make_plan
 
 # Shares of a whole run's epochs and of its learning rates, and the share of the steps over which
 # those rise. The optimiser starts with no history, so full steps would undo what was learned.
-_EPOCHS, _RATES, _WARMUP = 0.15, 0.25, 0.1
+_EPOCHS, _RATES, _WARMUP = 0.15, 0.25, 0.5
 
 
 def continued(model: EmbeddingScorer, data: Dataset, progress: events.Progress) -> EmbeddingScorer:

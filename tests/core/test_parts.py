@@ -156,6 +156,9 @@ def test_a_parameter_for_each_relation_without_its_inverse_moves_to_another_grap
     scorer = setup.scorer(jax.device_get(setup.init().weights))
     moved = scorer.on(scorer.graph.extend(entities=["new"]))
     assert_close(moved.members[0].weights.network, scorer.members[0].weights.network, 0)
+    moved = scorer.on(scorer.graph.extend([("e000", "new", "e001")]))
+    *old, new = moved.members[0].weights.network["encoder"]["trust"].ravel()
+    assert min(old) < new < max(old) and len(old) == 3
 
 
 class ByRow(kgjax.Encoder):

@@ -130,8 +130,6 @@ def test_an_encoder_infers_a_new_entity_from_its_edges_and_leaves_the_far_ones_a
     before, after = (x.members[0].vectors.entity.vector for x in (scorer, grown))
     assert np.flatnonzero(np.abs(after[:50] - before).max(1) > 1e-5).tolist() == [7]
     assert np.abs(after[50] - after[51]).max() > 0.01
-    with pytest.raises(KgjaxError, match="no vector for the relation 'other'"):
-        scorer.on(scorer.graph.extend([("e000", "other", "e001")]))
 
 
 def test_an_argument_of_the_wrong_kind_is_named():

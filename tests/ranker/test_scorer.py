@@ -71,11 +71,6 @@ def test_a_graph_may_lack_relations_and_even_triples():
     assert len(moved.fitted) == (ranker().fitted[:, 1] == 1).sum() and not moved.fitted[:, 1].any()
 
 
-def test_a_new_relation_is_refused():
-    with pytest.raises(kgjax.KgjaxError, match="no vector for the relation 'twinned'"):
-        ranker().on(ranker().graph.extend([("e000", "twinned", "e001")]))
-
-
 def test_another_seed_shares_the_auxiliary_models_vectors():
     fitted = kgjax.load_model(folder_of(1) / "reranked").ranker
     vectors = fitted.models[1].unit_vectors
