@@ -1,6 +1,6 @@
 """Whether a changed model does better or worse than before, on the same validation triples."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def compared(measure: str, before: np.ndarray, after: np.ndarray) -> Drift:
     from scipy.special import stdtrit  # Slow to import.
 
     changes, count = after - before, len(before)
-    margin = stdtrit(count - 1, (1 + CONFIDENCE) / 2) * changes.std(ddof=1) / count**0.5
-    change = changes.mean()
-    numbers: Any = map(float, (before.mean(), after.mean(), change - margin, change + margin))
-    return Drift(measure, *numbers, count, bool(abs(change) > max(margin, LEAST_DRIFT)))
+    margin = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2) * changes.std(ddof=1) / count**0.5)
+    was, now = float(before.mean()), float(after.mean())
+    drifted = abs(now - was) > max(margin, LEAST_DRIFT)
+    return Drift(measure, was, now, now - was - margin, now - was + margin, count, drifted)

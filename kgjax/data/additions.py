@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from kgjax.core.text import canonical
+from kgjax.data import limits
 from kgjax.data.attributes import attribute_fields, measured_relations, move_to_attributes
 from kgjax.data.dataset import Dataset
 from kgjax.data.entity_types import labeller, type_fields
@@ -103,17 +104,22 @@ def with_labels(
         files: list[Any] = several_files(table) or [table]
         keys = [x for y in files for x in read_annotations(y, side, "entity", known).unmatched]
         spelled = spelled.extend(sorted({label(*key) for key in keys if key[0]}))
-    relations = graph.relations.extend(sorted(set(facts.relations.to_pylist())))
-    index = LabelIndex(_array(spelled.labels), _array(relations.labels))
+    spelled_relations = graph.relations.extend(sorted(set(facts.relations.to_pylist()))).labels
+    index = LabelIndex(_array(spelled.labels), _array(spelled_relations))
     tables = {} if table is None else {"entities": (table, side)}
     has_names = bool(options.edge_relation) or "head_type" in facts.extra
     read = metadata_fields(index, [facts], tables, has_names, notes, notes)
 
     entities, ids = _resolved(graph.entities, spelled.labels, read["entity_names"], notes)
-    relations, kinds = _resolved(graph.relations, relations.labels, read["relation_names"], notes)
-    for old, new in ((data.entities, entities), (data.relations, relations)):
-        if len(new) > len(old):
-            note_look_alikes(_array(new), notes)
+    relations, kinds = _resolved(graph.relations, spelled_relations, read["relation_names"], notes)
+    for what, labels, most in (
+        ("entities", entities, limits.MAX_ENTITIES),
+        ("relations", relations, limits.MAX_RELATIONS),
+    ):
+        limits.check_count(len(labels), most, what)
+        if new := labels[len(getattr(data, what)) :]:
+            notes.append(f"New {what}: {excerpt(new)}.")
+            note_look_alikes(_array(labels), notes)
 
     def texts(name: str, places: np.ndarray, count: int) -> list[str]:
         given = {at: text for at, text in zip(places.tolist(), read[name], strict=True) if text}

@@ -68,7 +68,7 @@ class FoldIn:
     ) -> None:
         self._network, self._graph, self._memory = network, graph, memory
         self._new, self._trained = new, trained
-        self._penalties = np.float32([config.n3, config.dura])
+        self._penalties = np.array([config.n3, config.dura], np.float32)
         self._entities = blend.of_entities(graph, new.entity, trained.entity)
         self._relations = blend.of_relations(graph, new.relation, trained.relation)
 

@@ -16,7 +16,7 @@ _EPOCHS, _RATES, _WARMUP = 0.15, 0.25, 0.5
 
 def continued(model: EmbeddingScorer, data: Dataset, progress: events.Progress) -> EmbeddingScorer:
     """`model`, which is on `data.graph`, after a short run from each seed's own weights."""
-    config = model.config
+    config = model.config.unchecked(seeds=model.seeds)
     whole = make_plan([config], model.network.sizes, len(data.train)).config
     epochs = max(1, round(_EPOCHS * whole.epochs))
     short = config.unchecked(
