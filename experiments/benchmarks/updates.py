@@ -56,9 +56,14 @@ def write_files(data: kgjax.Dataset, is_hidden: np.ndarray, folder: Path) -> Non
     few[:_FEW_ENTITIES, 0] = len(data.entities) + np.arange(_FEW_ENTITIES)
     facts("few", few, data.entities + [f"new {i}" for i in range(_FEW_ENTITIES)])
     texts = list(zip(data.entities, data.entity_names, data.entity_descriptions, strict=True))
-    write("text", "entity name description", (texts[i] for i in np.flatnonzero(is_hidden)))
-    for name in ("whole", "part"):
-        write(f"{name}/entities", "entity name description", texts)
+    has_text = np.array([any(row[1:]) for row in texts])
+    for name, is_listed in (
+        ("whole/entities", True),
+        ("part/entities", ~is_hidden),
+        ("text", is_hidden),
+    ):
+        rows = (texts[i] for i in np.flatnonzero(has_text & is_listed))
+        write(name, "entity name description", rows)
 
 
 def _seconds(folder: Path, *words: str, runs: int = 1) -> float:

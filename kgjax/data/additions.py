@@ -103,7 +103,7 @@ def with_labels(
         label, known = labeller(graph, data.types), _array(spelled.labels)
         files: list[Any] = several_files(table) or [table]
         keys = [x for y in files for x in read_annotations(y, side, "entity", known).unmatched]
-        spelled = spelled.extend(sorted({label(*key) for key in keys if key[0]}))
+        spelled = spelled.extend(sorted({label(*key) for key in keys}))
     spelled_relations = graph.relations.extend(sorted(set(facts.relations.to_pylist()))).labels
     index = LabelIndex(_array(spelled.labels), _array(spelled_relations))
     tables = {} if table is None else {"entities": (table, side)}

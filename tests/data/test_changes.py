@@ -75,6 +75,7 @@ def test_names_stand_for_labels_and_new_text_replaces_old():
     assert data.entities[5:] == ["q", "t"] and counts == Changes(2, 0, 2, 0, 2)
     assert data.entity_names == ["Lyon", "Nizza", "", "twin", "twin", "Paris", "Alone"]
     assert data.entity_descriptions == ["changed", "", "", "", "", "new", ""]
+    assert change(entities=[("t", "Alone", ""), ("u", "", "")])[0].entities[5:] == ["t"]
     assert change(remove=[("Lyon", "near", "Nice")])[1].removed_facts == 1
 
 

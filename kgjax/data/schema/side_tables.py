@@ -41,7 +41,7 @@ class Annotations:
     types: list[tuple[int, str]] = dataclasses.field(default_factory=list)
     # Tables from `attribute_rows`.
     attributes: list[pa.Table] = dataclasses.field(default_factory=list)
-    # The keys of the rows that match no label, and those rows' types where ids have them.
+    # The key and the key's type, or "", of each row that has some text and matches no label.
     unmatched: list[tuple[str, str]] = dataclasses.field(default_factory=list)
     sources: list[str] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
@@ -116,7 +116,9 @@ def _annotations(
     found = Annotations(notes=table.notes)
     keys = table.values(key), _key_types(table, key)
     ids = entity_ids(*keys, labels)
-    found.unmatched = list(zip(*(x.filter(ids < 0).to_pylist() for x in keys), strict=True))
+    shown = (*keys, *map(table.values, columns.values()))
+    unmatched = zip(*(x.filter(ids < 0).to_pylist() for x in shown), strict=True)
+    found.unmatched = [(label, kind) for label, kind, *texts in unmatched if label and any(texts)]
     rows = np.unique(ids, return_index=True)[1]
     rows = rows[ids[rows] >= 0]
     matched = labels.take(ids[rows]).to_pylist()
