@@ -77,8 +77,7 @@ class FoldIn:
     ) -> None:
         """Overwrites the new rows of host `weights`, which came from `transfer`."""
         transfer.blend(weights, self._entities, self._relations)
-        # A candidate that is fused with its memory has no one vector to fit.
-        if self._network.fuses_candidates or not all(x.any() for x in self._trained):
+        if not all(x.any() for x in self._trained):
             return
         vectors = encode(weights)
         targets = self._fit(weights.with_vectors(vectors))
@@ -105,7 +104,8 @@ class FoldIn:
                 ids = np.concatenate([batch.sources, batch.answers, batch.negatives])
                 rows = entities.rows[ids], relations.rows[batch.relations]
                 rows[0][:, -1] += _CAUTION * self._new.entity[ids]
-                cells = forward.cells(tables, self._memory, batch.sources, lambda x, at: x[at])
+                fused = ids if self._network.fuses_candidates else batch.sources
+                cells = forward.cells(tables, self._memory, fused, lambda x, at: x[at])
                 found = jax.device_get(_gradients(self._network, rows, batch, cells, *constants))
                 entities.add(ids, found[0])
                 relations.add(batch.relations, found[1])
@@ -148,9 +148,11 @@ def _gradients(
 ) -> Array:
     """Of a sampled softmax with the model's penalties, by the rows that `batch` names."""
     bound, (entities, relations), ends = network.bind(variables), rows, [_QUERIES, 2 * _QUERIES]
-    sources, answers, negatives = jnp.split(entities[:, :-1], ends)
+    vectors, count = entities[:, :-1], 0 if cells is None else len(cells.mask)
+    # If candidates are fused too, a negative is so under one query's relation, and serves them all.
+    fused = bound.fuse(vectors[:count], jnp.tile(relations, (3, 1))[:count], cells, None)
+    sources, answers, negatives = jnp.split(jnp.concatenate([fused, vectors[count:]]), ends)
     _, of_answers, of_negatives = jnp.split(entities[:, -1], ends)
-    sources = bound.fuse(sources, relations, cells, None)
     queries = bound.query(sources, relations, None)
     right = bound.scores(queries, answers[:, None], of_answers[:, None])
     wrong = bound.scores(queries, negatives, of_negatives - batch.log_counts)

@@ -48,9 +48,9 @@ def test_a_scorer_is_ranked_against_all_the_entities_of_its_graph():
     grown = data.graph.extend(labelled(data, data.valid), entities=["new"])
     before, after = (kgjax.evaluate(x, data)["raw"]["mr"] for x in (scorer, scorer.on(grown)))
     queries, answers = data.graph.queries(data.test)
-    # The new entity's embedding is zero, and so is its score.
-    is_beaten = scorer.scores(queries)[np.arange(len(answers)), answers] < 0
-    assert after == pytest.approx(before + is_beaten.mean())
+    scores = scorer.on(grown).scores(queries)
+    is_beaten = scores[np.arange(len(answers)), answers] < scores[:, -1]
+    assert is_beaten.any() and after == pytest.approx(before + is_beaten.mean())
 
 
 def test_triples_that_a_scorers_graph_holds_are_refused():

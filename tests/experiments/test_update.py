@@ -10,6 +10,7 @@ import kgjax
 from experiments.main import main
 from tests import cities, planted, support
 from tests.experiments.support import contents
+from tests.ranker.test_instant import instant
 from tests.support import assert_close, model_scores
 from tests.worker import ROOT
 
@@ -65,13 +66,15 @@ def test_drift_is_found_where_many_entities_lose_their_facts(update):
     assert drift.drifted and drift.change_high < 0 and drift.triples == len(planted.data().valid)
 
 
-def test_a_ranker_uses_a_new_fact_as_a_reason_until_it_is_removed():
+@pytest.mark.parametrize("model", [cities.reranked, instant])
+def test_a_ranker_uses_a_new_fact_as_a_reason_until_it_is_removed(model):
     zone, query = [("Newtown", "time_zone", "e223")], {"head": "Newtown", "relation": "in_country"}
-    grown = cities.reranked().with_facts(zone)
+    grown = model().with_facts([*zone, ("e001", "twinned", "e002")])
     (best,) = grown.predict(**query, top=1, explain=True)
     assert best["tail"] == "e203" and best["paths"]
     rows = grown.with_facts(remove=zone).predict(**query, candidates=["e203"], explain=True)
     assert not rows[0]["paths"]
+    assert grown.score_triples([("e002", "twinned", "e001")])[0]["probability"] > 0
 
 
 def test_retraining_continues_each_seed_and_keeps_the_rankers_network():
@@ -82,6 +85,10 @@ def test_retraining_continues_each_seed_and_keeps_the_rankers_network():
     was, now = ([x.weights.entity.vector for x in y.embedding.members] for y in (old, new))
     moved = np.array([[np.abs(x - y).mean() for x in was] for y in now])
     assert moved.diagonal().min() > 0 and moved.diagonal().max() < moved[0, 1] / 5
+
+
+def test_instant_has_nothing_to_retrain():
+    assert instant().with_facts(retrain=True).ranker.models == []
 
 
 def test_a_model_of_format_1_takes_new_entities():

@@ -31,7 +31,12 @@ def mrr(scorer, is_asked):
 
 
 @pytest.mark.parametrize(
-    "changes", [{}, {"encoder": "memory", "hops": 2}, {"encoder": "rgcn", "unit_norm": True}]
+    "changes",
+    [
+        {},
+        {"encoder": "memory", "fusion": "both", "shared_negatives": False},
+        {"encoder": "rgcn", "unit_norm": True},
+    ],
 )
 def test_new_entities_rank_nearly_as_the_planted_vectors_do_and_old_weights_stay(changes):
     whole = planted.build(planted.data(), **changes).scorer
