@@ -245,7 +245,8 @@ def model_of(
         from kgjax.ranker import pretrained  # Numba is slow to import.
 
         progress(events.Note("Counting the graph's paths and rules."))
-        return Model(config, data, pretrained.instant(data, Reranking.of(config))).calibrated()
+        model = Model(config, data, pretrained.instant(data, Reranking.of(config)))
+        return model.calibrated(calibrator.QUICK_TRIPLES)
     return _completed(Model(config, data, best_of(config, data, outcomes)), folder, progress)
 
 

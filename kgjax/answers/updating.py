@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kgjax import events
+from kgjax.calibration.calibrator import QUICK_TRIPLES
 from kgjax.calibration.drift import Drift, compared, measures
 from kgjax.core import compilation
 from kgjax.data.changes import Changes, changed
@@ -18,8 +19,8 @@ from kgjax.training.continuation import continued
 if TYPE_CHECKING:
     from kgjax.answers.model import Model
 
-# A change to this share of the training triples is worth calibrating again, on so many triples.
-_RECALIBRATED_SHARE, _MOST_CALIBRATING = 0.02, 2000
+# A change to this share of the training triples is worth calibrating again.
+_RECALIBRATED_SHARE = 0.02
 # The check for drift takes a validation triple for every two changed facts, between these numbers.
 _FEWEST_CHECKED, _MOST_CHECKED = 250, 1000
 
@@ -65,7 +66,7 @@ def updated(
     }
     new = copy.replace(new, calibrations=kept)
     is_large = changes.added_facts + changes.removed_facts >= _RECALIBRATED_SHARE * len(data.train)
-    return new.calibrated(_MOST_CALIBRATING) if kept and (retrain or is_large) else new, changes
+    return new.calibrated(QUICK_TRIPLES) if kept and (retrain or is_large) else new, changes
 
 
 def drift(old: Model, new: Model, changes: Changes) -> list[Drift]:

@@ -20,6 +20,8 @@ from kgjax.graph.queries import Queries
 from kgjax.model.scorer import Scorer
 
 SAMPLED_BASE_RATE = 0.1
+# Enough validation triples for a model that is to be ready in seconds.
+QUICK_TRIPLES = 2000
 # Triples x entities bounds the time, between these numbers of triples.
 _MOST_SCORES = 2**28
 _FEWEST_TRIPLES, _MOST_TRIPLES = 100, 5000
