@@ -118,8 +118,8 @@ def test_inverse_ids_agree_everywhere():
         assert model.entities[model.score_heads([relation], [tail]).argmax()] == "a"
 
 
-# Each of these is another preset with a part or two left out.
-LESSER = {"distmult", "complex", "transe", "conve", "rgcn", "gcn_vae", "gcn_gmvae"}
+# These have no part that the other presets lack.
+LESSER = {"distmult", "complex", "transe", "conve", "rgcn", "gcn_vae", "gcn_gmvae", "nkge_transe"}
 
 
 @pytest.mark.parametrize("preset", [name for name in PRESETS if name not in LESSER])

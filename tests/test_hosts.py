@@ -13,9 +13,9 @@ from kgjax import hosts
 from kgjax.errors import KgjaxError
 from kgjax.runs import staging, workdir
 from tests import worker
-from tests.support import NKGE_CONVE, assert_close, graph, model_scores, random_triples, settings
+from tests.support import assert_close, graph, model_scores, random_triples, settings
 
-SHARDED = {**NKGE_CONVE, "shard_table": True}
+SHARDED = {"encoder": "memory", "optimizer": "adam", "dropout": 0.1, "shard_table": True}
 SEEDS = {"seeds": [0, 1]}
 
 

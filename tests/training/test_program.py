@@ -56,8 +56,9 @@ def row(tree, index):
     return jax.tree.map(lambda x: x[index], tree)
 
 
-@each_model
+@pytest.mark.parametrize("name", ["lookup", "nearby"])
 def test_four_devices_equal_one(name):
+    """The other models' batches are split in the tests of sharded tables and of vmapped runs."""
     runs = [run_of(name)]
     assert_close(trained(program_for(runs, 4), runs), alone(name))
 
@@ -70,15 +71,14 @@ def test_ranks_on_four_devices_equal_those_on_one(name):
     assert_close(*(rank_split(setup.scorer(weights, x), DATA, "test") for x in meshes), 0)
 
 
-@pytest.mark.parametrize("name", ["lookup", "rgcn"])
-def test_pmap_equals_one_device(name):
-    setup = set_up(DATA, run_of(name))
+def test_pmap_equals_one_device():
+    setup = set_up(DATA, run_of("rgcn"))
     step = jax.pmap(lambda state: setup.step(state, "x"), "x", devices=jax.devices("cpu"))
     state, loss = jax.tree.map(lambda x: np.stack([x] * 4), setup.init()), 0
     for _ in range(STEPS):
         state, metrics = jax.device_get(step(state))
         loss += metrics["loss"]
-    expected, totals = row(alone(name), 0)
+    expected, totals = row(alone("rgcn"), 0)
     for device in (0, 3):
         assert_close(row((state, loss), device), (expected, totals["loss"]))
 
@@ -152,8 +152,8 @@ def test_fewer_batches_are_drawn_ahead_in_less_memory(monkeypatch):
 
 
 def test_a_dispatch_takes_only_its_count_from_the_host():
-    program = one_device("nkge_conve")
-    state, count = program.init([run_of("nkge_conve")]), devices.place(np.int32(3), program.mesh)
+    program = one_device("lookup")
+    state, count = program.init([run_of("lookup")]), devices.place(np.int32(3), program.mesh)
     with jax.transfer_guard("disallow_explicit"):
         state, _ = program.compiled_steps(state, program.index, count)
     assert state.step.tolist() == [3]

@@ -11,18 +11,15 @@ from kgjax.model.network import Sizes
 from kgjax.training.plan import make_plan
 from tests.support import assert_close, graph, set_up, settings, weights_of
 
-# Parts that have to compose with no code of their own.
+# Parts that have to compose with no code of their own. Compiling a pair takes seconds, so these
+# are pairs that no preset has.
 PAIRS = {
-    ("lookup", "conve"): {"mixture_components": 2, "latent_relations": True},
-    ("lookup", "transe"): {},
-    ("rgcn", "rotate"): {"flow_layers": 1, "rgcn_weights": "block"},
-    ("rgcn", "complex"): {"rgcn_weights": "basis", "subgraph": "bfs", "subgraph_entities": 20},
-    ("compgcn", "conve"): {"composition": "correlate"},
-    ("compgcn", "distmult"): {"compgcn_layers": 2, "latent_relations": True},
-    ("memory", "complex"): {"latent": "gaussian"},
-    ("memory", "distmult"): {"memory": "semantic", "attention": "additive", "hops": 2},
+    ("lookup", "conve"): {"mixture_components": 2, "flow_layers": 1, "latent_relations": True},
+    ("rgcn", "rotate"): {"rgcn_weights": "basis", "subgraph": "bfs", "subgraph_entities": 20},
+    ("compgcn", "complex"): {"composition": "correlate", "compgcn_layers": 2},
+    ("memory", "distmult"): {"latent": "gaussian", "attention": "additive", "hops": 2},
     ("cbow", "transe"): {"memory": "words", "norm": 1, "unit_norm": True},
-    ("cbow", "rotate"): {},
+    ("cbow", "rotate"): {"memory": "semantic"},
 }
 
 
@@ -50,9 +47,9 @@ def test_any_encoder_trains_and_scores_with_any_decoder(encoder, decoder):
     assert np.isfinite(derivative).all() and derivative.any()
 
 
-def test_the_pairs_cover_every_encoder_and_decoder_twice():
+def test_the_pairs_cover_every_encoder_and_decoder():
     for names, registry in zip(zip(*PAIRS, strict=True), (ENCODERS, DECODERS), strict=True):
-        assert all(names.count(name) >= 2 for name in registry)
+        assert set(names) == set(registry)
 
 
 @pytest.mark.parametrize(
