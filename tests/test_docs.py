@@ -101,6 +101,7 @@ def test_the_api(follow):
 
 def test_ablations(follow, monkeypatch):
     small = {"encoder": "lookup", "latent_relations": False, "mixture_components": 1}
+    small |= {"flow_hidden": 8, "batch_size": 128}
     monkeypatch.setitem(PRESETS, "gcn_gmvae_iaf", PRESETS["gcn_gmvae_iaf"] | small)
     results = follow("ablations.md")["comparison"].results
     assert [len(result.per_seed("valid")) for result in results] == [5] * 4
