@@ -97,7 +97,7 @@ def _has_run(folder: Path) -> bool:
 
 
 def _is_archive(path: Path) -> bool:
-    if re.search(rb'"kgjax":"(model|checkpoint)"', _head(path)):
+    if re.search(rb'"kgjax":"(model|checkpoint|network)"', _head(path)):
         return True
     try:
         with safetensors.safe_open(path, "numpy"):
