@@ -1,6 +1,6 @@
 """Pretrains the ranking network that `instant` uses, and that every other ranker starts from.
 
-    python -m experiments.pretrain --overwrite
+    python -m experiments.pretrain --graphs=codex-s,umls,my/graph --overwrite
 
 It hides some facts of many random views of public and generated graphs, and learns to find them.
 It reads only the graphs' training triples. By default it replaces the weights in the package.
@@ -25,11 +25,10 @@ from kgjax.ranker import pretrained
 from kgjax.ranker.evidence import GraphEvidence
 from kgjax.ranker.features import feature_names, is_hidden
 from kgjax.ranker.lists import Collector
-from kgjax.ranker.network import fit_network, new_network
+from kgjax.ranker.network import FROM_RANDOM, fit_network, new_network
 from kgjax.ranker.settings import Reranking
 
-GRAPHS = ["codex-s", "umls", "wd-singer", "litwd1k"]
-_MOST_HIDDEN, _LEARNING_RATE = 500, 4e-3
+_MOST_HIDDEN = 500
 
 
 def _tasks(
@@ -47,10 +46,10 @@ def _tasks(
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_list("graphs", GRAPHS, "Built-in names, folders or files.", options)
+    flags.DEFINE_list("graphs", None, "Built-in names, folders or files.", options)
     flags.DEFINE_integer("views", 320, "How many views, of all graphs.", 1, flag_values=options)
     flags.DEFINE_float("generated", 0.45, "The share that are generated.", 0, 1, options)
-    flags.DEFINE_integer("epochs", 8, "Passes over their shortlists.", 1, flag_values=options)
+    flags.DEFINE_integer("epochs", 3, "Passes over their shortlists.", 1, flag_values=options)
     flags.DEFINE_integer("seed", 0, "Of the views and the fitting.", 0, flag_values=options)
     flags.DEFINE_string("output", None, "A file to write, in place of the package's.", options)
     answering.define_overwrite(options, "weights")
@@ -73,14 +72,14 @@ def run(options: flags.FlagValues) -> None:
     lists = collector.lists()
     output.note(f"Fitting on {len(lists.labels):,} shortlists.")
     network = new_network(lists, settings.rerank_width, options.seed)
-    network = fit_network(network, lists, options.epochs, _LEARNING_RATE, options.seed)
+    network = fit_network(network, lists, options.epochs, FROM_RANDOM, options.seed)
     recipe: dict[str, Any] = {x: options[x].value for x in ("views", "generated", "epochs", "seed")}
     document = recipe | {"graphs": [x.name for x in loaded], "features": names}
     storage.write_archive(path, "network", network.to_arrays(), document)
     output.note(f"Wrote {path}.")
 
 
-main = Command(__doc__, define, run)
+main = Command(__doc__, define, run, required=("graphs",))
 
 if __name__ == "__main__":
     sys.exit(main())

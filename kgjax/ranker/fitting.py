@@ -19,7 +19,14 @@ from kgjax.ranker import folds, pretrained
 from kgjax.ranker.evidence import GraphEvidence, text_for
 from kgjax.ranker.features import feature_names, is_hidden
 from kgjax.ranker.lists import Collector
-from kgjax.ranker.network import LabelledLists, fit_network, new_network, with_own_weights
+from kgjax.ranker.network import (
+    FROM_PRETRAINED,
+    FROM_RANDOM,
+    LabelledLists,
+    fit_network,
+    new_network,
+    with_own_weights,
+)
 from kgjax.ranker.scorer import Ranker
 from kgjax.ranker.settings import Reranking
 from kgjax.training.loop import Trainer, best_of
@@ -33,7 +40,6 @@ type Checkpoints = Callable[[int, int], Path]
 # Every query is scored against all entities. On large graphs that bounds the triples asked.
 _MOST_SCORES, _FEWEST_TRIPLES, _MOST_TRIPLES = 2**32, 1000, 25_000
 _JUDGED_TRIPLES, _LEAST_TO_TELL = 2000, 50
-_LEARNING_RATE = 3e-3
 # An auxiliary model is its preset, with these settings of the model's.
 _SHARED = ("epochs", "steps", "validate_every", "shard_table", "precision")
 
@@ -124,12 +130,13 @@ class RankerTrainer:
         names = np.array(feature_names(len(models)))
         used = np.array([not is_hidden(name, hidden_groups) for name in names])
         fresh = new_network(lists, self._settings.rerank_width, self._seed)
-        network = pretrained.started_from_it(fresh, names.tolist())
+        started = pretrained.started_from_it(fresh, names.tolist())
+        network, pace = (started, FROM_PRETRAINED) if started else (fresh, FROM_RANDOM)
         # The other features are scaled to zero, which spares a copy of the lists without them.
         network = network._replace(scale=network.scale * used)
         network = with_own_weights(network, 2 * len(self._data.relations))
         epochs = self._settings.rerank_epochs
-        network = fit_network(network, lists, epochs, _LEARNING_RATE, self._seed).of_features(used)
+        network = fit_network(network, lists, epochs, pace, self._seed).of_features(used)
         return Ranker(models, evidence, names[used].tolist(), network, self._fitted)
 
     def _trained(self, data: Dataset, run: Config, fold: int, place: int) -> EmbeddingScorer:

@@ -12,7 +12,7 @@ from jax import Array
 from kgjax.core.devices import in_32_bits
 
 _NEVER = -1e9
-_BATCH, _LEAST_STEPS = 64, 300
+_BATCH = 64
 _WEIGHT_DECAY = 0.05
 _SAMPLED_LISTS = 2000
 _COMPARISONS = 1
@@ -27,12 +27,22 @@ class LabelledLists(NamedTuple):
     from_fold: np.ndarray  # (n,) the models had less to learn from than the final ones
 
 
+class Pace(NamedTuple):
+    """How a network is fitted."""
+
+    learning_rate: float
+    least_steps: int
+
+
+FROM_RANDOM, FROM_PRETRAINED = Pace(4e-3, 300), Pace(2e-3, 100)
+
+
 class Comparison(NamedTuple):
     """A residual layer in which each candidate also sees the rest of its list."""
 
     attention: Any  # (width,) scores the candidates, for a weighted mean of them
     own_kernel: Any  # (width, width)
-    list_kernel: Any  # (2 x width, width) of that mean, and of the candidates' maximum
+    list_kernel: Any  # (2, width, width) of that mean, and of the candidates' maximum
     bias: Any
     output_kernel: Any  # (width, width)
 
@@ -102,8 +112,10 @@ def new_network(lists: LabelledLists, width: int, seed: int) -> RankingNetwork:
         return random.standard_normal(shape, np.float32) * shape[0] ** -0.5
 
     def comparison() -> Comparison:
-        kernels, bias = (drawn(width, width), drawn(2 * width, width) / 4), np.zeros(width, "f4")
-        return Comparison(drawn(width), *kernels, bias, drawn(width, width) / 4)
+        own, of_list = drawn(width, width), drawn(2 * width, width).reshape(2, width, width) / 4
+        return Comparison(
+            drawn(width), own, of_list, np.zeros(width, "f4"), drawn(width, width) / 4
+        )
 
     first = drawn(len(mean), width), np.zeros(width, "f4")
     second = drawn(width, half), np.zeros(half, "f4")
@@ -127,7 +139,7 @@ def _compared(layer: Comparison, hidden: Array, filled: Array) -> Array:
     weights = jax.nn.softmax(jnp.where(filled, hidden @ layer.attention, _NEVER))
     mean = jnp.einsum("nk,nkw->nw", weights, hidden)
     most = jnp.where(filled[..., None], hidden, 0).max(1)
-    of_list = jnp.concatenate([mean, most], 1) @ layer.list_kernel + layer.bias[None]
+    of_list = mean @ layer.list_kernel[0] + most @ layer.list_kernel[1] + layer.bias[None]
     return hidden + jax.nn.relu(hidden @ layer.own_kernel + of_list[:, None]) @ layer.output_kernel
 
 
@@ -183,16 +195,16 @@ def _step(network: RankingNetwork, state: Any, batch: LabelledLists, *schedule: 
 
 @in_32_bits
 def fit_network(
-    network: RankingNetwork, lists: LabelledLists, epochs: int, learning_rate: float, seed: int
+    network: RankingNetwork, lists: LabelledLists, epochs: int, pace: Pace, seed: int
 ) -> RankingNetwork:
     """`network`, after so many passes over `lists`."""
     random, count = np.random.default_rng(seed), len(lists.labels)
     if not count:
         return network
-    steps = max(count * epochs // _BATCH, _LEAST_STEPS)
+    steps = max(count * epochs // _BATCH, pace.least_steps)
     order = np.concatenate([random.permutation(count) for _ in range(steps * _BATCH // count + 1)])
-    state = _optimizer(learning_rate, steps).init(network.layers)
+    state = _optimizer(pace.learning_rate, steps).init(network.layers)
     for chosen in order[: steps * _BATCH].reshape(steps, _BATCH):
         batch = LabelledLists(*(x[chosen] for x in lists))
-        network, state = _step(network, state, batch, learning_rate, steps)
+        network, state = _step(network, state, batch, pace.learning_rate, steps)
     return RankingNetwork(*jax.device_get(network))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import jax
 import numpy as np
 from scipy import special
 
@@ -28,18 +29,30 @@ def read() -> tuple[list[str], RankingNetwork]:
     return document["features"], RankingNetwork.from_arrays(arrays)
 
 
-def started_from_it(fresh: RankingNetwork, names: Sequence[str]) -> RankingNetwork:
-    """The pretrained function of features with these `names`, of which any others weigh nothing.
+def started_from_it(fresh: RankingNetwork, names: Sequence[str]) -> RankingNetwork | None:
+    """The pretrained function, in the shape of `fresh`, whose features have these `names`.
 
-    Those keep the standardisation of `fresh`, which is itself returned if it has another width.
+    Any further features and hidden units weigh nothing at first. A narrower network gives None.
     """
-    known, network = read()
-    if network.layers.first_bias.shape != fresh.layers.first_bias.shape:
-        return fresh
+    known, (mean, scale, layers) = read()
+    if len(fresh.layers.first_bias) < len(layers.first_bias):
+        return None
+
+    def widened(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """The further units read the others at random, and nothing reads them."""
+        wide = np.zeros_like(new)
+        if old.ndim > 1:
+            wide[..., old.shape[-1] :] = new[..., old.shape[-1] :]
+        wide[*map(slice, old.shape)] = old
+        return wide
+
     rows = np.array([known.index(name) if name in known else -1 for name in names])
-    mean, scale = (np.where(rows < 0, new, old[rows]) for new, old in zip(fresh[:2], network))  # noqa: B905
-    kernel = network.layers.first_kernel[rows] * (rows >= 0)[:, None]
-    return RankingNetwork(mean, scale, network.layers._replace(first_kernel=kernel))
+    layers = layers._replace(first_kernel=layers.first_kernel[rows] * (rows >= 0)[:, None])
+    return RankingNetwork(
+        np.where(rows < 0, fresh.mean, mean[rows]),
+        np.where(rows < 0, fresh.scale, scale[rows]),
+        jax.tree.map(widened, layers, fresh.layers),
+    )
 
 
 def instant(data: Dataset, settings: Reranking) -> Ranker:

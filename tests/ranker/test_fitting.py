@@ -12,7 +12,7 @@ from kgjax import events
 from kgjax.evaluation.division import divide
 from kgjax.graph.queries import Queries, as_queries
 from kgjax.presets import PRESETS
-from kgjax.ranker import fitting, pretrained, scorer
+from kgjax.ranker import fitting, network, pretrained, scorer
 from kgjax.ranker.features import feature_group
 from kgjax.training.loop import Trainer
 from tests import cities, support
@@ -112,11 +112,23 @@ def test_with_nothing_to_fit_on_a_reranker_is_the_pretrained_one():
     )
     model = kgjax.add_reranker(bare, rerank_folds=0, rerank_width=64, rerank_if_better=True)
     assert mrr(model) > 0.5
-    names, network = pretrained.read()
-    rows = [model.ranker.features.index(name) for name in names]
-    kernel = model.ranker.network.layers.first_kernel
-    assert np.array_equal(kernel[rows], network.layers.first_kernel)
-    assert not np.delete(kernel, rows, 0).any()
+
+
+@pytest.mark.parametrize("width", [64, 80])
+def test_a_network_starts_as_the_pretrained_function_whatever_else_it_reads(width):
+    known, shipped = pretrained.read()
+    features = (
+        support.normals((2, 5, len(known) + 1))[0] / 4 + np.r_[0, shipped.mean[::-1]][None, None]
+    )
+    zeros, filled = np.zeros(2, int), np.ones((2, 5), bool)
+    fresh = network.new_network(network.LabelledLists(features, zeros, filled, zeros), width, 0)
+    started = pretrained.started_from_it(fresh, ["other", *known[::-1]])
+    assert started.layers.second_kernel.shape == (width, width / 2)
+    assert_close(
+        network.log_probabilities(started, features, zeros, filled),
+        network.log_probabilities(shipped, features[..., :0:-1], zeros, filled),
+        1e-4,
+    )
 
 
 @pytest.mark.parametrize("train, valid", [(1, 0), (3, 1), (30, 0), (30, 3)])

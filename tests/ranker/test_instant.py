@@ -27,7 +27,9 @@ def instant():
 def test_it_answers_with_reasons_and_probabilities():
     assert kgjax.evaluate(instant())["filtered"]["mrr"] > 0.6
     data = cities.data()
-    rows = copy.replace(instant(), data=copy.replace(data, test=data.test[:0])).suggest(top=5, explain=True)
+    rows = copy.replace(instant(), data=copy.replace(data, test=data.test[:0])).suggest(
+        top=5, explain=True
+    )
     assert len(rows) == 5 and all(0 < x["probability"] <= 1 and x["paths"] for x in rows)
     assert {(x["head"], x["relation"], x["tail"]) for x in rows} <= cities.facts(data.test)
     assert instant().suggest("e003", top=2)
@@ -138,7 +140,7 @@ def test_a_graph_of_one_fact_works(facts):
 
 
 def test_pretraining_writes_a_network_that_ranks(tmp_path, monkeypatch):
-    monkeypatch.setattr(network, "_LEAST_STEPS", 25)
+    monkeypatch.setattr(pretrain, "FROM_RANDOM", network.Pace(4e-3, 25))
     path = tmp_path / "weights.safetensors"
     words = ["--graphs=world", "--views=3", "--epochs=1", f"--output={path}"]
     assert pretrain.main(words) == 0 and pretrain.main(words) == 1

@@ -22,8 +22,9 @@ def test_the_fit_asks_for_full_precision(monkeypatch):
         return arguments[:2]
 
     monkeypatch.setattr(network, "_step", lowered)
-    monkeypatch.setattr(network, "_LEAST_STEPS", 1)
-    network.fit_network(network.new_network(lists(), 8, seed=0), lists(), 1, 1e-3, seed=0)
+    network.fit_network(
+        network.new_network(lists(), 8, seed=0), lists(), 1, network.Pace(1e-3, 1), seed=0
+    )
     products = re.findall(r".*dot_general.*", programs[0])
     assert products and all("HIGHEST" in product for product in products)
 
