@@ -84,11 +84,11 @@ class _World:
             choices = [last[:, ::-1], *(self._earlier() for _ in range(4))]
             fits = np.array([np.isin(edges[:, 1], x[:, 0]).mean() + 1e-9 for x in choices]) ** 2
             last = choices[random.choice(len(fits), p=fits / fits.sum())]
-            onward = Pairs(*last.T, (self.size, self.size))
+            onward = Pairs(last[:, 0], last[:, 1], (self.size, self.size))
             edges = edges[onward.lengths[edges[:, 1]] > 0]
             if not len(edges):
                 return edges
-            starts = (onward.lengths.cumsum() - onward.lengths)[edges[:, 1]]
+            starts = onward.starts[edges[:, 1]]
             edges[:, 1] = onward.columns[starts + random.integers(onward.lengths[edges[:, 1]])]
         edges = edges[random.random(len(edges)) < _between(random, 0.15, 1.5)]
         strays = random.random(len(edges)) < 2 * self.noise * random.random()

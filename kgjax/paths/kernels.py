@@ -84,7 +84,12 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
     return cast(F, numba.njit(function, inline="always"))
 
 
+def threads() -> concurrent.futures.ThreadPoolExecutor:
+    """A pool with a thread for each core."""
+    return concurrent.futures.ThreadPoolExecutor(_THREADS)
+
+
 def in_threads[T](function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     """`map`, on every core."""
-    with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
+    with threads() as pool:
         return list(pool.map(function, items))

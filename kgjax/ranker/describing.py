@@ -10,7 +10,7 @@ from kgjax.paths.rules import Rules
 from kgjax.paths.walks import Walk, mark_answers, new_walk
 from kgjax.ranker import candidate_features, source_features
 from kgjax.ranker.ease import EaseWeights
-from kgjax.ranker.guess import describe_guess, guess
+from kgjax.ranker.guess import describe_guess, guess, keep_best_guesses
 from kgjax.ranker.nearness import Nearness, new_nearness
 from kgjax.ranker.priors import Prior
 from kgjax.ranker.shortlist import Shortlist, interleave, keep_best
@@ -92,7 +92,7 @@ def describe_by_graph(
         found, is_answer = in_use(strength), walk.is_answer
         keep_best(table["ease"]["sum"], found, is_answer, lists[q, -3], values[q, -3])
         keep_best(strength.sums, found, is_answer, lists[q, -2], values[q, -2])
-        keep_best(guesses[q], prior.order, is_answer, lists[q, -1], values[q, -1])
+        keep_best_guesses(prior, near, guesses[q], is_answer, lists[q, -1], values[q, -1])
         mark_answers(index, walk, source, relation, int64(0))
         count = interleave(lists[q, :drawn_on], is_answer, candidates[q])
         shortlist, out = Shortlist(source, relation, candidates[q][:count]), of_candidate[q]

@@ -7,7 +7,8 @@ import functools
 import itertools
 import queue
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from kgjax.graph.graph import Graph
 from kgjax.graph.queries import Queries
 from kgjax.model.embedding import EmbeddingScorer
 from kgjax.paths.adjacency import Adjacency, index_edges
-from kgjax.paths.kernels import in_threads
+from kgjax.paths.kernels import threads
 from kgjax.paths.rules import Rules
 from kgjax.paths.text_links import NO_TEXT, TextLinks, link_text
 from kgjax.ranker import describing, features
@@ -27,7 +28,7 @@ from kgjax.ranker.settings import Reranking
 
 _QUERIES_AT_ONCE = 32
 # With no embedding model, a chunk has up to this many queries and this many scores.
-_MOST_QUERIES, _FEW_QUERIES, _MOST_SCORES = 256, 4, 2**26
+_MOST_QUERIES, _FEW_QUERIES, _MOST_SCORES = 256, 4, 2**22
 # Counts and confidences are on a log scale above 1 / this. All features must fit in 16 bits.
 _RESOLUTION, _LARGEST = 200, 1e4
 
@@ -39,6 +40,10 @@ class DescribedChunk(NamedTuple):
     scores: np.ndarray  # the first model's or else the first guess, padded as in a `Chunk`
     candidates: np.ndarray  # (n, k), padded with -1
     features: np.ndarray  # (n, k, features)
+
+
+type _Tables = tuple[tuple[EaseWeights, EaseWeights], Priors]
+type _Started = tuple[list[Future[None]], DescribedChunk]
 
 
 def text_for(graph: Graph, settings: Reranking) -> TextLinks:
@@ -77,7 +82,7 @@ class GraphEvidence:
         return self.counts.rules
 
     @functools.cached_property
-    def _tables(self) -> tuple[tuple[EaseWeights, EaseWeights], Priors]:
+    def _tables(self) -> _Tables:
         ease = self.counts.ease
         return (ease, ease.transposed()), Priors(self.graph, self.index, self.rules)
 
@@ -92,13 +97,32 @@ class GraphEvidence:
         self, models: Sequence[EmbeddingScorer], queries: Queries, names: Sequence[str]
     ) -> Iterator[DescribedChunk]:
         """The queries' shortlists, with the features that have these `names`, in that order."""
+        columns = features.feature_columns(names, len(models))
         order = np.argsort(queries.relations, kind="stable")
         asked = Queries(*(np.asarray(x, np.int64)[order] for x in queries[:2]))
-        for indices, rows, scores in self._scored(models, asked):
+        vectors = [model.unit_vectors for model in models]
+
+        def start(indices: np.ndarray, rows: int, scores: list[np.ndarray]) -> _Started:
             guesses = np.zeros((rows, len(self.graph.entities)), np.float32)
-            vectors = [model.unit_vectors for model in models]
-            lists = self._lists(asked.take(indices), scores, vectors, guesses, names)
-            yield DescribedChunk(order[indices], [*scores, guesses][0], *lists)
+            candidates = np.full((len(indices), self.size), -1, np.int32)
+            out = np.empty((*candidates.shape, len(columns)), np.float32)
+            some = asked.take(indices)
+            fill = functools.partial(self._fill, self._tables, vectors, columns)
+            work = [
+                pool.submit(
+                    fill, some.take(x), [y[x] for y in scores], guesses[x], candidates[x], out[x]
+                )
+                for x in _parts(some.relations)
+            ]
+            return work, DescribedChunk(order[indices], [*scores, guesses][0], candidates, out)
+
+        with threads() as pool:
+            started = itertools.starmap(start, self._scored(models, asked))
+            # The cores are at work on the next chunk while the caller has this one.
+            for (work, chunk), _ in itertools.pairwise(itertools.chain(started, [None])):  # type: ignore[misc]
+                for part in work:
+                    part.result()
+                yield chunk
 
     def _scored(
         self, models: Sequence[EmbeddingScorer], queries: Queries
@@ -115,47 +139,41 @@ class GraphEvidence:
             others = (next(model.chunks(queries.take(indices)))[1] for model in models[1:])
             yield indices, len(chunk), [_read_only(on_host(x)) for x in (chunk, *others)]
 
-    def _lists(
+    def _fill(
         self,
+        tables: _Tables,
+        vectors: list[np.ndarray],
+        columns: np.ndarray,
         queries: Queries,
         scores: list[np.ndarray],
-        vectors: list[np.ndarray],
         guesses: np.ndarray,
-        names: Sequence[str],
-    ) -> tuple[np.ndarray, np.ndarray]:
-        columns = features.feature_columns(names, len(scores))
-        candidates = np.full((len(queries.sources), self.size), -1, np.int32)
-        out = np.empty((*candidates.shape, len(columns)), np.float32)
-        index, (ease, priors) = self.index, self._tables
-        all_lists = len(scores) + describing.OWN_LISTS
-        drawn_on = all_lists - (not self.lists_guesses)
+        candidates: np.ndarray,
+        out: np.ndarray,
+    ) -> None:
+        """For a few queries of one relation: their `guesses`, `candidates` and features."""
+        index, space, (ease, priors) = self.index, self._borrow(), tables
+        asked = int(queries.relations[0]), queries.sources
+        prior, shape = priors.of(asked[0]), candidates.shape
+        lists = np.zeros((shape[0], len(scores) + describing.OWN_LISTS, self.size), np.int32)
+        values, drawn_on = np.zeros(lists.shape, "f4"), lists.shape[1] - (not self.lists_guesses)
+        for m, own in enumerate(scores):
+            describing.list_best(index, space, *asked, own, lists[:, m], values[:, m])
+        kinds = features.SOURCE_FEATURES, features.CANDIDATE_FEATURES, features.GUESS_FEATURES
+        records = tuple(np.zeros(shape, x) for x in kinds)
+        outputs: Any = lists, values, drawn_on, guesses, candidates, records
+        describing.describe_by_graph(index, self.rules, ease, prior, space, *asked, *outputs)
+        self._spaces.put(space)
+        of_models = np.zeros((*shape, len(scores)), features.MODEL_FEATURES)
+        for m, own in enumerate(scores):
+            model = own, values[:, m], vectors[m]
+            describing.describe_by_model(index, *model, *asked, candidates, of_models[..., m])
 
-        def describe(part: slice) -> None:
-            space, listed = self._borrow(), candidates[part]
-            relation, sources = int(queries.relations[part.start]), queries.sources[part]
-            asked, prior = (relation, sources), priors.of(relation)
-            lists = np.zeros((len(listed), all_lists, self.size), np.int32)
-            values = np.zeros(lists.shape, np.float32)
-            for m, x in enumerate(scores):
-                describing.list_best(index, space, *asked, x[part], lists[:, m], values[:, m])
-            kinds = features.SOURCE_FEATURES, features.CANDIDATE_FEATURES, features.GUESS_FEATURES
-            records = tuple(np.zeros(listed.shape, x) for x in kinds)
-            outputs = lists, values, drawn_on, guesses[part], listed, records
-            describing.describe_by_graph(index, self.rules, ease, prior, space, *asked, *outputs)
-            self._spaces.put(space)
-            of_models = np.zeros((*listed.shape, len(scores)), features.MODEL_FEATURES)
-            for m, x in enumerate(scores):
-                model = x[part], values[:, m], vectors[m]
-                describing.describe_by_model(index, *model, *asked, listed, of_models[..., m])
-            flat = [x.view(np.float32).reshape(*listed.shape, -1) for x in (*records, of_models)]
-            flat[2][..., -len(prior.summary) :] = prior.summary
-            chosen = np.concatenate(flat, -1).take(columns, -1)
-            logs = np.copysign(np.log1p(_RESOLUTION * np.abs(chosen)), chosen)
-            is_count = columns < flat[0].shape[-1] + flat[1].shape[-1]
-            np.clip(np.where(is_count, logs, chosen), -_LARGEST, _LARGEST, out=out[part])
-
-        in_threads(describe, _parts(queries.relations))
-        return candidates, out
+        flat = [x.view(np.float32).reshape(*shape, -1) for x in (*records, of_models)]
+        flat[2][..., -len(prior.summary) :] = prior.summary
+        chosen = np.concatenate(flat, -1).take(columns, -1)
+        logs = np.copysign(np.log1p(_RESOLUTION * np.abs(chosen)), chosen)
+        is_count = columns < flat[0].shape[-1] + flat[1].shape[-1]
+        np.clip(np.where(is_count, logs, chosen), -_LARGEST, _LARGEST, out=out)
 
     def _borrow(self) -> describing.Workspace:
         try:

@@ -6,7 +6,7 @@ from kgjax.paths.adjacency import Adjacency, group_range
 from kgjax.paths.kernels import int64, kernel
 from kgjax.ranker.nearness import Nearness, classes, reached, spread_from
 from kgjax.ranker.priors import Prior
-from kgjax.ranker.shortlist import Shortlist
+from kgjax.ranker.shortlist import Shortlist, insert, keep_best
 
 _LEAST_MASS, _LEAST_SHARE = 1e-5, -14.0
 
@@ -17,12 +17,30 @@ def guess(
 ) -> None:
     """Fills `out` with each entity's log odds of being an answer."""
     spread_from(index, near, source, relation, int64(-1))
-    odds = prior.odds[-1]
+    logs, odds = prior.logs, prior.odds[-1]
     far = odds[0, 0, 0]
-    for entity in range(index.entities):
-        out[entity] = prior.logs[entity] + far
+    for entity in range(len(out)):
+        out[entity] = logs[entity] + far
     for entity in reached(near):
         out[entity] += odds[classes(index, near, int64(entity))] - far
+
+
+@kernel
+def keep_best_guesses(
+    prior: Prior,
+    near: Nearness,
+    guesses: np.ndarray,
+    hidden: np.ndarray,
+    ids: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """As `keep_best`. The entities that are not reached keep the prior's order, so few are read."""
+    keep_best(guesses, reached(near), hidden, ids, values)
+    for entity in prior.order:
+        if near.arrivals[entity].distance == 0 and not hidden[entity]:
+            if guesses[entity] <= values[-1]:
+                break
+            insert(ids, values, entity, guesses[entity])
 
 
 @kernel

@@ -49,7 +49,7 @@ class Priors:
         queries = queries[np.random.default_rng(0).permutation(len(queries))]
         degrees = (graph.roles.degrees + 0.5).astype(np.float32)
         counts = self._counted(queries[:_EXAMPLES_OF_GRAPH], degrees / degrees.sum())
-        self._odds = _odds(*counts, None)
+        self._odds = _odds(counts, None)
         self._degree = np.log(degrees.mean())
         self._queries = queries[np.argsort(queries[:, 1].astype(np.int32), kind="stable")]
         self._starts = self._queries[:, 1].searchsorted(np.arange(len(self._sizes) + 1))
@@ -81,7 +81,7 @@ class Priors:
         logs /= np.maximum(self._other_roles, 1)
         logs[fillers] += np.log(counts)
         logs = (logs - np.log(np.exp(logs).sum())).astype(np.float32)
-        odds = _odds(*self._counted(queries[:_EXAMPLES_OF_ROLE], np.exp(logs)), self._odds)
+        odds = _odds(self._counted(queries[:_EXAMPLES_OF_ROLE], np.exp(logs)), self._odds)
 
         shares = both.astype(np.float32) * np.reciprocal(sizes + 1, dtype=np.float32)
         typical = (both / (len(fillers) + 1) * (np.arange(len(both)) != role)).astype(np.float32)
@@ -102,15 +102,15 @@ class Priors:
         return Prior(logs, order, rates, shares, typical, related, odds, np.array(summary, "f4"))
 
 
-def _odds(found: np.ndarray, expected: np.ndarray, usual: np.ndarray | None) -> np.ndarray:
-    """Log ratios of `found` to `expected` answers: by each kind of class alone, and by all.
+def _odds(counts: np.ndarray, usual: np.ndarray | None) -> np.ndarray:
+    """Log ratios of the `counts` of found and expected answers, by each kind of class and by all.
 
     Where both are few, a ratio is drawn towards the `usual` one.
     """
     odds = np.zeros((len(CLASSES) + 1, *CLASSES), np.float32)
     for kind, own in enumerate(odds):
         others = tuple(x for x in range(len(CLASSES)) if kind not in (x, len(CLASSES)))
-        above, below = (x.sum(others, keepdims=True) for x in (found, expected))
+        above, below = (x.sum(others, keepdims=True) for x in counts)
         if usual is None:
             start = np.log((above + 0.5) / (below + 0.01)) if others else odds[:-1].mean(0)
         else:

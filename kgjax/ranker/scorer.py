@@ -63,8 +63,8 @@ class Ranker(Scorer):
         entity_ids = graph.entities.positions(old.entities.labels)
         relation_ids = graph.relations.positions(old.relations.labels)
         fitted = renumbered(self.fitted, entity_ids, relation_ids)
-        changes = {"models": models, "network": network, "fitted": fitted[(fitted >= 0).all(1)]}
-        return copy.replace(self, evidence=self.evidence.on(graph), **changes)
+        fitted, evidence = fitted[(fitted >= 0).all(1)], self.evidence.on(graph)
+        return Ranker(models, evidence, self.features, network, fitted, self.link_bias)
 
     @override
     def chunks(self, queries: Queries) -> Iterator[Chunk]:
@@ -86,12 +86,11 @@ class Ranker(Scorer):
             rows, places = np.nonzero(candidates >= 0)
             listed, logs = (rows, candidates[rows, places]), logs[rows, places]
             known = self.graph.answers.of(sources, relations)
-            scores = np.array(base[:, : len(self.graph.entities)])
+            of_known = base[known] - _least(known[0], base[known], len(base), np.inf)[known[0]]
+            scores = np.require(base[:, : len(self.graph.entities)], requirements="W")
             scores[listed] = scores[known] = base.min()
             scores += (_least(rows, logs, len(base), 0) - _MARGIN - scores.max(1))[:, None]
-            scores[listed] = logs
-            least = _least(known[0], base[known], len(base), np.inf)
-            scores[known] = base[known] - least[known[0]] + _MARGIN
+            scores[listed], scores[known] = logs, of_known + _MARGIN
             yield indices, jax.device_put(scores)
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -51,7 +51,7 @@ class Reranking(Part):
     )
     rerank_width: int = setting(
         64,
-        "Hidden units in the re-ranker's first layer. Under 64, it cannot start from pretrained weights.",
+        "Hidden units in the re-ranker's first layer. Under 64, it is not pretrained.",
         minimum=1,
         needs=_RERANKS,
     )

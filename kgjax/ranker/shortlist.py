@@ -16,7 +16,7 @@ class Shortlist(NamedTuple):
 
 
 @kernel
-def _insert(ids: np.ndarray, values: np.ndarray, item: int, value: float) -> None:
+def insert(ids: np.ndarray, values: np.ndarray, item: int, value: float) -> None:
     """Into a descending list, after its equals. The last drops off."""
     place = len(ids) - 1
     while place and values[place - 1] < value:
@@ -34,7 +34,7 @@ def keep_best(
     least = values[-1]
     for item in among:
         if scores[item] > least and not hidden[item]:
-            _insert(ids, values, item, scores[item])
+            insert(ids, values, item, scores[item])
             least = values[-1]
 
 

@@ -24,6 +24,11 @@ def test_a_stored_model_gives_its_scores(folder, name):
     assert_close(model_scores(model), np.load(folder / f"{name}_scores.npy"))
 
 
+def test_a_stored_instant_model_gives_its_scores_whatever_weights_are_shipped():
+    model = kgjax.load_model(folder_of(2) / "instant")
+    assert_close(model_scores(model), np.load(folder_of(2) / "instant_scores.npy"))
+
+
 def test_stored_weights_still_encode_to_the_stored_vectors(folder):
     scorer = kgjax.load_model(folder / "latent_rgcn").scorer
     assert_close(scorer.on(scorer.graph).members, scorer.members)
