@@ -76,10 +76,10 @@ def follow(folder, monkeypatch):
         yield run
 
 
-def test_the_readme_gives_ten_explained_suggestions(follow, capsys):
+def test_the_readme_gives_ten_explained_suggestions_twice(follow, capsys):
     follow("README.md")
     table = re.search(r"^head +relation +tail +score.*", capsys.readouterr().out, re.S | re.M)[0]
-    assert len(re.findall(r"^\S.*\n {6}\S", table, re.M)) == 10
+    assert len(re.findall(r"^\S.*\n {6}\S", table, re.M)) == 20
 
 
 def test_training(follow, capsys):
