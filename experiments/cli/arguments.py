@@ -23,7 +23,7 @@ from kgjax.runs.imports import import_parts
 _FLAG = re.compile(r"--?(?P<name>[^\W\d][\w-]*)(?:=(?P<value>.*))?", re.DOTALL)
 # These decide which other flags there are, and what else is given.
 EARLY_FLAGS = ("flagfile", "import")
-_FILE_FLAGS = ("dataset", "entities", "attributes", "triples")
+_FILE_FLAGS = ("dataset", "entities", "attributes", "triples", "add", "remove")
 _WANTED = {"int": "a whole number", "float": "a number", "bool": "true or false"}
 
 

@@ -29,7 +29,10 @@ def update(tmp_path, monkeypatch):
 
 def test_the_command_stores_what_with_facts_gives_and_says_what_changed(update, tmp_path, capsys):
     stored = contents(tmp_path / "old")
-    assert update("--add=add.csv", "--remove=remove.tsv", "--output=new", "--format=json") == 0
+    for i, fact in enumerate(ADD):
+        (tmp_path / f"{i}.csv").write_text(",".join(fact))
+    sources = "--add=0.csv", "--add=1.csv", "--remove=remove.tsv"
+    assert update(*sources, "--output=new", "--format=json") == 0
     said = json.loads(capsys.readouterr().out)
     assert list(said["changes"].values()) == [2, 1, 1, 1, 0]
     assert [x["measure"] for x in said["drift"] if not x["drifted"]] == ["mrr", "overconfidence"]
