@@ -11,8 +11,8 @@ from kgjax.paths.rules import QUICK, THOROUGH, Rules, mine_rules, revised
 from kgjax.ranker.ease import BLOCK, MOST_ENTITIES, EaseWeights, fit_ease
 from kgjax.ranker.settings import Reranking
 
-# A large graph's counts come from samples, and stand until this share of its triples has changed;
-# a relation's rules stand until that share of its own has.
+# A large graph's counts come from samples, and stand until this share of its triples are new;
+# a relation's rules stand until that share of its own are.
 _LARGE_GRAPH, _OF_GRAPH, _OF_RELATION = 50_000, 0.02, 0.1
 
 
@@ -21,7 +21,7 @@ class Counts(NamedTuple):
 
     rules: Rules
     ease: EaseWeights
-    changes: np.ndarray  # (relations,) the triples added or removed since all was counted
+    changes: np.ndarray  # (relations,) the triples added since all was counted
 
 
 def _mined(graph: Graph, index: Adjacency, settings: Reranking, only: np.ndarray | None) -> Rules:
@@ -40,19 +40,21 @@ def count(graph: Graph, index: Adjacency, settings: Reranking) -> Counts:
 def recount(
     counts: Counts, old: Graph, graph: Graph, index: Adjacency, settings: Reranking
 ) -> Counts:
-    """The counts of `graph`, from the `counts` of an `old` one if it has hardly changed."""
+    """The counts of `graph`, from the `counts` of an `old` one if it has only grown a little.
+
+    Any removal has all counted again, since a rule or a weight may rest on the removed facts alone.
+    """
     pairs = (
         (old.entities.labels, graph.entities.labels),
         (old.relations.labels, graph.relations.labels),
     )
     if len(graph.triples) < _LARGE_GRAPH or any(new[: len(x)] != x for x, new in pairs):
         return count(graph, index, settings)
-    size = len(graph.relations)
-    changes = np.pad(counts.changes, (0, size - len(old.relations)))
-    before = changes.copy()
-    for own, other in ((old.triples, graph.triples), (graph.triples, old.triples)):
-        changes += np.bincount(own[~contains(other, own), 1], minlength=size)
-    if changes.sum() > _OF_GRAPH * len(graph.triples):
+    size, added = len(graph.relations), graph.triples[~contains(old.triples, graph.triples)]
+    before = np.pad(counts.changes, (0, size - len(old.relations)))
+    changes = before + np.bincount(added[:, 1], minlength=size)
+    has_lost = len(graph.triples) - len(added) < len(old.triples)
+    if has_lost or changes.sum() > _OF_GRAPH * len(graph.triples):
         return count(graph, index, settings)
     is_stale = changes > _OF_RELATION * np.bincount(graph.triples[:, 1], minlength=size)
     stale = np.flatnonzero(is_stale & (changes > before))

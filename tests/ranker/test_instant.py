@@ -13,6 +13,7 @@ from experiments import pretrain
 from experiments.main import main
 from kgjax.graph.queries import Queries
 from kgjax.ranker import counts, network, pretrained
+from kgjax.ranker.evidence import GraphEvidence
 from tests import cities, support
 from tests.support import assert_close, model_scores
 
@@ -94,6 +95,11 @@ def test_a_large_graph_keeps_its_counts_until_enough_has_changed(monkeypatch):
     scorer = copy.replace(instant().ranker, evidence=kept)
     assert scorer.scores(Queries([240], [cities.COUNTRY])).argmax() == 203
     assert not kept.on(kept.graph.extend(facts[15:25])).counts.changes.any()
+
+    less = old.graph.without([("e003", "r2", "e023"), (facts[0][0], "r1", facts[0][2])])
+    afresh = GraphEvidence(less, old.settings, old.text)
+    assert afresh.rules.support.sum() != old.rules.support.sum()
+    assert_close(old.on(less).counts, afresh.counts, 0)
 
 
 def test_the_commands_answer_from_a_file_as_a_stored_run_does(tmp_path, capsys, monkeypatch):
