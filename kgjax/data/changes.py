@@ -65,7 +65,13 @@ def changed(
     negatives = {x: _without(getattr(data, x), added) for x in (*NEGATIVES, "false_triples")}
     if false is not None:
         marked, facts = ids(false), np.concatenate(list(splits.values()))
-        marked = _without(marked[(marked >= 0).all(1)], facts)
+        if (is_unknown := (marked < 0).any(1)).any():
+            rows = counted(is_unknown.sum(), "false row")
+            notes.append(f"Left out {rows} with a label that the graph lacks.")
+        marked = marked[~is_unknown]
+        if len(kept := marked[contains(facts, marked)]):
+            notes.append(f"Marked as false, but known until removed: {_some(data, kept)}.")
+        marked = _without(marked, facts)
         negatives["false_triples"] = _sorted(np.concatenate([negatives["false_triples"], marked]))
     texts = (zip(x.entity_names, x.entity_descriptions, strict=True) for x in (old, data))
     changes = Changes(

@@ -96,6 +96,14 @@ def test_sources_are_read_as_a_data_set_is(tmp_path):
     assert facts(data, "false_triples") == {("n", "in", "o")}
 
 
+def test_a_false_row_that_changes_nothing_is_noted():
+    marked = pandas.DataFrame({"head": ["m", "z"], "relation": "in", "tail": "x", "label": 0})
+    data, _, notes = change(marked)
+    assert facts(data) == facts(OLD) and not len(data.false_triples)
+    assert "Left out 1 false row" in notes and "until removed: 1 fact ('m', 'in', 'x')" in notes
+    assert facts(change(marked, [("m", "in", "x")])[0], "false_triples") == {("m", "in", "x")}
+
+
 def test_types_and_attributes_follow_their_entities():
     def table(*rows):
         return pandas.DataFrame(rows, columns=["head", "relation", "tail"])
