@@ -67,7 +67,8 @@ def _footnotes(update: Update, retrained: bool) -> Iterator[str]:
         f"{CONFIDENCE:.0%} interval of its change excludes 0."
     )
     if not retrained and any(x.drifted for x in update.drift):
-        yield "--retrain fits every weight, and the probabilities, to the changed graph."
+        weights = "the embeddings and " * update.model.has_embedding
+        yield f"--retrain fits {weights}the probabilities to the changed graph."
     if update.changes.removed_facts:
         yield "A removed fact is no longer known, so it may be suggested like any other."
 

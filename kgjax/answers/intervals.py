@@ -28,6 +28,11 @@ def check(model: Model, source: str | None) -> None:
         raise unknown("interval", source, _MEANINGS)
     if source == "posterior":
         latents.require(model, "interval=posterior")
+    if source == "seeds" and not model.has_embedding:
+        raise KgjaxError(
+            "interval=seeds needs seeds that differ, and instant draws nothing at random: "
+            "train another model, such as auto, with seeds=0,1,2."
+        )
     if source == "seeds" and len(model.seeds) == 1:
         raise KgjaxError("interval=seeds needs several seeds: train with seeds=0,1,2.")
 

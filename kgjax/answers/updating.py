@@ -48,6 +48,8 @@ def updated(
     compilation.use_cache()
     notes: list[str] = []
     data, changes = changed(old.data, add, remove, entities, ReadOptions.parse(**reading), notes)
+    if retrain and not old.has_embedding:
+        notes.append("instant has no weights to train, so retrain only fits any probabilities.")
     for note in dict.fromkeys(notes):
         progress(events.Note(note))
     new = copy.replace(old, data=data, scorer=old.scorer.on(data.graph))

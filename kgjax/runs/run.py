@@ -62,7 +62,7 @@ class Run(Job):
     @override
     def _changes(self, recorded: Config) -> dict[str, Any]:
         changes = super()._changes(recorded)
-        if "epochs" in changes:
+        if "epochs" in changes and "epochs" in recorded.reads():
             changes["epochs"] = plan_of(recorded, self.data).config.epochs
             if self.settings["epochs"] >= changes["epochs"]:
                 del changes["epochs"]

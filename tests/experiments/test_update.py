@@ -91,7 +91,9 @@ def test_retraining_continues_each_seed_and_keeps_the_rankers_network():
 
 
 def test_instant_has_nothing_to_retrain():
-    assert instant().with_facts(retrain=True).ranker.models == []
+    notes = []
+    assert instant().with_facts(retrain=True, progress=notes.append).ranker.models == []
+    assert "no weights to train" in str(notes)
 
 
 def test_a_model_of_format_1_takes_new_entities():
