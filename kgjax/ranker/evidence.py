@@ -48,7 +48,7 @@ type _Started = tuple[list[Future[None]], DescribedChunk]
 
 def text_for(graph: Graph, settings: Reranking) -> TextLinks:
     """The graph's text links, unless `settings` leave text out."""
-    return NO_TEXT if "text" in settings.hidden_groups else link_text(graph)
+    return NO_TEXT if settings.is_instant or "text" in settings.hidden_groups else link_text(graph)
 
 
 class GraphEvidence:

@@ -47,7 +47,10 @@ def test_its_network_is_the_shipped_one_and_has_no_weights_for_a_relation():
 def test_it_reads_neither_text_nor_the_test_split():
     data = support.with_other_test_triples(cities.data())
     data = copy.replace(data, entity_descriptions=[f"near {x}" for x in data.entities[::-1]])
-    assert_close(model_scores(kgjax.train(data, INSTANT)), model_scores(instant()), 0)
+    # An ablation's arms share their settings, even those that instant does not read.
+    arm = kgjax.train(data, INSTANT.unchecked(rerank_without="paths"))
+    for model in (arm, arm.with_facts([])):
+        assert_close(model_scores(model), model_scores(instant()), 0)
 
 
 def test_a_split_that_never_joins_linked_entities_lowers_their_scores():
