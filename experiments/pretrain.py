@@ -56,7 +56,7 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(options: flags.FlagValues) -> None:
-    path = answering.path(options.output) if options.output else pretrained.WEIGHTS
+    path = pretrained.WEIGHTS if options.output is None else answering.path(options.output)
     ownership.require_free(path, options.overwrite)
     compilation.use_cache()
     with downloads.shown() as progress:

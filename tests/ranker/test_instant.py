@@ -156,6 +156,7 @@ def test_pretraining_writes_a_network_that_ranks(tmp_path, monkeypatch):
     words = ["--graphs=world", "--views=3", "--epochs=1", f"--output={path}"]
     assert pretrain.main(words) == 0 and pretrain.main(words) == 1
     monkeypatch.setattr(pretrained, "WEIGHTS", path)
+    assert pretrain.main([*words, "--output=", "--overwrite"]) == 1
     names, fitted = pretrained.read()
     scorer = copy.replace(instant().ranker, features=names, network=fitted)
     assert kgjax.evaluate(scorer, cities.data())["filtered"]["mrr"] > 0.4
