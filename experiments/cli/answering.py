@@ -1,5 +1,6 @@
 """What the commands that use a trained model share."""
 
+import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from kgjax.presets import INSTANT
 if TYPE_CHECKING:
     from kgjax.answers.model import Model
     from kgjax.answers.rows import Rows
+    from kgjax.data.dataset import Dataset
 
 _REASONS = ("paths", "text_paths")
 _REASON_COLUMNS = ("path", "confidence", "support", "reached", "fixed")
@@ -76,10 +78,30 @@ def load_or_count(options: flags.FlagValues, *others: str) -> Model:
     from experiments.cli import progress, training
 
     refuse(options, "with --dataset", "workdir", "seed")
-    data, config = data_flags.load(options), kgjax.Config(model=INSTANT)
+    data, config = _data_to_answer_from(options), kgjax.Config(model=INSTANT)
     training.introduce(data, [config])
     with progress.Display() as show:
         return kgjax.train(data, config, progress=show)
+
+
+def _data_to_answer_from(options: flags.FlagValues) -> Dataset:
+    """Here facts are held out only for the probabilities, so none are if too few could be."""
+    from kgjax.calibration.calibrator import obstacle
+    from kgjax.data.split import SplitError
+
+    try:
+        data = data_flags.load(options)
+    except SplitError as error:
+        if options.holdout is not None:
+            raise
+        notes = tuple(x for x in error.unsplit.notes if x != str(error))
+        rule = {"names": ["valid"], "fraction": 0, "seed": options.split_seed}
+        return copy.replace(error.unsplit, notes=notes, split_rule=rule)
+    if options.holdout is not None or not data.split_rule or not obstacle(data):
+        return data
+    fields: dict[str, Any] = dict.fromkeys(data.split_rule["names"], data.train[:0])
+    note = "The held-out triples are too few to give probabilities, so they are evidence after all."
+    return copy.replace(data, train=data.before_splitting(), notes=(*data.notes, note), **fields)
 
 
 def path(text: str) -> Path:

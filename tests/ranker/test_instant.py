@@ -111,7 +111,7 @@ def test_the_commands_answer_from_a_file_as_a_stored_run_does(tmp_path, capsys, 
         csv.writer(file).writerows(
             [("from", "how", "to"), *sorted(cities.facts(cities.data().train))]
         )
-    data = ["--dataset=facts.csv", "--columns=from,how,to"]
+    data = ["--dataset=facts.csv", "--columns=from,how,to", "--holdout=0.05"]
 
     def printed(*words):
         assert main([*words, "--format=json"]) == 0
@@ -120,6 +120,10 @@ def test_the_commands_answer_from_a_file_as_a_stored_run_does(tmp_path, capsys, 
     asked = ["suggest", "--explain"], ["predict", "--head=e003", "--relation=r2"]
     direct = [printed(*words, *data) for words in asked]
     assert [x.name for x in tmp_path.iterdir()] == ["facts.csv"] and all(direct)
+    whole = printed("suggest", *data[:2])
+    assert whole == printed("suggest", *data[:2], "--holdout=0") != printed("suggest", *data)
+    (tmp_path / "few.tsv").write_text("a\tr\tb\nc\tr\td\n")
+    assert printed("predict", "--dataset=few.tsv", "--head=a", "--relation=r")
     metrics = printed("train", *data, "--model=instant", "--workdir=w")
     assert [printed(*words, "--workdir=w") for words in asked] == direct
     assert printed("train", "--flagfile=w/config.flags", "--workdir=w") == metrics
@@ -131,6 +135,7 @@ def test_the_commands_answer_from_a_file_as_a_stored_run_does(tmp_path, capsys, 
         (["train", *data, "--model=instant", "--dim=8"], "model=instant has no embeddings"),
         (["train", *data, "--workdir=w", "--epochs=900"], "epochs was 0 and is now 900"),
         ([*asked[1], "--workdir=w", "--interval=seeds"], "instant draws nothing at random"),
+        (["suggest", "--dataset=few.tsv", "--holdout=0.1"], "cannot be split"),
         (["suggest"], "Give --workdir for a trained model, or --dataset"),
         (["suggest", "--workdir=w", *data], "--workdir has no meaning with --dataset"),
         (["suggest", "--workdir=w", "--holdout=0"], "--holdout says how to read a --dataset"),
