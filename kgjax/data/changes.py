@@ -66,7 +66,7 @@ def changed(
     if false is not None:
         marked, facts = ids(false), np.concatenate(list(splits.values()))
         if (is_unknown := (marked < 0).any(1)).any():
-            rows = counted(is_unknown.sum(), "false row")
+            rows = counted(int(is_unknown.sum()), "false row")
             notes.append(f"Left out {rows} with a label that the graph lacks.")
         marked = marked[~is_unknown]
         if len(kept := marked[contains(facts, marked)]):
