@@ -18,7 +18,7 @@ from kgjax.model.scorer import Scorer
 from kgjax.ranker import folds, pretrained
 from kgjax.ranker.evidence import GraphEvidence, text_for
 from kgjax.ranker.features import feature_names, is_hidden
-from kgjax.ranker.lists import Collector
+from kgjax.ranker.lists import Collector, doubted_mirrors
 from kgjax.ranker.network import (
     FROM_PRETRAINED,
     FROM_RANDOM,
@@ -107,7 +107,7 @@ class RankerTrainer:
         most_of_fold = min(2 * folds.fold_size(data.train), self._most)
         triples = min(len(fitted), self._most) + self._folds * most_of_fold
         names = feature_names(1 + len(self._auxiliary))
-        collector = Collector(2 * triples, settings.shortlist, names)
+        collector = Collector(2 * triples, settings.shortlist, names, doubted_mirrors(data))
 
         def collect(own: Dataset, held: np.ndarray, fold: int) -> TrainingSet:
             models = [self._trained(own, self._again, fold, 0) if fold else model]

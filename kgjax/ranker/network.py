@@ -11,6 +11,8 @@ from jax import Array
 
 from kgjax.core.devices import in_32_bits
 
+# The label of a candidate that is neither an answer nor a negative.
+DOUBTED = 2
 _NEVER = -1e9
 _BATCH = 64
 _WEIGHT_DECAY = 0.05
@@ -23,7 +25,7 @@ class LabelledLists(NamedTuple):
 
     features: np.ndarray  # (n, k, features) float16
     relations: np.ndarray  # (n,)
-    labels: np.ndarray  # (n, k) int8: 1 for an answer, 0 for a negative, -1 for padding
+    labels: np.ndarray  # (n, k) int8: 1 for an answer, 0 for a negative, -1 for padding, or DOUBTED
     from_fold: np.ndarray  # (n,) the models had less to learn from than the final ones
 
 

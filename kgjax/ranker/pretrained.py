@@ -12,8 +12,8 @@ from kgjax.data.dataset import Dataset, no_triples
 from kgjax.evaluation.division import divide, fixed_sample
 from kgjax.paths.text_links import NO_TEXT
 from kgjax.ranker.evidence import GraphEvidence
-from kgjax.ranker.lists import Collector
-from kgjax.ranker.network import RankingNetwork, log_probabilities
+from kgjax.ranker.lists import Collector, doubted_mirrors
+from kgjax.ranker.network import DOUBTED, LabelledLists, RankingNetwork, log_probabilities
 from kgjax.ranker.scorer import LINKS, Ranker
 from kgjax.ranker.settings import Reranking
 
@@ -61,29 +61,28 @@ def instant(data: Dataset, settings: Reranking) -> Ranker:
     evidence = GraphEvidence(data.graph, settings, NO_TEXT)
     checked = divide(data.valid).stopping
     checked = checked[fixed_sample(len(checked), _CHECKED_TRIPLES)]
-    bias = _link_bias(evidence, names, network, checked) if len(checked) else 0.0
+    collector = Collector(2 * len(checked), settings.shortlist, names, doubted_mirrors(data))
+    if len(checked):
+        collector.add(evidence, [], checked)
+    bias = _link_bias(network, collector.lists(), names.index(LINKS))
     return Ranker([], evidence, names, network, no_triples(), bias)
 
 
-def _link_bias(
-    evidence: GraphEvidence, names: list[str], network: RankingNetwork, held: np.ndarray
-) -> float:
-    """The log odds by which `held` triples join linked entities more than the network expects.
+def _link_bias(network: RankingNetwork, lists: LabelledLists, links: int) -> float:
+    """The log odds by which the answers have the feature `links` more than the network expects.
 
     It expects missing facts to be a plain sample of all. A split can be far from that, as when
     every triple whose ends are linked in training has been taken out of it.
     """
-    collector = Collector(2 * len(held), evidence.size, names)
-    collector.add(evidence, [], held)
-    features, relations, labels, _ = collector.lists()
-    is_linked = features[..., names.index(LINKS)] > 0
+    features, relations, labels, _ = lists
+    is_linked, is_judged = features[..., links] > 0, (labels >= 0) & (labels != DOUBTED)
     expected = np.zeros(len(labels))
     for start in range(0, len(labels), _LISTS_AT_ONCE):
         # In the one shape that queries come in.
         some = np.arange(start, start + _LISTS_AT_ONCE) % len(labels)
-        inputs = features[some].astype(np.float32), relations[some], labels[some] >= 0
+        inputs = features[some].astype(np.float32), relations[some], is_judged[some]
         expected[some] = (np.exp(log_probabilities(network, *inputs)) * is_linked[some]).sum(1)
     rows, places = np.nonzero(labels == 1)
     odds = special.logit(expected[rows].clip(1e-6, 1 - 1e-6))
     counts = special.expit(odds + _BIASES[:, None]).sum(1) + _BIASES / _BIAS_SPREAD**2
-    return float(np.interp(is_linked[rows, places].sum(), counts, _BIASES))
+    return round(float(np.interp(is_linked[rows, places].sum(), counts, _BIASES)), 3)

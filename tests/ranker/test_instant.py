@@ -12,7 +12,7 @@ import kgjax
 from experiments import pretrain
 from experiments.main import main
 from kgjax.graph.queries import Queries
-from kgjax.ranker import counts, network, pretrained
+from kgjax.ranker import counts, lists, network, pretrained
 from kgjax.ranker.evidence import GraphEvidence
 from tests import cities, support
 from tests.support import assert_close, model_scores
@@ -70,6 +70,19 @@ def test_a_split_that_never_joins_linked_entities_lowers_their_scores():
     queries, answers = plain.graph.queries(knows[is_held])
     high, low = (x.scores(queries)[np.arange(len(answers)), answers] for x in (plain, unlinked))
     assert (high > low).all()
+
+
+def test_a_given_test_split_may_ask_for_the_reverse_of_a_training_fact():
+    pairs = np.unique(np.sort(np.random.RandomState(0).randint(200, size=(500, 2))), axis=0)
+    facts = [(f"e{h}", "knows", f"e{t}") for h, t in pairs if h != t]
+    reverses = [fact[::-1] for fact in facts]
+    data = kgjax.load_dataset({"train": facts + reverses[80:], "test": reverses[:80]})
+    ranker = pretrained.instant(data, instant().ranker.evidence.settings)
+    assert abs(ranker.link_bias) < 0.3
+    collector = lists.Collector(2 * len(data.valid), 64, [], lists.doubted_mirrors(data))
+    collector.add(ranker.evidence, [], data.valid)
+    assert (collector.lists().labels == network.DOUBTED).any()
+    assert kgjax.evaluate(ranker, data)["filtered"]["mrr"] > 0.8
 
 
 def test_a_new_relation_and_entity_are_answered_as_if_they_had_been_there():
