@@ -8,12 +8,14 @@ from kgjax.graph.answers import contains
 from kgjax.graph.graph import Graph
 from kgjax.paths.adjacency import Adjacency
 from kgjax.paths.rules import QUICK, THOROUGH, Rules, mine_rules, revised
-from kgjax.ranker.ease import BLOCK, MOST_ENTITIES, EaseWeights, fit_ease
+from kgjax.ranker.ease import BLOCK, MOST_ENTITIES, EaseWeights, completed, fit_ease
 from kgjax.ranker.settings import Reranking
 
-# A large graph's counts come from samples, and stand until this share of its triples are new;
-# a relation's rules stand until that share of its own are.
-_LARGE_GRAPH, _OF_GRAPH, _OF_RELATION = 50_000, 0.02, 0.1
+# A large graph's counts come from samples, and stand until this share of its triples is new; a
+# relation's rules stand until that share of its own is.
+_LARGE_GRAPH, _OF_GRAPH, _OF_RELATION = 50_000, 0.25, 0.4
+# New entities get their linear weights each time that this share more is new.
+_BETWEEN_WEIGHTS = 0.02
 
 
 class Counts(NamedTuple):
@@ -40,7 +42,7 @@ def count(graph: Graph, index: Adjacency, settings: Reranking) -> Counts:
 def recount(
     counts: Counts, old: Graph, graph: Graph, index: Adjacency, settings: Reranking
 ) -> Counts:
-    """The counts of `graph`, from the `counts` of an `old` one if it has only grown a little.
+    """The counts of `graph`, from the `counts` of an `old` one if it has only grown somewhat.
 
     Any removal has all counted again, since a rule or a weight may rest on the removed facts alone.
     """
@@ -60,4 +62,7 @@ def recount(
     stale = np.flatnonzero(is_stale & (changes > before))
     rules = revised(counts.rules, _mined(graph, index, settings, stale), stale)
     starts = np.pad(counts.ease.starts, (0, len(graph.entities) - len(old.entities)), "edge")
-    return Counts(rules, counts.ease._replace(starts=starts), changes)
+    ease, step = counts.ease._replace(starts=starts), _BETWEEN_WEIGHTS * len(graph.triples)
+    if changes.sum() // step > before.sum() // step:
+        ease = completed(ease, index)
+    return Counts(rules, ease, changes)

@@ -36,10 +36,13 @@ class EaseWeights(NamedTuple):
             matrix.indptr.astype("i4"), matrix.indices.astype("i4"), matrix.data.astype("f4")
         )
 
+    def matrix(self) -> scipy.sparse.csr_array:
+        """The inverse of `of`."""
+        return scipy.sparse.csr_array(self[::-1], shape=(len(self.starts) - 1,) * 2)
+
     def transposed(self) -> EaseWeights:
         """For each entity, those that have it as a peer."""
-        shape = (len(self.starts) - 1,) * 2
-        return EaseWeights.of(scipy.sparse.csr_array(self[::-1], shape=shape).T.tocsr())
+        return EaseWeights.of(self.matrix().T.tocsr())
 
 
 def _design_matrix(index: Adjacency) -> scipy.sparse.csr_array:
@@ -116,3 +119,10 @@ def fit_ease(index: Adjacency, largest: int = MOST_ENTITIES) -> EaseWeights:
     with threadpool_limits(1 if all(len(x) <= BLOCK for x in blocks) else None):
         parts = in_threads(of_block, blocks)
     return EaseWeights.of(sum(parts, scipy.sparse.csr_array(shape, dtype=np.float32)))
+
+
+def completed(weights: EaseWeights, index: Adjacency) -> EaseWeights:
+    """`weights`, and quickly fitted ones to and from the entities that have none."""
+    fresh, is_lacking = fit_ease(index, BLOCK).matrix().tocoo(), np.diff(weights.starts) == 0
+    fresh.data *= is_lacking[fresh.row] | is_lacking[fresh.col]
+    return EaseWeights.of(weights.matrix() + fresh.tocsr())

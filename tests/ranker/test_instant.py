@@ -99,7 +99,10 @@ def test_a_large_graph_keeps_its_counts_until_enough_has_changed(monkeypatch):
     facts = [(h, "lies_in", t) for h, r, t in sorted(cities.facts(old.graph.triples)) if r == "r1"]
     kept = old.on(old.graph.extend([*facts[:15], ("Newtown", "r0", "e223")]))
     assert kept.counts.changes.tolist() == [1, 0, 0, 15]
-    assert kept.counts.ease.weights is old.counts.ease.weights
+    new, before = (x.counts.ease.matrix() for x in (kept, old))
+    has_weights = np.flatnonzero(np.diff(before.indptr))
+    assert (new[has_weights][:, has_weights] != before[has_weights][:, has_weights]).nnz == 0
+    assert new[[240]].nnz and new[:, [240]].nnz
 
     def rules_of(evidence, relation):
         own, size = slice(*evidence.rules.starts[relation:][:2]), len(evidence.graph.relations)
