@@ -39,8 +39,8 @@ _CAUTION = 0.3
 # How firmly a vector with one fact is held to its start. With more facts, it is held less.
 # With none it is only ever a wrong answer, and is free to move out of the way.
 _PRIOR = 2.0
-# Rounds of moving the embeddings, and the most trained rows that show how to.
-_ROUNDS, _MOST_EXAMPLES = 3, 8192
+# Rounds of moving the embeddings, the most trained rows that show how to, and their ridge.
+_ROUNDS, _MOST_EXAMPLES, _RIDGE = 5, 8192, 1e-3
 
 
 class _Batch(NamedTuple):
@@ -83,11 +83,13 @@ class FoldIn:
         targets = self._fit(weights.with_vectors(vectors))
         if weights.entity.bias is not None:
             weights.entity.bias[:] = targets[0][:, -1]
-        for done in range(1 if self._network.is_lookup else _ROUNDS):
-            vectors = encode(weights) if done else vectors
-            tables = weights[:2], vectors, targets, self._new, self._trained
-            for table, encoded, target, *masks in zip(*tables, strict=True):
-                _approach(table.vector, encoded.vector, target[:, : table.vector.shape[1]], *masks)
+        tables = zip(weights[:2], vectors, targets, self._new, self._trained, strict=True)
+        searches = [_Search(table.vector, now.vector, *rest) for table, now, *rest in tables]
+        for _ in range(1 if self._network.is_lookup else _ROUNDS):
+            for search in searches:
+                search.step()
+            for search, now in zip(searches, encode(weights), strict=True):
+                search.keep_if_nearer(now.vector)
 
     @in_32_bits
     def _fit(self, tables: Weights) -> tuple[np.ndarray, np.ndarray]:
@@ -197,22 +199,39 @@ class _Descent:
         self._gradient[:] = 0
 
 
-def _approach(
-    embeddings: np.ndarray,
-    vectors: np.ndarray,
-    targets: np.ndarray,
-    is_new: np.ndarray,
-    is_trained: np.ndarray,
-) -> None:
-    """Moves the new embeddings so that their vectors near `targets`.
+class _Search:
+    """Moves the new rows of host `embeddings` so that their vectors near `targets`.
 
     The trained rows show how an embedding differs where its vector does: by a ridge regression,
-    whose prior is that the two differ alike.
+    whose prior is that the two differ alike. An encoder can be far from linear, as a flow is, so a
+    step that takes a vector further off is undone, and its next is shorter.
     """
-    if not is_new.any():
-        return
-    x, y = (a[np.flatnonzero(is_trained)[:_MOST_EXAMPLES]] for a in (vectors, embeddings))
-    x, y = x - x.mean(0), y - y.mean(0)
-    gram, errors = x.T @ x, targets[is_new] - vectors[is_new]
-    ridge = np.eye(len(gram)) * (1e-3 * np.trace(gram) / len(gram) + 1e-20)
-    embeddings[is_new] += errors + errors @ np.linalg.solve(gram + ridge, x.T @ (y - x))
+
+    def __init__(
+        self,
+        embeddings: np.ndarray,
+        vectors: np.ndarray,
+        targets: np.ndarray,
+        is_new: np.ndarray,
+        is_trained: np.ndarray,
+    ) -> None:
+        self._embeddings, self._new = embeddings, np.flatnonzero(is_new)
+        self._targets = targets[self._new, : embeddings.shape[1]]
+        self._best, self._errors = embeddings[self._new], self._targets - vectors[self._new]
+        self._lengths = np.ones((len(self._new), 1), np.float32)
+        x, y = (a[np.flatnonzero(is_trained)[:_MOST_EXAMPLES]] for a in (vectors, embeddings))
+        x, y = x - x.mean(0), y - y.mean(0)
+        gram = x.T @ x
+        ridge = np.eye(len(gram)) * (_RIDGE * np.trace(gram) / len(gram) + 1e-20)
+        self._slope = np.eye(len(gram)) + np.linalg.solve(gram + ridge, x.T @ (y - x))
+
+    def step(self) -> None:
+        self._embeddings[self._new] = self._best + self._lengths * (self._errors @ self._slope)
+
+    def keep_if_nearer(self, vectors: np.ndarray) -> None:
+        errors = self._targets - vectors[self._new]
+        is_nearer = (errors**2).sum(1) <= (self._errors**2).sum(1)
+        self._best[is_nearer] = self._embeddings[self._new[is_nearer]]
+        self._errors[is_nearer] = errors[is_nearer]
+        self._lengths[~is_nearer] /= 3
+        self._embeddings[self._new] = self._best

@@ -7,6 +7,7 @@ import pytest
 from kgjax.evaluation.metrics import rank_split
 from kgjax.graph.graph import Graph
 from kgjax.graph.vocabulary import Vocabulary
+from kgjax.model import fold_in
 from kgjax.model.embedding import EmbeddingScorer
 from tests import planted
 from tests.support import assert_close
@@ -72,3 +73,16 @@ def test_an_entity_that_loses_its_facts_keeps_nothing_of_them():
     other = EmbeddingScorer.of(scorer.config, graph, {0: weights})
     less = copy.replace(graph, triples=graph.triples[(graph.triples[:, ::2] != 3).all(1)])
     assert_close(other.on(less).members, scorer.on(less).members, 0)
+
+
+def test_a_step_that_overshoots_through_a_steep_encoder_is_undone():
+    def encode(x):
+        return x + 5 * np.maximum(x - 1, 0) ** 3
+
+    embeddings = np.r_[np.linspace(-1, 1, 20), 0, 0][:, None]
+    is_new, targets = np.arange(22) >= 20, np.r_[np.zeros(20), 0.5, 4][:, None]
+    search = fold_in._Search(embeddings, encode(embeddings), targets, is_new, ~is_new)
+    for _ in range(5):
+        search.step()
+        search.keep_if_nearer(encode(embeddings))
+    np.testing.assert_allclose(encode(embeddings)[20:, 0], [0.5, 4], rtol=0.2)
