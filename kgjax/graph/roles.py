@@ -85,12 +85,6 @@ class Roles:
         draws = random.randint(np.where(empty, 0, starts), np.where(empty, totals[-1], ends))
         return np.asarray(counts.indices[np.searchsorted(totals, draws, side="right") - 1])
 
-    def shares(self, roles: np.ndarray) -> np.ndarray:
-        """(n, all roles): the smoothed share of a role's entities that fill each of `roles` too."""
-        _, overlaps = self.overlaps
-        inverse_sizes = np.reciprocal(overlaps.diagonal() + 1, dtype=np.float32)
-        return np.multiply(overlaps[roles].toarray(), inverse_sizes, dtype=np.float32, order="C")
-
     def affinities(self, entities: np.ndarray, roles: np.ndarray) -> np.ndarray:
         """Whether each entity is of the kind that fills each role, from 0 to 1.
 
